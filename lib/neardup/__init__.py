@@ -1,0 +1,1 @@
+"""Near-duplicate detection on PySpark, with every match checked exactly."""

@@ -1,0 +1,33 @@
+"""The one error that users can fix, and its way back from an executor."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# Spark hands the driver only the text of an executor's error, so the message is fenced inside that text.
+OPEN, CLOSE = "[neardup[", "]neardup]"
+_FENCED = re.compile(f"{re.escape(OPEN)}(.*?){re.escape(CLOSE)}", re.DOTALL)
+
+
+class InputError(ValueError):
+    """The input or the options are at fault, or a guard stopped the run. The message names cause and remedy."""
+
+
+@contextmanager
+def on_executor() -> Iterator[None]:
+    """Fence an InputError raised in a Spark task, for `from_executors` to find."""
+    try:
+        yield
+    except InputError as error:
+        raise RuntimeError(f"{OPEN}{error}{CLOSE}") from None
+
+
+@contextmanager
+def from_executors() -> Iterator[None]:
+    """Raise on the driver the InputError that failed a Spark task."""
+    try:
+        yield
+    except Exception as error:
+        if fenced := _FENCED.search(str(error)):
+            raise InputError(fenced[1]) from None
+        raise

@@ -1,0 +1,1 @@
+"""Reading input, reaching file systems and publishing results."""

@@ -1,0 +1,1 @@
+"""Compiled loops over Arrow and numpy buffers. Nothing here knows of Spark."""

@@ -1,0 +1,116 @@
+"""The exact measures, and the test of whether two rows are linked.
+
+A row's features are 64-bit words: distinct hashes in any order for a set, packed bits for a fingerprint,
+and the bits of float64 numbers for a vector.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neardup.kernels.bits import popcount, table_size
+from neardup.kernels.jit import inlined, kernel
+from neardup.kernels.ragged import Ragged
+
+JACCARD, COSINE, AGREEMENT, HAMMING, EUCLIDEAN = range(5)
+FIRST_DISTANCE = HAMMING
+
+
+class Rule(NamedTuple):
+    """Which exact measure applies, and the least similarity or greatest distance that it must give."""
+
+    measure: int
+    limit: float
+
+
+@inlined
+def reaches(rule: Rule, score: float) -> bool:
+    return score <= rule.limit if rule.measure >= FIRST_DISTANCE else score >= rule.limit
+
+
+@inlined
+def closeness(rule: Rule, score: float) -> float:
+    """Larger is better, whatever the measure."""
+    return -score if rule.measure >= FIRST_DISTANCE else score
+
+
+@kernel
+def common_items(left: np.ndarray, right: np.ndarray, table: np.ndarray) -> int:
+    """The size of the intersection of two sets. `table` is working memory from `measuring_table`."""
+    # Sets keep the order of their text, so near-duplicates start and end alike and only the middle needs hashing.
+    shorter = min(len(left), len(right))
+    head = tail = 0
+    while head < shorter and left[head] == right[head]:
+        head += 1
+    while head + tail < shorter and left[len(left) - 1 - tail] == right[len(right) - 1 - tail]:
+        tail += 1
+    common = head + tail
+    if common == shorter:
+        return common
+    slots = min(table_size(2 * (len(left) - common)), len(table))
+    mask = np.uint64(slots - 1)
+    table[:slots] = 0
+    for position in range(head, len(left) - tail):
+        slot = left[position] & mask
+        while table[slot]:
+            slot = (slot + np.uint64(1)) & mask
+        table[slot] = position + 1
+    for position in range(head, len(right) - tail):
+        slot = right[position] & mask
+        while table[slot]:
+            if left[table[slot] - 1] == right[position]:
+                common += 1
+                break
+            slot = (slot + np.uint64(1)) & mask
+    return common
+
+
+@kernel
+def measuring_table(features: Ragged) -> np.ndarray:
+    """Working memory for measuring any row of `features` against another."""
+    largest = 0
+    for row in range(len(features.offsets) - 1):
+        largest = max(largest, features.offsets[row + 1] - features.offsets[row])
+    return np.empty(max(table_size(largest), 1 << 16), np.uint32)
+
+
+@kernel
+def measure(kind: int, left: np.ndarray, right: np.ndarray, table: np.ndarray) -> float:
+    if kind == JACCARD:
+        common = common_items(left, right, table)
+        return common / (len(left) + len(right) - common)
+    total = 0.0
+    if kind == HAMMING:
+        for position in range(len(left)):
+            total += popcount(left[position] ^ right[position])
+        return total
+    if kind == AGREEMENT:
+        for position in range(len(left)):
+            total += left[position] == right[position]
+        return total / len(left)
+    a, b = left.view(np.float64), right.view(np.float64)
+    if kind == EUCLIDEAN:
+        for position in range(len(a)):
+            total += (a[position] - b[position]) ** 2
+        return np.sqrt(total)
+    square_a = square_b = 0.0
+    for position in range(len(a)):
+        total += a[position] * b[position]
+        square_a += a[position] * a[position]
+        square_b += b[position] * b[position]
+    return min(1.0, total / np.sqrt(square_a * square_b))
+
+
+@inlined
+def row_of(features: Ragged, row: int) -> np.ndarray:
+    return features.values[features.offsets[row] : features.offsets[row + 1]]
+
+
+@kernel
+def measure_pairs(kind: int, features: Ragged, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The exact score of each pair of rows."""
+    table = measuring_table(features)
+    scores = np.empty(len(left))
+    for pair in range(len(left)):
+        scores[pair] = measure(kind, row_of(features, left[pair]), row_of(features, right[pair]), table)
+    return scores

@@ -1,0 +1,70 @@
+"""What a method gives the stages: features, band keys, a sketch, and an exact measure."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from neardup.kernels.measures import FIRST_DISTANCE, Rule
+from neardup.kernels.ragged import Ragged
+
+
+class Features(NamedTuple):
+    """What the exact measure compares, as uint64 words. A row with none matches nothing."""
+
+    words: Ragged
+    # uint64 a row, 0 unless the method sets rows apart (--numbers-must-match): only equal scopes can match.
+    scope: np.ndarray
+
+
+class Signatures(NamedTuple):
+    # uint64, rows x bands. Keys are well mixed and differ between bands, so that a key alone names a bucket.
+    keys: np.ndarray
+    # uint64, rows x sketch_words.
+    sketch: np.ndarray
+
+
+class SketchTest(NamedTuple):
+    """Linked rows differ in at most `bits + bits_per_feature * (size_a + size_b)` bits of these sketch words."""
+
+    first_word: int
+    end_word: int
+    bits: float
+    bits_per_feature: float = 0.0
+
+
+class Method(ABC):
+    """One kind of likeness. Instances travel to executors by pickle, so they hold plain data only.
+
+    Every result for a row must depend on that row and the settings alone, never on its batch.
+    """
+
+    rule: Rule
+    bands: int
+    rows_per_band: int
+    sketch_words: int = 0
+    sketch_tests: tuple[SketchTest, ...] = ()
+    # Linked rows have feature counts within this ratio of each other.
+    least_size_ratio: float = 0.0
+
+    @abstractmethod
+    def features(self, values: pa.Array) -> Features:
+        """`values` is binary (UTF-8 text, fields, tags or bits) or a list of numbers, and may hold nulls."""
+
+    @abstractmethod
+    def sign(self, words: Ragged) -> Signatures:
+        """Rows without features may get any signature."""
+
+    @abstractmethod
+    def chance(self, score: float) -> float:
+        """The chance, over the seed, that a pair with this exact score shares a band."""
+
+    @property
+    def expected_recall(self) -> float:
+        """The chance that a pair exactly at the limit is linked. Methods with a statistical sketch charge it here."""
+        return self.chance(self.rule.limit)
+
+    @property
+    def score_name(self) -> str:
+        return "distance" if self.rule.measure >= FIRST_DISTANCE else "similarity"

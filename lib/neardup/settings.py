@@ -1,0 +1,193 @@
+"""The one definition of every option, for flags, TOML and Python alike."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from neardup.errors import InputError
+
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+SomeOptions = TypeVar("SomeOptions", bound="Options")
+
+DISTANCE_METHODS = ("simhash", "hamming", "euclidean")
+TEXT_METHODS = ("minhash", "superminhash", "simhash")
+RECORDS_PRESET = {"unit": "char", "ngram": 3, "threshold": 0.6}
+MAX_HASHES = 8192
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @classmethod
+    def of(cls: type[SomeOptions], **given: Any) -> SomeOptions:
+        """Validate, and word any fault for the user. `None` leaves an option at its default."""
+        try:
+            return cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as invalid:
+            raise InputError(" ".join(map(cls._describe, invalid.errors()))) from None
+
+    @classmethod
+    def _describe(cls, fault: Any) -> str:
+        if not fault["loc"]:
+            return str(fault["ctx"]["error"])
+        name = str(fault["loc"][0])
+        if fault["type"] == "extra_forbidden":
+            return f'there is no option "{name}". The options are {", ".join(cls.model_fields)}.'
+        if fault["type"] == "missing":
+            return f"{flag(name)} is required."
+        return f"{flag(name)} is {fault['input']!r}: {fault['msg'].replace('Input', 'it', 1)}."
+
+
+class Likeness(Options):
+    """What makes two rows alike."""
+
+    column: Names = Field(("text",), min_length=1)
+    """What to compare. A nested path such as doc.text works. Repeat it to compare records."""
+    within: Names = ()
+    """Compare only rows that agree on this column."""
+    method: Literal["minhash", "superminhash", "simhash", "hamming", "cosine", "euclidean"] = "minhash"
+    """The kind of likeness."""
+    threshold: float = Field(0.8, gt=0, le=1)
+    """The least similarity, inclusive. For cosine the default is 0.95."""
+    max_distance: float | None = Field(None, ge=0)
+    """The greatest distance, inclusive. 3 for simhash; required for hamming and euclidean."""
+    recall: float = Field(0.99, gt=0, lt=1)
+    """The least chance of finding a pair exactly at the threshold. Bands and rows follow from it."""
+    bands: int | None = Field(None, ge=1)
+    """Set the number of bands yourself, together with --rows-per-band."""
+    rows_per_band: int | None = Field(None, ge=1)
+    """Set the hashes in each band yourself, together with --bands."""
+    seed: int = Field(1, ge=0, lt=2**63)
+    """The seed of every hash function."""
+    unit: Literal["word", "char", "byte"] = "word"
+    """What a shingle is made of."""
+    ngram: int = Field(5, ge=1, le=256)
+    """Units in a shingle."""
+    preset: Literal["records"] | None = None
+    """Unit, n-gram and threshold suited to names, addresses and titles. On with several --column."""
+    numbers_must_match: bool = False
+    """Two texts match only if they hold the same numbers in the same order."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_dependent_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        columns = given.get("column")
+        defaults: dict[str, Any] = {}
+        if given.get("preset") or (isinstance(columns, (list, tuple)) and len(columns) > 1):
+            defaults = {"preset": "records", **RECORDS_PRESET}
+        if given.get("method") == "cosine":
+            defaults["threshold"] = 0.95
+        if given.get("method") == "simhash":
+            defaults["max_distance"] = 3
+        # Settings read back from JSON name every option, so the plain default is no sign of a mistake.
+        if given.get("method") in DISTANCE_METHODS and given.get("threshold", 0.8) not in (
+            0.8,
+            defaults.get("threshold"),
+        ):
+            raise ValueError(f"{given['method']} measures a distance: give --max-distance, not --threshold.")
+        return defaults | given
+
+    @model_validator(mode="after")
+    def _check_likeness(self) -> "Likeness":
+        if self.method in DISTANCE_METHODS and self.max_distance is None:
+            raise ValueError(f"{self.method} needs --max-distance.")
+        if self.method not in DISTANCE_METHODS and self.max_distance is not None:
+            raise ValueError(f"{self.method} measures a similarity: give --threshold, not --max-distance.")
+        if self.method not in TEXT_METHODS and (self.numbers_must_match or self.preset):
+            raise ValueError(f"{self.method} takes one --column, and neither --preset nor --numbers-must-match.")
+        if (self.bands is None) != (self.rows_per_band is None):
+            raise ValueError("give --bands and --rows-per-band together, or neither.")
+        if (self.bands or 1) * (self.rows_per_band or 1) > MAX_HASHES:
+            raise ValueError(f"--bands times --rows-per-band is over {MAX_HASHES}: use fewer.")
+        return self
+
+
+class Rows(Options):
+    """Which rows take part, and what names them."""
+
+    id_column: str = "id"
+    """The column that names each row: integer, string or binary, unique and never null."""
+    where: str | None = None
+    """A SQL filter on the input."""
+
+
+class Resources(Options):
+    scratch: str | None = None
+    """A folder for intermediate files that every executor can reach. Commands default to one inside OUTPUT."""
+    max_comparisons: int = Field(1_000_000_000, ge=1)
+    """Stop if one group of hot buckets needs more comparisons than this."""
+
+
+class Deciding(Options):
+    keep: str | None = None
+    """A SQL ordering, such as "updated_at desc": earlier rows are kept. Ties go to the smallest id."""
+    one_per_cluster: bool = False
+    """Keep one row of each cluster, even where that drops rows unlike it."""
+
+
+class Guard(Options):
+    max_drop_fraction: float | None = Field(None, ge=0, le=1)
+    """Stop, publishing nothing, if a larger share of the rows would be dropped."""
+
+
+class DedupOptions(Resources, Guard, Deciding, Likeness, Rows):
+    """The options of `neardup.dedup`."""
+
+
+class MatchOptions(Resources, Guard, Likeness, Rows):
+    """The options of `neardup.match`."""
+
+    reference_column: Names = ()
+    """What to compare in the reference, if not the input's --column."""
+    reference_id_column: str | None = None
+    """The reference's id column, if not the input's --id-column."""
+    top: int = Field(1, ge=1, le=10_000)
+    """Up to this many matches a row, best first."""
+    containment: bool = False
+    """Measure the share of the reference row's shingles that the input row holds."""
+
+
+class Reading(Options):
+    format: Literal["parquet", "orc", "json", "csv", "tsv", "text"] | None = None
+    """The input's format, where its extension does not tell."""
+    read_option: Names = ()
+    """KEY=VALUE for the reader, such as sep=; or encoding=latin1. Repeat it for more."""
+
+
+class Replacing(Options):
+    overwrite: bool = False
+    """Replace an earlier neardup result in OUTPUT."""
+
+
+class Publishing(Replacing):
+    write_kept: bool = False
+    """Also write the surviving rows, with all their columns, to kept/."""
+    partition_by: Names = ()
+    """Partition kept/ by this column."""
+
+    @model_validator(mode="after")
+    def _check_publishing(self) -> "Publishing":
+        if self.partition_by and not self.write_kept:
+            raise ValueError("--partition-by lays out kept/: add --write-kept.")
+        return self
+
+
+class Connecting(Options):
+    master: str | None = None
+    """The Spark master to join. Without it or --remote, Spark runs on this machine."""
+    remote: str | None = None
+    """The Spark Connect server to use, such as sc://host:15002."""
+    quiet: bool = False
+    """Print no progress."""
+
+    @model_validator(mode="after")
+    def _check_connecting(self) -> "Connecting":
+        if self.master and self.remote:
+            raise ValueError("give --master or --remote, not both.")
+        return self

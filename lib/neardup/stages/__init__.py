@@ -1,0 +1,1 @@
+"""DataFrame in, DataFrame out. No stage knows which method it serves."""
