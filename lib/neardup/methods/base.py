@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from neardup.kernels.linking import SignedRows
 from neardup.kernels.measures import FIRST_DISTANCE, Rule
 from neardup.kernels.ragged import Ragged
 
@@ -59,6 +60,15 @@ class Method(ABC):
     @abstractmethod
     def chance(self, score: float) -> float:
         """The chance, over the seed, that a pair with this exact score shares a band."""
+
+    def for_width(self, width: int) -> "Method":
+        """Called before use on vectors and bit strings, with the numbers or bytes that every value must have."""
+        return self
+
+    def signed_rows(self, words: Ragged) -> SignedRows:
+        """All that `link_score` needs to tell whether two of these rows are linked."""
+        rule, tests = Rule(self.rule.measure, float(self.rule.limit)), np.array(self.sketch_tests, float).reshape(-1, 4)
+        return SignedRows(rule, words, *self.sign(words), tests, float(self.least_size_ratio))
 
     @property
     def expected_recall(self) -> float:
