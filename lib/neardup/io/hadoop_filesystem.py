@@ -1,0 +1,123 @@
+"""Files through the driver's Hadoop client: any scheme that the cluster knows, with its credentials."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import IllegalArgumentException
+
+from neardup.errors import InputError
+from neardup.io.filesystem import Entry, FileSystem, draft_of, parent_of, split_uri
+
+# An object appears whole or not at all, and renaming one copies it.
+_OBJECT_STORES = ("s3", "s3a", "s3n")
+_USERS_FAULTS = ("NotFound", "NoSuchFile", "AccessDenied", "AccessControl", "NotInMountpoint", "NotDirectory")
+_USERS_FAULTS_BY_TEXT = ("No FileSystem for scheme", "Mkdirs failed", "Permission denied", "Read-only file system")
+
+
+class HadoopFileSystem(FileSystem):
+    def __init__(self, spark: Any, path: str) -> None:
+        self._gateway = spark.sparkContext._gateway
+        self._hadoop = spark._jvm.org.apache.hadoop.fs
+        self._path = self._hadoop.Path
+        with _explaining("reach", path):
+            self._fs = self._path(path).getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+
+    def qualify(self, path: str) -> str:
+        scheme, authority, rest = split_uri(self._fs.makeQualified(self._path(path)).toString())
+        return f"{scheme}://{authority}{rest.rstrip('/')}"
+
+    def entry(self, path: str) -> Entry | None:
+        with _explaining("reach", path):
+            where = self._at(path)
+            return _entry(path, self._fs.getFileStatus(where)) if self._fs.exists(where) else None
+
+    def entries(self, folder: str) -> list[Entry]:
+        if not self.is_folder(folder):
+            return []
+        with _explaining("list", folder):
+            statuses = self._fs.listStatus(self._at(folder))
+            return sorted(_entry(f"{folder.rstrip('/')}/{status.getPath().getName()}", status) for status in statuses)
+
+    def read_bytes(self, path: str, limit: int | None = None, offset: int = 0) -> bytes:
+        with _explaining("read", path), closing(self._fs.open(self._path(path))) as stream:
+            stream.seek(offset)
+            utils = self._gateway.jvm.org.apache.commons.io
+            return bytes(utils.IOUtils.toByteArray(utils.input.BoundedInputStream(stream, limit or -1)))[:limit]
+
+    def write_bytes(self, path: str, data: bytes) -> None:
+        with _explaining("write", path):
+            if self._fs.getUri().getScheme() in _OBJECT_STORES:
+                self._put(path, data, overwrite=True)
+            else:
+                overwrite = self._gateway.new_array(self._hadoop.Options.Rename, 1)
+                overwrite[0] = self._hadoop.Options.Rename.OVERWRITE
+                self._hadoop.FileUtil.rename(self._fs, self._path(self._draft(path, data)), self._path(path), overwrite)
+
+    def create_new(self, path: str, data: bytes) -> bool:
+        if self.exists(path):
+            return False
+        with _explaining("write", path):
+            try:
+                if self._fs.getUri().getScheme() in _OBJECT_STORES:
+                    self._put(path, data, overwrite=False)
+                    return self.read_bytes(path) == data
+                draft = self._draft(path, data)
+                try:
+                    # HDFS, Azure and Google storage refuse atomically to rename onto a taken name.
+                    self._rename(draft, path)
+                    return True
+                finally:
+                    self.delete(draft)
+            except (Py4JJavaError, InputError):
+                if self.exists(path):
+                    return False
+                raise
+
+    def delete(self, path: str) -> None:
+        with _explaining("delete", path):
+            if not self._fs.delete(self._path(path), True) and self.exists(path):
+                raise InputError(f"cannot delete {path}. Check its permissions.")
+
+    def make_folder(self, path: str) -> None:
+        with _explaining("create", path):
+            if not self.is_folder(path) and not self._fs.mkdirs(self._path(path)):
+                raise InputError(f"cannot create {path}. Check the path and its permissions.")
+
+    def _rename(self, source: str, target: str) -> None:
+        with _explaining("move", f"{source} to {target}"):
+            if not self._fs.rename(self._path(source), self._path(target)):
+                raise InputError(f"cannot move {source} to {target}. Check their permissions.")
+
+    def _at(self, path: str) -> Any:
+        """Hadoop takes a bare scheme://authority for the user's home folder, not the root."""
+        return self._path(path if split_uri(path)[2] else f"{path}/")
+
+    def _put(self, path: str, data: bytes, overwrite: bool) -> None:
+        with closing(self._fs.create(self._path(path), overwrite)) as stream:
+            stream.write(data)
+
+    def _draft(self, path: str, data: bytes) -> str:
+        draft = draft_of(self.qualify(path))
+        self._put(draft, data, overwrite=False)
+        self.delete(f"{parent_of(draft)}/.{draft.rpartition('/')[2]}.crc")
+        return draft
+
+
+def _entry(path: str, status: Any) -> Entry:
+    return Entry(path, status.isDirectory(), status.getLen(), status.getModificationTime())
+
+
+@contextmanager
+def _explaining(action: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except IllegalArgumentException as error:
+        raise InputError(f"cannot {action} {path!r}: {str(error).splitlines()[0]}. Check the path.") from None
+    except Py4JJavaError as error:
+        kind, _, cause = error.java_exception.toString().splitlines()[0].partition(": ")
+        known = any(fault in kind for fault in (*_USERS_FAULTS, "FileAlreadyExists", "ParentNotDir"))
+        if not known and not any(fault in cause for fault in (*_USERS_FAULTS_BY_TEXT, "ClassNotFound")):
+            raise
+        raise InputError(f"cannot {action} {path}: {cause}. Check the path and its permissions.") from None

@@ -1,0 +1,46 @@
+"""Spark meets a bad file only when a task reads it. This words that failure for the user."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import unquote
+
+from neardup.errors import InputError, from_executors
+
+_FILE = re.compile(
+    r"(?:while reading file|[Cc]ould not read footer for file|cannot be converted in file|Malformed ORC file"
+    r"|Failed merging schema of file|Cannot read file at path):? (?:\w*Status\{path=)?(\w+:/[^\s;]+)"
+)
+# Only these fixed words reach the user, because Spark's own may quote a row.
+_CAUSES = {
+    r"FileNotFoundException|FILE_NOT_EXIST": "it is gone or may not be read. Rerun when nothing is changing the input",
+    r"AccessControlException|AccessDeniedException": "permission is denied. Check who may read it",
+    r"cannot be converted|DATA_TYPE_MISMATCH|Failed merging schema": (
+        "a column has another type than in the other files. Rewrite them with one schema"
+    ),
+    r"ChecksumException": "it does not match the hidden .crc file beside it. Restore it, or delete the .crc file",
+    r"native \w+ library not available": "this Spark cannot unpack its compression. Use gzip",
+    r"EOFException|Unexpected end of|not a gzip file|incorrect (header|data) check|ZipException|gzip stream"
+    r"|invalid (block|code|distance|stored|literal|bit)|not a Parquet file|ParquetDecodingException|can not read class"
+    r"|FAILED_TO_UNCOMPRESS|FileFormatException|InvalidProtocolBuffer|read footer|[Cc]orrupt|Malformed"
+    r"|Decompress|DataFormatException|Buffer size too small|could not (read|decompress) page|Zstd": (
+        "it is truncated or corrupt. Restore it or take it out of the input"
+    ),
+}
+
+
+@contextmanager
+def explaining_read_errors() -> Iterator[None]:
+    """Turn a failure to read an input file, or an InputError fenced in a task, into an InputError."""
+    try:
+        with from_executors():
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        text = str(error)
+        if (file := _FILE.search(text)) and "OutOfMemoryError" not in text:
+            for sign, cause in _CAUSES.items():
+                if re.search(sign, text):
+                    raise InputError(f"cannot read {unquote(file[1].rstrip('.:'))}: {cause}.") from None
+        raise
