@@ -1,0 +1,47 @@
+"""Unicode's character data, at the version that tools/build_unicode_tables.py pins, whichever Python runs."""
+
+from functools import cache
+from importlib.resources import files
+from io import BytesIO
+from typing import NamedTuple
+
+import numpy as np
+
+FILE = "unicode_tables.npz"
+
+# A code point's traits. The low two bits are its part in a token, and the high byte is its combining class.
+GAP, LETTER, MARK, ALONE = range(4)
+KIND = 3
+INVISIBLE = 4
+DIGIT = 8
+BOUNDARY = 16  # it never interacts with what precedes it
+QUICK = 32  # it becomes one code point and composes with nothing before it
+SECOND = 64  # it can compose with a code point before it
+CLASS_SHIFT = 8
+
+# An expansion is `start << LENGTH_BITS | length` in the pool, or 0 where a code point stays as it is.
+LENGTH_BITS = 5
+CODE_POINT_BITS = 21
+# Byte b of invalid UTF-8 is read as this surrogate plus b, so that different bytes stay different.
+INVALID = 0xDC00
+
+
+class Tables(NamedTuple):
+    traits: np.ndarray  # uint16 a code point
+    quick_change: np.ndarray  # uint32 a code point: XOR it with a QUICK one to apply the whole rule
+    decompositions: np.ndarray  # uint32 a code point: its NFKD, as an expansion
+    foldings: np.ndarray  # uint32 a code point: the NFKD of its case folding, as an expansion
+    pool: np.ndarray  # uint32
+    compositions: np.ndarray  # int64, sorted: first, second and composite in CODE_POINT_BITS each
+
+
+@cache
+def unicode_tables() -> Tables:
+    with np.load(BytesIO(files("neardup.kernels").joinpath(FILE).read_bytes())) as stored:
+        tables = {name: stored[name] for name in Tables._fields}
+    # The file leaves out the zeros that end a table.
+    for name in ("quick_change", "decompositions", "foldings"):
+        whole = np.zeros(len(tables["traits"]), np.uint32)
+        whole[: len(tables[name])] = tables[name]
+        tables[name] = whole
+    return Tables(**tables)

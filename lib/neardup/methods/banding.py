@@ -1,0 +1,73 @@
+"""Bands and rows from a recall target, for any family whose hashes collide independently.
+
+If one hash agrees with chance p, a pair shares one of b bands of r hashes with chance 1 - (1 - p^r)^b.
+At p = 0.8, 18 bands of 6 give 0.9958.
+"""
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+from neardup.errors import InputError
+
+if TYPE_CHECKING:
+    from neardup.settings import Likeness
+
+# Past this, more bands cost more in shuffle than they save in candidates.
+MANY_BANDS = 150
+MOST_BANDS = 8192
+TOLERATED_STRANGERS = 0.01
+
+
+class Banding(NamedTuple):
+    bands: int
+    rows_per_band: int
+
+    def chance(self, collision: float) -> float:
+        """The chance of sharing a band, for a pair on which one hash agrees with chance `collision`."""
+        return 1 - (1 - collision**self.rows_per_band) ** self.bands
+
+
+def miss_budget(recall: float) -> float:
+    """Half of what is allowed: rows that share a template are missed together, so one seed can do worse than most."""
+    return (1 - recall) / 2
+
+
+def bands_needed(collision: float, rows_per_band: int, miss: float) -> float:
+    """The fewest bands that miss a pair with chance `miss` at most. Infinite where none would do."""
+    in_one_band = collision**rows_per_band
+    if in_one_band >= 1:
+        return 1
+    return math.ceil(math.log(miss) / math.log1p(-in_one_band)) if in_one_band > 1e-300 else math.inf
+
+
+def choose_banding(
+    settings: "Likeness", collision: float, *, hashes: int = 128, unrelated: float = 0.0, spent: float = 0.0
+) -> Banding:
+    """The user's own banding, or else the most selective one that meets the recall with about `hashes` hashes.
+
+    `collision` and `unrelated` are the chances that one hash agrees for a pair at the limit and for strangers.
+    More hashes are used where strangers would often share a band. `spent` is the miss rate of other filters.
+    """
+    if settings.bands and settings.rows_per_band:
+        return Banding(settings.bands, settings.rows_per_band)
+    miss = miss_budget(settings.recall) - spent
+    bands, rows = bands_needed(collision, 1, miss), 1
+    if bands > MOST_BANDS:
+        raise InputError(f"this --recall would take over {MOST_BANDS} bands: ask for closer pairs or a lower --recall.")
+    while True:
+        chosen, more_bands = Banding(int(bands), rows), bands_needed(collision, rows + 1, miss)
+        admits_strangers = unrelated < collision and chosen.chance(unrelated) > TOLERATED_STRANGERS
+        if more_bands * (rows + 1) > hashes and not (admits_strangers and more_bands <= MANY_BANDS):
+            return chosen
+        bands, rows = more_bands, rows + 1
+
+
+def binomial_limit(trials: int, chance: float, miss: float) -> tuple[int, float]:
+    """The least count that a binomial exceeds with probability `miss` at most, and that probability."""
+    tail = 0.0
+    for count in range(trials, 0, -1):
+        exactly = math.comb(trials, count) * chance**count * (1 - chance) ** (trials - count)
+        if tail + exactly > miss:
+            return count, tail
+        tail += exactly
+    return 0, tail

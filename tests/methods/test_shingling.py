@@ -1,0 +1,124 @@
+import unicodedata
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from neardup.errors import InputError
+from neardup.methods import SEPARATOR, Shape
+from neardup.methods.shingling import Shingler
+from tests.text_reference import binary, jaccard, method_of, rows_of, shingles, words
+
+UNITS = ["word", "char", "byte"]
+PARTS = ["a", "B", "7", " ", ", ", "<", "$", "\0", "é", "日", "\u0301", "👍", "abcdefgh", "X" * 16, "y" * 70]
+TEXTS = st.lists(st.none() | st.lists(st.sampled_from(PARTS), max_size=30).map("".join), max_size=12)
+
+
+def sets(values, shingler=None):
+    return rows_of((shingler or Shingler()).features(binary(values)).words)
+
+
+def record_sets(*records):
+    joined = [SEPARATOR.join((field or "").encode() for field in record) for record in records]
+    return rows_of(method_of(Shape.FIELDS, preset="records").features(binary(joined)).words)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+@given(texts=TEXTS, ngram=st.integers(1, 6))
+def test_hashes_stand_one_to_one_for_shingles_in_order_whatever_the_batch(unit, texts, ngram):
+    shingler = Shingler(unit=unit, ngram=ngram)
+    found, expected = sets(texts, shingler), [shingles(text, unit, ngram) for text in texts]
+    assert list(map(len, found)) == list(map(len, expected))
+    pairs = {pair for row in zip(found, expected) for pair in zip(*row)}
+    assert len(pairs) == len({hashed for hashed, _ in pairs}) == len({shingle for _, shingle in pairs})
+    assert found == [sets([text], shingler)[0] for text in texts]
+
+
+def test_a_row_that_outgrows_the_table_keeps_each_shingle_once():
+    once = words(0, 900_000)
+    twice, small = sets([f"{once} {once}", words(0, 9)], Shingler(ngram=1))
+    assert len(twice) == len(set(twice)) == 900_000
+    assert small == twice[:9]
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_a_short_text_is_one_window_of_a_longer_one(unit):
+    shingler = Shingler(unit=unit, ngram=20)
+    ((short,),) = sets(["Red kite"], shingler)
+    (page,) = sets(["the red kite flew"], replace(shingler, ngram=2 if unit == "word" else 8))
+    assert short in page
+
+
+def test_rows_without_tokens_have_no_features():
+    assert sets([None, "", "  ", "?!", "\u200b"]) == [[]] * 5
+    assert sets([]) == []
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["👍", "👎", "$100", "€100", "x < y", "x > y", "1.5 mg", "15 mg"],
+        ["दिल", "दाल", "दल", "ปู", "ปี"],
+        ["привет".encode("cp1251"), "прощай".encode("cp1251")],
+    ],
+)
+def test_symbols_digits_marks_and_invalid_bytes_tell_texts_apart(texts):
+    found = [shingle for row in sets(texts) for shingle in row]
+    assert len(found) == len(set(found)) >= len(texts)
+
+
+def test_case_spacing_and_unicode_form_make_no_difference():
+    text = "the café on main street opens at 9"
+    wide = "".join(chr(ord(c) + 0xFEE0) if "!" <= c <= "~" else c for c in text)
+    plain, *others = sets([text, text.upper(), text.replace(" ", "\t\xa0"), unicodedata.normalize("NFD", text), wide])
+    assert others == [plain] * 4
+
+
+def test_scope_is_the_sequence_of_digit_runs():
+    def scopes(*texts):
+        return set(Shingler(numbers_must_match=True).features(binary(texts)).scope.tolist())
+
+    assert len(scopes("pay 12 by 3", "a12b3", "１２, ³")) == 1
+    assert len(scopes("12 3", "1 23", "123", "3 12", "012 3", "none", "१२", "१३")) == 8
+    assert not Shingler().features(binary(["12"])).scope.any()
+
+
+def test_tags_are_compared_exactly_and_in_any_order():
+    rows = [["a b", "c"], ["c", "a b", "c"], ["A b", "a", "c\0", ""], []]
+    values = [b"".join(tag.encode() + SEPARATOR for tag in row) for row in rows]
+    first, shuffled, other, empty, null = sets([*values, None], Shingler(Shape.TAGS))
+    assert first == shuffled[::-1]
+    assert len(other) == 4
+    assert jaccard(first, other) == 0
+    assert empty == null == []
+
+
+def test_empty_fields_are_no_evidence():
+    blank, ann, bob, ann_again = record_sets(
+        [None, "", " ", None], ["Ann", None, None, "Oslo"], ["Bob", None, None, "Rome"], ["Ann", "", "Oslo", "?"]
+    )
+    assert blank == []
+    assert jaccard(ann, bob) == 0
+    assert ann == ann_again
+
+
+@pytest.mark.parametrize("names", [(None, None), ("Al", None), ("Al", "Bo"), ("Bob", "Rob"), ("1", "2")])
+@pytest.mark.parametrize("place", ["NY", "London", "San Francisco", "United States of America", "東京都千代田区"])
+def test_records_that_share_only_one_short_field_do_not_match(names, place):
+    assert jaccard(*record_sets([names[0], place], [names[1], place])) < 0.5
+
+
+def test_a_shared_short_field_does_not_lift_unlike_names():
+    assert jaccard(*record_sets(["John Smith", "NY"], ["Jane Smith", "NY"])) < 0.55
+
+
+def test_records_match_despite_a_slip_or_on_one_long_field():
+    title = "Incremental maintenance for non-distributive aggregate functions"
+    assert jaccard(*record_sets(["Jonathan Smithson", "Leeds"], ["Jonathon Smithson", "Leeds"])) > 0.7
+    assert jaccard(*record_sets([title, None], [title, "2002"])) > 0.9
+
+
+def test_vectors_are_refused_with_the_remedy():
+    with pytest.raises(InputError, match="cosine"):
+        method_of(Shape.VECTOR)
