@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from neardup.errors import InputError
 from neardup.methods import SEPARATOR, Shape
 from neardup.methods.shingling import Shingler
+from neardup.settings import RECORDS_PRESET
 from tests.text_reference import binary, jaccard, method_of, rows_of, shingles, words
 
 UNITS = ["word", "char", "byte"]
@@ -106,7 +107,7 @@ def test_empty_fields_are_no_evidence():
 @pytest.mark.parametrize("names", [(None, None), ("Al", None), ("Al", "Bo"), ("Bob", "Rob"), ("1", "2")])
 @pytest.mark.parametrize("place", ["NY", "London", "San Francisco", "United States of America", "東京都千代田区"])
 def test_records_that_share_only_one_short_field_do_not_match(names, place):
-    assert jaccard(*record_sets([names[0], place], [names[1], place])) < 0.5
+    assert jaccard(*record_sets([names[0], place], [names[1], place])) < RECORDS_PRESET["threshold"]
 
 
 def test_a_shared_short_field_does_not_lift_unlike_names():

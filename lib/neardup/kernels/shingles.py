@@ -60,8 +60,8 @@ def _shingle(units: np.ndarray, offsets: np.ndarray, ngram: int, hashes: np.ndar
                 table = np.zeros(slots, np.uint32)
             mask = U(slots - 1)
             if count > first:  # the table has grown
-                for slot in range(slots):
-                    table[slot] = 0
+                for cleared in range(slots):
+                    table[cleared] = 0
                 for position in range(np.int64(first), np.int64(count)):
                     table[_free_slot(table, mask, hashes, first, hashes[position])] = position + 1
             full = first + U(slots // 4 * 3)
