@@ -7,6 +7,7 @@ from contextlib import contextmanager
 # Spark hands the driver only the text of an executor's error, so the message is fenced inside that text.
 OPEN, CLOSE = "[neardup[", "]neardup]"
 _FENCED = re.compile(f"{re.escape(OPEN)}(.*?){re.escape(CLOSE)}", re.DOTALL)
+_MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
 
 
 class InputError(ValueError):
@@ -30,4 +31,9 @@ def from_executors() -> Iterator[None]:
     except Exception as error:
         if fenced := _FENCED.search(str(error)):
             raise InputError(fenced[1]) from None
+        if missing := _MISSING_MODULE.search(str(error)):
+            raise InputError(
+                f'the executors\' Python has no "{missing[1]}". Install neardup and its dependencies there, '
+                "or ship the environment from `make dist` with --archives."
+            ) from None
         raise

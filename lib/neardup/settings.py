@@ -32,6 +32,10 @@ class Options(BaseModel):
         except ValidationError as invalid:
             raise InputError(" ".join(map(cls._describe, invalid.errors()))) from None
 
+    def recorded(self) -> dict[str, Any]:
+        """The options that shape a result. How Spark was reached is left out, since its address can hold a token."""
+        return self.model_dump(mode="json", exclude={*Connecting.model_fields, "overwrite", "scratch"})
+
     @classmethod
     def _describe(cls, fault: Any) -> str:
         if not fault["loc"]:
@@ -191,3 +195,15 @@ class Connecting(Options):
         if self.master and self.remote:
             raise ValueError("give --master or --remote, not both.")
         return self
+
+
+class Job(Connecting, Reading, Replacing):
+    """What every command that reads files and writes an OUTPUT takes."""
+
+
+class DedupJob(Job, Publishing, DedupOptions):
+    pass
+
+
+class MatchJob(Job, Publishing, MatchOptions):
+    pass

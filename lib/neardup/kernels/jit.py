@@ -2,15 +2,14 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.resources import files
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
+
+from neardup.kernels.cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,23 +20,8 @@ def _sources_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:16]
 
 
-def _cache_folder() -> Path | None:
-    choices = [Path(numba.config.CACHE_DIR, "neardup")] if numba.config.CACHE_DIR else []
-    with suppress(OSError, RuntimeError):
-        choices.append(platformdirs.user_cache_path("neardup"))
-    with suppress(OSError):
-        choices.append(Path(tempfile.gettempdir(), f"neardup-{os.getuid()}"))
-    for folder in choices:
-        with suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Cached kernels are code: load none that another user could have written.
-            status = folder.lstat()
-            if status.st_uid == os.getuid() and not status.st_mode & 0o022 and os.access(folder, os.W_OK):
-                return folder / f"kernels-{_sources_digest()}"
-    return None
-
-
-_CACHE = _cache_folder()
+_FOLDER = cache_folder()
+_CACHE = _FOLDER and _FOLDER / f"kernels-{_sources_digest()}"
 
 
 def kernel(function: Function) -> Function:

@@ -36,7 +36,7 @@ class Ragged(NamedTuple):
 def writable(values: np.ndarray) -> np.ndarray:
     """numba compiles a kernel anew for read-only arrays; Arrow's are re-labelled, not copied. Never write to one."""
     if values.flags.writeable or not values.size:
-        return np.require(values, requirements="CW")
+        return np.require(values, requirements=["C", "W"])
     return np.asarray(_Relabelled(values))
 
 
@@ -57,7 +57,7 @@ def from_arrow(column: pa.Array | pa.ChunkedArray, dtype: type = np.uint8) -> Ra
     offsets = np.frombuffer(offset_buffer, np.int64, len(column) + 1, 8 * column.offset)
     if column.null_count and np.diff(offsets)[column.is_null().to_numpy(zero_copy_only=False)].any():
         return from_arrow(column.fill_null(b""), dtype)
-    values = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]].view(dtype)
+    values: np.ndarray = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]].view(dtype)
     return Ragged(writable(np.require(values, requirements="A")), (offsets - offsets[0]) // values.itemsize)
 
 

@@ -1,0 +1,95 @@
+"""The command line. Flags and their help are generated from the models in `settings`."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
+
+import click
+import tomli
+from pydantic.fields import FieldInfo
+
+from neardup import settings
+from neardup.errors import InputError
+from neardup.session import spark_for
+from neardup.version import __version__
+
+
+class Command(NamedTuple):
+    """`neardup.commands.NAME.run(spark, options, *paths)` does the work."""
+
+    paths: str
+    options: type[settings.Connecting]
+    purpose: str
+
+
+COMMANDS = {
+    "dedup": Command("INPUT OUTPUT", settings.DedupJob, "Cluster the near-duplicates of one dataset."),
+}
+
+
+def _flag_for(name: str, field: FieldInfo) -> click.Option:
+    """Values stay text and defaults stay unset here, so that the model alone converts and judges them."""
+    flag, kind = settings.flag(name), field.annotation
+    if kind is bool:
+        return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, help=field.description)
+    choices = [value for part in (kind, *get_args(kind)) if get_origin(part) is Literal for value in get_args(part)]
+    is_number = bool({int, float} & {kind, *get_args(kind)})
+    default = field.default[0] if isinstance(field.default, tuple) and field.default else field.default
+    return click.Option(
+        [flag],
+        multiple=get_origin(kind) is tuple,
+        metavar="|".join(choices) or ("NUMBER" if is_number else "TEXT"),
+        help=field.description,
+        show_default=str(default) if default and not field.is_required() else False,
+    )
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        return {key.replace("-", "_"): value for key, value in tomli.loads(path.read_text("utf-8-sig")).items()}
+    except (OSError, ValueError) as error:
+        raise InputError(f"--config {path} cannot be read as TOML: {error}.") from None
+
+
+def _click_command(name: str, command: Command) -> click.Command:
+    arguments = [click.Argument([path.strip("[]")], required="[" not in path) for path in command.paths.split()]
+
+    def run(config: Path | None, **flags: Any) -> None:
+        paths = [flags.pop(str(argument.name)) for argument in arguments]
+        if "" in paths:
+            raise InputError(f"a path is empty. Give {command.paths}.")
+        given = {option: value for option, value in flags.items() if value not in (None, ())}
+        options = command.options.of(**(_read_config(config) if config else {}) | given)
+        module = f"neardup.commands.{name}"
+        with spark_for(options, meanwhile=lambda: import_module(module), wanted=any(paths)) as spark:
+            import_module(module).run(spark, options, *paths)
+
+    config = click.Option(["--config"], type=Path, metavar="FILE", help="A TOML file of options. Flags override it.")
+    flags = [_flag_for(*field) for field in command.options.model_fields.items()]
+    return click.Command(name, params=[*arguments, *flags, config], callback=run, help=command.purpose)
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """The exit status: 0 when done, 2 when the input or the options are at fault. Anything else raises."""
+    commands = click.Group(
+        "neardup",
+        [_click_command(*command) for command in COMMANDS.items()],
+        help="Find near-duplicates in a data lake, with every match checked exactly.",
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    try:
+        click.version_option(__version__)(commands).main(arguments, "neardup", standalone_mode=False)
+    except (InputError, click.UsageError) as error:
+        message = error.format_message() if isinstance(error, click.UsageError) else error
+        print(f"neardup: {message}", file=sys.stderr)
+        return 2
+    except click.Abort:
+        print("neardup: interrupted. Run it again to go on from the last finished stage.", file=sys.stderr)
+        return 1
+    return 0
+
+
+def main(command: str | None = None) -> NoReturn:
+    sys.exit(run([command, *sys.argv[1:]] if command else None))

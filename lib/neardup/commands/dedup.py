@@ -1,0 +1,31 @@
+from pyspark.sql import SparkSession
+
+from neardup.api import run_dedup
+from neardup.commands.running import Summary, kept_tables, located, run_and_publish, stage_kept, tell
+from neardup.io.output import Output
+from neardup.io.readers import read_input
+from neardup.io.workspace import Workspace
+from neardup.settings import DedupJob
+
+
+def run(spark: SparkSession, options: DedupJob, input_path: str, output_path: str) -> None:
+    source = read_input(spark, input_path, options, options.id_column, (options.keep, options.where))
+    output = Output(spark, output_path, source.roots, ["clusters", "pairs", *kept_tables(source, options)])
+
+    def work(workspace: Workspace) -> Summary:
+        result = run_dedup(workspace, source.rows, options)
+        with workspace.stage("write"):
+            output.stage("clusters", result.clusters, result.summary["clustered_rows"])
+            output.stage("pairs", result.pairs, result.summary["pairs"])
+            stage_kept(output, result.kept, source, options, result.summary["kept"])
+        return result.summary
+
+    header = {"command": "dedup", "input": located(spark, input_path)}
+    summary = run_and_publish(output, options, header, [source.fingerprint()], work)
+    tell(
+        summary,
+        output,
+        f"{summary['rows']:,} rows: {summary['dropped']:,} dropped as near-duplicates in {summary['clusters']:,} "
+        f"clusters, {summary['kept']:,} kept.",
+        f"Every match was checked. Expected recall at the threshold: {summary['expected_recall']:.1%}.",
+    )

@@ -1,0 +1,93 @@
+"""What the commands that publish an OUTPUT have in common."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from neardup.errors import InputError
+from neardup.io.filesystem import filesystem_for
+from neardup.io.output import Output
+from neardup.io.progress import progress_for
+from neardup.io.readers import Input, explaining_read_errors
+from neardup.io.workspace import Workspace
+from neardup.settings import Job, Publishing
+from neardup.stages.columns import quoted
+from neardup.version import __version__
+
+Summary = dict[str, Any]
+# SQL whose value differs between runs. Stages that depend on it are never reused.
+_UNREPEATABLE = re.compile(
+    r"\b(current_\w+|curdate|now|localtimestamp|unix_timestamp|rand\w*|uuid|uniform|today)\b", re.I
+)
+
+
+def fingerprint_of(spark: SparkSession, command: str, options: Job, states: Sequence[str | None]) -> str | None:
+    """Equal for two runs only if they must give the same result."""
+    settings = options.recorded()
+    if None in states or _UNREPEATABLE.search(f"{settings.get('where')} {settings.get('keep')}"):
+        return None
+    known = [__version__, spark.version, spark.conf.get("spark.sql.session.timeZone"), command, settings, states]
+    return hashlib.sha256(json.dumps(known).encode()).hexdigest()[:32]
+
+
+def run_and_publish(
+    output: Output,
+    options: Job,
+    header: Summary,
+    states: Sequence[str | None],
+    work: Callable[[Workspace], Summary],
+) -> Summary:
+    """`work` stages the tables. `header` names the command and its paths, and `states` identify what it reads."""
+    fingerprint = fingerprint_of(output.spark, header["command"], options, states)
+    scratch = output.scratch_folder(getattr(options, "scratch", None))
+    if output.lacks_only_clean_up(fingerprint) and output.earlier:
+        summary, workspace = output.earlier, Workspace(output.spark, scratch)
+    else:
+        with output.claimed(options.overwrite):
+            workspace = Workspace(output.spark, scratch, progress_for(options.quiet), fingerprint)
+            try:
+                with explaining_read_errors():
+                    figures = work(workspace)
+            except InputError:
+                workspace.delete()
+                raise
+            about = {"version": __version__, **header, "settings": options.recorded(), "fingerprint": fingerprint}
+            summary = output.publish(about | figures | {"seconds": workspace.seconds, "reused": workspace.reused})
+    workspace.delete()
+    output.clean_up()
+    return summary
+
+
+def kept_tables(source: Input, options: Publishing) -> list[str]:
+    if missing := [name for name in options.partition_by if name.lower() not in map(str.lower, source.columns)]:
+        raise InputError(
+            f'--partition-by names no column: "{missing[0]}". The columns are {", ".join(source.columns)}.'
+        )
+    if len(set(options.partition_by)) == len(source.columns):
+        raise InputError("--partition-by names every column, which leaves none to write. Name fewer.")
+    return ["kept"] * options.write_kept
+
+
+def stage_kept(output: Output, kept: DataFrame, source: Input, options: Publishing, expected: int) -> None:
+    if options.write_kept:
+        output.stage("kept", kept.select(*map(quoted, source.columns)), expected, options.partition_by)
+
+
+def tell(summary: Summary, output: Output, *lines: str) -> None:
+    if summary.get("empty_rows"):
+        lines += (f"{summary['empty_rows']:,} rows have nothing to compare, and are kept.",)
+    print(
+        *lines,
+        *summary.get("notes", ()),
+        f"Written to {output.folder.removeprefix('file://')}",
+        sep="\n",
+    )
+
+
+def located(spark: SparkSession, location: str) -> str:
+    """An input's name as `report` can open it again, from any folder."""
+    return location if location.startswith("table:") else filesystem_for(spark, location).qualify(location)

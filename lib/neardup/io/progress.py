@@ -1,0 +1,65 @@
+"""Stage progress: bars on a terminal, plain lines in a log."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pyspark import SparkContext
+
+POLL_SECONDS = 0.5
+
+
+class Progress:
+    """Shows nothing."""
+
+    @contextmanager
+    def stage(self, title: str, context: "SparkContext | None" = None) -> Iterator[None]:
+        yield
+
+
+class LogLines(Progress):
+    @contextmanager
+    def stage(self, title: str, context: "SparkContext | None" = None) -> Iterator[None]:
+        started = time.perf_counter()
+        print(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {title}: started", flush=True)
+        yield
+        print(
+            f"{time.strftime('%Y-%m-%d %H:%M:%S')} {title}: done in {time.perf_counter() - started:.1f} s", flush=True
+        )
+
+
+class Bars(Progress):
+    """A stage is several Spark stages in turn, so the bar and the time left are those of the tasks now running."""
+
+    @contextmanager
+    def stage(self, title: str, context: "SparkContext | None" = None) -> Iterator[None]:
+        from rich import progress
+
+        started, stop = time.perf_counter(), threading.Event()
+        columns = [progress.SpinnerColumn(), "{task.description:<18}", progress.BarColumn()]
+        columns += [progress.MofNCompleteColumn(), "tasks,", progress.TimeRemainingColumn(compact=True), "left"]
+        with progress.Progress(*columns, transient=True, refresh_per_second=4) as bar:  # type: ignore[arg-type]
+            task = bar.add_task(title, total=None)
+
+            def follow() -> None:
+                with suppress(Exception):  # the stage itself reports a lost JVM
+                    while context and not stop.wait(POLL_SECONDS):
+                        tracker = context.statusTracker()
+                        if running := [info for info in map(tracker.getStageInfo, tracker.getActiveStageIds()) if info]:
+                            done = sum(info.numCompletedTasks for info in running)
+                            bar.update(task, completed=done, total=sum(info.numTasks for info in running))
+
+            threading.Thread(target=follow, daemon=True).start()
+            try:
+                yield
+            finally:
+                stop.set()
+        print(f"✓ {title:<18} {time.perf_counter() - started:6.1f} s", flush=True)
+
+
+def progress_for(quiet: bool) -> Progress:
+    return Progress() if quiet else Bars() if sys.stdout.isatty() else LogLines()

@@ -1,0 +1,49 @@
+"""SQL settings that the stages rely on. They hold while a stage runs, and only where the user has set none."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+if TYPE_CHECKING:
+    from pyspark import SparkContext
+
+STAGE_SETTINGS = {
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(8 << 20),
+    # Files are decoded this many rows at a time, whatever their size.
+    "spark.sql.parquet.columnarReaderBatchSize": "128",
+    "spark.sql.orc.columnarReaderBatchSize": "128",
+    # Old dates pass through to kept/ as they are.
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
+}
+# Spark Connect does not say how large its cluster is.
+ASSUMED_SLOTS = 8
+
+
+def context_of(spark: SparkSession) -> "SparkContext | None":
+    return None if type(spark).__module__.startswith("pyspark.sql.connect") else spark.sparkContext
+
+
+def task_slots(spark: SparkSession) -> int:
+    context = context_of(spark)
+    return context.defaultParallelism if context else ASSUMED_SLOTS
+
+
+@contextmanager
+def borrowed_settings(spark: SparkSession, shuffle_partitions: int | None = None) -> Iterator[None]:
+    wanted = STAGE_SETTINGS | ({"spark.sql.shuffle.partitions": str(shuffle_partitions)} if shuffle_partitions else {})
+    borrowed = []
+    try:
+        for key, value in wanted.items():
+            with suppress(PySparkException):  # serverless platforms refuse most settings
+                if spark.conf.get(key, None) is None:
+                    spark.conf.set(key, value)
+                    borrowed.append(key)
+        yield
+    finally:
+        with suppress(Exception):  # a dead session must not hide the error that killed it
+            for key in borrowed:
+                spark.conf.unset(key)

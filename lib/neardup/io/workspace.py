@@ -1,0 +1,108 @@
+"""Scratch files between stages.
+
+Writing Parquet and reading it back cuts the lineage on every kind of Spark, survives the loss of an executor,
+fixes row numbers for good, and lets a rerun start from the last finished stage.
+"""
+
+import json
+import math
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+from pyspark.sql import Column, DataFrame, Observation, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
+
+from neardup.errors import from_executors
+from neardup.io.filesystem import filesystem_for, literal
+from neardup.io.progress import Progress
+from neardup.io.tuning import borrowed_settings, context_of, task_slots
+
+PARTITION_BYTES = 96 << 20
+# Below this, a second task costs more to start than it saves.
+SMALL_BYTES = 1 << 20
+# Hashes do not compress, and dictionaries of them only cost time. Small row groups bound a task's memory.
+SCRATCH_FORMAT = {"compression": "none", "parquet.enable.dictionary": "false", "parquet.block.size": str(32 << 20)}
+
+
+class Saved(NamedTuple):
+    frame: DataFrame
+    figures: dict[str, Any]  # what was asked for, and `lines`
+
+
+def counting(frame: DataFrame, **figures: Column) -> tuple[DataFrame, Observation]:
+    """Work out aggregates while the frame is written. The observation has them afterwards, with `lines`."""
+    observation = Observation()
+    wanted = {"lines": F.count(F.lit(1)), **figures}
+    return frame.observe(observation, *(figure.alias(name) for name, figure in wanted.items())), observation
+
+
+class Workspace:
+    def __init__(
+        self, spark: SparkSession, folder: str, progress: Progress | None = None, fingerprint: str | None = None
+    ) -> None:
+        """Stages that an earlier run with the same `fingerprint` finished in `folder` are used again."""
+        self.spark = spark
+        self.files = filesystem_for(spark, folder)
+        self.folder = self.files.qualify(folder)
+        self.progress = progress or Progress()
+        self.seconds: dict[str, float] = {}
+        self.reused: list[str] = []
+        self._fingerprint = fingerprint
+        self._record = f"{self.folder}/finished.json"
+        self._finished: dict[str, dict[str, Any]] = {}
+        if self.files.exists(self._record):
+            record = json.loads(self.files.read_bytes(self._record))
+            if fingerprint and record["fingerprint"] == fingerprint:
+                self._finished = record["stages"]
+            else:
+                self.delete()
+
+    @contextmanager
+    def stage(self, title: str, partitions: int | None = None) -> Iterator[None]:
+        """Name the work in the Spark UI, show and time it, and bring users' faults back from executors."""
+        started = time.perf_counter()
+        with ExitStack() as stack:
+            stack.enter_context(borrowed_settings(self.spark, partitions))
+            if context := context_of(self.spark):
+                before = context.getLocalProperty("spark.job.description")
+                stack.callback(context.setLocalProperty, "spark.job.description", before)  # type: ignore[arg-type]
+                context.setJobDescription(f"neardup: {title}")
+            stack.enter_context(self.progress.stage(title, context))
+            stack.enter_context(from_executors())
+            yield
+        self.seconds[title] = round(self.seconds.get(title, 0) + time.perf_counter() - started, 2)
+
+    def save(self, name: str, frame: DataFrame, **figures: Column) -> Saved:
+        if name in self._finished:
+            self.reused.append(name)
+        else:
+            # A new name each time, since tasks of a killed run may still be writing to the old one.
+            folder = f"{name}-{uuid.uuid4().hex[:8]}"
+            counted, observation = counting(frame, **figures)
+            counted.write.options(**SCRATCH_FORMAT).parquet(f"{self.folder}/{folder}")
+            self._finished[name] = {"folder": folder, "figures": observation.get}
+            if self._fingerprint:
+                record = {"fingerprint": self._fingerprint, "stages": self._finished}
+                self.files.write_bytes(self._record, json.dumps(record).encode())
+        finished = self._finished[name]
+        return Saved(read_parquet(self.spark, frame.schema, f"{self.folder}/{finished['folder']}"), finished["figures"])
+
+    def partitions(self, size_bytes: float) -> int:
+        """Enough to keep every core busy and every partition in a worker's memory."""
+        if size_bytes < SMALL_BYTES:
+            return 1
+        slots = task_slots(self.spark)
+        return slots * math.ceil(size_bytes / PARTITION_BYTES / slots)
+
+    def delete(self) -> None:
+        self.files.delete(self._record)  # first, so that no half-deleted stage is ever reused
+        self.files.delete(self.folder)
+
+
+def read_parquet(spark: SparkSession, schema: StructType, *paths: str) -> DataFrame:
+    """Read files of ours. With their schema given, that costs no Spark job."""
+    return spark.read.schema(schema).parquet(*map(literal, paths))

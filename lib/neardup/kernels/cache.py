@@ -1,0 +1,25 @@
+"""Where compiled code is kept between runs."""
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path | None:
+    """The first of $NUMBA_CACHE_DIR, the user's cache folder and the temporary folder that can be written."""
+    choices = [Path(folder, "neardup")] if (folder := os.environ.get("NUMBA_CACHE_DIR")) else []
+    with suppress(OSError, RuntimeError):
+        choices.append(platformdirs.user_cache_path("neardup"))
+    with suppress(OSError):
+        choices.append(Path(tempfile.gettempdir(), f"neardup-{os.getuid()}"))
+    for choice in choices:
+        with suppress(OSError):
+            choice.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # What is cached is code: load none that another user could have written.
+            status = choice.lstat()
+            if status.st_uid == os.getuid() and not status.st_mode & 0o022 and os.access(choice, os.W_OK):
+                return choice
+    return None

@@ -1,0 +1,1 @@
+"""The stages in order, with what is saved between them."""

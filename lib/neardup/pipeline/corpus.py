@@ -1,0 +1,103 @@
+"""Signed rows, and the way back to their features. Input and stores both take this form."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from neardup.errors import InputError
+from neardup.io.workspace import Workspace
+from neardup.methods import Shape, build_method
+from neardup.methods.base import Method
+from neardup.settings import Likeness
+from neardup.stages.columns import Prepared
+from neardup.stages.sign import sign, with_features
+
+# The driver relays a broadcast, so only a bounded number of short lines may go that way.
+MOST_BROADCAST_LINES = 2_000_000
+# One changed unit alters every shingle of a row with no more than this.
+SHORT_ROW_SHINGLES = 4
+
+
+def small(frame: DataFrame, lines: int) -> DataFrame:
+    """Mark the short side of a join, so that the wide rows of the other side stay where they are if they can."""
+    return frame.hint("broadcast" if lines <= MOST_BROADCAST_LINES else "shuffle_hash")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    # `row` (a unique number), `id`, `id_hash`, the columns of `sign`, and any that order the rows.
+    signed: DataFrame
+    # Given lines that name a `node`, and about how many there are, adds `features` to each.
+    features_for: Callable[[DataFrame, int], DataFrame]
+    figures: dict[str, Any]
+
+    @property
+    def rows(self) -> int:
+        return self.figures["lines"]
+
+
+def corpus_figures() -> dict[str, Column]:
+    size = F.col("size")
+    return {
+        "null_ids": F.count_if(F.col("id").isNull()),
+        "empty_rows": F.count_if(size == 0),
+        "short_rows": F.count_if(size.between(1, SHORT_ROW_SHINGLES)),
+        "features": F.coalesce(F.sum(size), F.lit(0)),
+    }
+
+
+def width_of(*inputs: Prepared) -> int | None:
+    """The length of the first vector or bit string, which all must share."""
+    if inputs[0].shape not in (Shape.BITS, Shape.VECTOR):
+        return None
+    for prepared in inputs:
+        length = F.size("value") if prepared.shape is Shape.VECTOR else F.length("value")
+        if first := prepared.rows.select(length.alias("width")).where("width > 0").first():
+            return first["width"]
+    return None
+
+
+def method_for(likeness: Likeness, shape: Shape, width: int | None) -> Method:
+    method = build_method(likeness, shape)
+    return method.for_width(width or 8) if shape in (Shape.BITS, Shape.VECTOR) else method
+
+
+def sign_input(workspace: Workspace, prepared: Prepared, method: Method, name: str = "signed") -> Corpus:
+    """Features are as large as the text, so they are not saved: the few rows that need them are read again."""
+    with workspace.stage("sign"):
+        numbered = sign(prepared.rows, method).withColumn("row", F.monotonically_increasing_id())
+        signed, figures = workspace.save(name, numbered, **corpus_figures())
+    require_no_null_ids(figures["null_ids"], prepared)
+
+    def features_for(wanted: DataFrame, lines: int) -> DataFrame:
+        named = signed.select(F.col("row").alias("node"), "id", "content").join(small(wanted, lines), "node", "inner")
+        values = prepared.rows.select("id", "value").join(small(named, lines), "id", "inner")
+        return with_features(values.drop("id"), method)
+
+    return Corpus(signed.withColumn("id_hash", F.xxhash64("id")), features_for, figures)
+
+
+def require_no_null_ids(count: int, prepared: Prepared) -> None:
+    if count:
+        name, option = prepared.id_source
+        raise InputError(
+            f'column "{name}" is null in {count:,} row{"s" * (count > 1)}. Every row needs an id: '
+            f"name another column with {option}, or leave those rows out with --where."
+        )
+
+
+def require_unique_ids(rows: DataFrame, prepared: Prepared) -> None:
+    repeated = rows.groupBy("id").count().where("count > 1")
+    if examples := [line["id"] for line in repeated.orderBy("id").limit(3).collect()]:
+        name, option = prepared.id_source
+        count = repeated.count()
+        shown = ", ".join(
+            value.hex() if isinstance(value, (bytes, bytearray)) else f"{value!s:.60}" for value in examples
+        )
+        raise InputError(
+            f'column "{name}" repeats {count:,} value{"s" * (count > 1)} ({shown}{", ..." * (count > 3)}). '
+            f"Ids must be unique: name another column with {option}."
+        )

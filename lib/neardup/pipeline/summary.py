@@ -1,0 +1,57 @@
+"""What every run says of itself, and the guard on how much it drops."""
+
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from neardup.errors import InputError
+from neardup.methods import Shape
+from neardup.methods.base import Method
+from neardup.pipeline.corpus import SHORT_ROW_SHINGLES, small
+from neardup.settings import Guard, Likeness, Rows
+from neardup.stages.columns import filtered, id_of
+
+NOTABLE_SHARE_OF_SHORT_ROWS = 0.5
+
+
+def describe_run(likeness: Likeness, shape: Shape, method: Method, figures: dict[str, Any]) -> dict[str, Any]:
+    """`figures` are those of `corpus_figures`."""
+    rows, notes = figures["lines"], []
+    is_worded = shape is Shape.TEXT and likeness.unit == "word" and likeness.ngram > 1 and likeness.method != "simhash"
+    if is_worded and figures["short_rows"] > NOTABLE_SHARE_OF_SHORT_ROWS * (rows - figures["empty_rows"]):
+        notes.append(
+            f"{figures['short_rows']:,} of {rows:,} rows have fewer than {likeness.ngram + SHORT_ROW_SHINGLES} words, "
+            f"too short for shingles of {likeness.ngram}: they match little but their copies. "
+            "For names, addresses and titles, use --preset records."
+        )
+    if method.expected_recall < likeness.recall:
+        notes.append(
+            f"With {method.bands} bands of {method.rows_per_band} rows, the expected recall at the threshold "
+            f"is only {method.expected_recall:.1%}."
+        )
+    return {
+        "rows": rows,
+        "empty_rows": figures["empty_rows"],
+        "measure": method.score_name,
+        "bands": method.bands,
+        "rows_per_band": method.rows_per_band,
+        "expected_recall": round(method.expected_recall, 6),
+        "notes": notes,
+    }
+
+
+def guard_drops(guard: Guard, dropped: int, rows: int) -> None:
+    if guard.max_drop_fraction is not None and dropped and dropped / max(rows, 1) > guard.max_drop_fraction:
+        raise InputError(
+            f"{dropped:,} of {rows:,} rows ({dropped / max(rows, 1):.1%}) would be dropped, more than "
+            f"--max-drop-fraction {guard.max_drop_fraction:g}, so nothing was written. "
+            "Check the column and the threshold, or raise the limit."
+        )
+
+
+def surviving_rows(rows: DataFrame, naming: Rows, dropped_ids: DataFrame, dropped: int) -> DataFrame:
+    """The input, in its own schema, less the rows with these ids."""
+    rows = filtered(rows, naming.where)
+    gone = small(dropped_ids.toDF("_neardup_dropped_id"), dropped)
+    return rows.join(gone, id_of(rows, naming.id_column) == F.col("_neardup_dropped_id"), "left_anti")

@@ -1,0 +1,119 @@
+"""Signatures, from a Pandas UDF over each partition; and features, for the rows that turn out to need them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from neardup.errors import InputError, on_executor
+from neardup.kernels.digests import confine, digests
+from neardup.kernels.grouping import as_words
+from neardup.kernels.measures import JACCARD
+from neardup.kernels.ragged import from_arrow, from_matrix, to_arrow
+from neardup.methods.base import Features, Method
+from neardup.stages.batches import ENDS_VALUE, Batches, Joiner, in_pieces, map_batches, numbers, require_version
+from neardup.version import __version__
+
+SLICE_BYTES = 1 << 20
+INPUT_CHANGED = (
+    "the input gave other rows when it was read again. Run on files that nothing is writing to; "
+    "save a DataFrame first if its ids or values are random."
+)
+
+
+def sketch_columns(method: Method) -> list[str]:
+    return [f"sketch_{word}" for word in range(method.sketch_words)]
+
+
+def sign(rows: DataFrame, method: Method, with_features: bool = False) -> DataFrame:
+    """Replace `value` and `within` by:
+
+    size       the number of features; a row with none matches nothing
+    content    one half of the features' digest
+    identity   the other half, changed by the row's scope
+    keys       the band keys, packed
+    sketch_N   the sketch, a column a word, for the JVM to test
+    features   if asked for, packed
+    """
+    fields = ["size int", "content long", "identity long", *(f"{name} long" for name in sketch_columns(method))]
+    fields += ["keys binary", *["features binary"] * with_features]
+    drivers_version = str(__version__)
+
+    @F.pandas_udf(", ".join(fields))  # type: ignore[call-overload]
+    def signatures(batches: Iterator[tuple[pd.Series, pd.Series, pd.Series]]) -> Iterator[pd.DataFrame]:
+        with on_executor():
+            require_version(drivers_version)
+            yield from _sign_partition(batches, method, with_features)
+
+    pieces = in_pieces(rows, "value")
+    # Marked non-deterministic only so that Spark neither runs it once a field nor moves the filter below it.
+    signed = pieces.withColumn("signature", signatures.asNondeterministic()("value", ENDS_VALUE, "within"))
+    others = [name for name in rows.columns if name not in ("value", "within")]
+    return signed.where(ENDS_VALUE).select(*others, "signature.*")
+
+
+def _sign_partition(
+    batches: Iterator[tuple[pd.Series, pd.Series, pd.Series]], method: Method, with_features: bool
+) -> Iterator[pd.DataFrame]:
+    joiner = Joiner()
+    for pieces, ends, within in batches:
+        ends_value = ends.to_numpy(bool)
+        values = joiner.values_ending_in(_to_arrow(pieces), ends_value)
+        scopes = as_words(within.to_numpy(np.int64)[ends_value])
+        signed = pa.concat_tables(
+            _sign_slice(features, scopes[start : start + features.words.rows], method, with_features)
+            for start, features in _features_by_slice(values, method)
+        )
+        if len(signed) < len(pieces):
+            signed = signed.take(pa.array(np.cumsum(ends_value) - 1, mask=~ends_value))
+        yield signed.combine_chunks().to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
+
+
+def _to_arrow(values: pd.Series) -> pa.Array:
+    first = values.first_valid_index()
+    is_vector = first is not None and not isinstance(values[first], (bytes, bytearray))
+    return pa.array(values, None if is_vector else pa.large_binary())
+
+
+def _features_by_slice(values: pa.Array, method: Method) -> Iterator[tuple[int, Features]]:
+    """A slice at a time, so that features are signed while they are still in the processor's cache."""
+    start = 0
+    is_binary = not pa.types.is_nested(values.type) and len(values)
+    for rows in [part.rows for part in from_arrow(values).slices(SLICE_BYTES)] if is_binary else [len(values)]:
+        yield start, method.features(values.slice(start, rows))
+        start += rows
+
+
+def _sign_slice(features: Features, within: np.ndarray, method: Method, with_features: bool) -> pa.Table:
+    keys, sketch = method.sign(features.words)
+    content, identity = digests(features.words, method.rule.measure == JACCARD)
+    scope = within + features.scope
+    confine(keys, scope)
+    confine(identity.reshape(-1, 1), scope)
+    columns = {
+        "size": features.words.sizes.astype(np.int32),
+        "content": content.view(np.int64),
+        "identity": identity.view(np.int64),
+        **dict(zip(sketch_columns(method), np.ascontiguousarray(sketch.T).view(np.int64))),
+        "keys": to_arrow(from_matrix(keys)),
+    }
+    return pa.table(columns | {"features": to_arrow(features.words)} if with_features else columns)
+
+
+def with_features(rows: DataFrame, method: Method) -> DataFrame:
+    """Replace `value` and `content` by `features`, which must be those that were signed."""
+    others = [name for name in rows.columns if name not in ("value", "content")]
+
+    def extract(batches: Batches) -> Batches:
+        for batch in batches:
+            for start, (words, _) in _features_by_slice(batch["value"], method):
+                part = batch.slice(start, words.rows)
+                if (digests(words, method.rule.measure == JACCARD)[0] != as_words(numbers(part["content"]))).any():
+                    raise InputError(INPUT_CHANGED)
+                yield pa.record_batch([*part.select(others).columns, to_arrow(words)], [*others, "features"])
+
+    schema = rows.select(*others, F.lit(None).cast("binary").alias("features")).schema
+    return map_batches(rows, extract, schema, wide="value")
