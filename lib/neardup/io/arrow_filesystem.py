@@ -22,8 +22,9 @@ class ArrowFileSystem(FileSystem):
         try:
             self._fs, self._root = arrow.FileSystem.from_uri(uri)
         except (pa.ArrowException, OSError) as error:
+            cause = str(error).splitlines()[0]
             raise InputError(
-                f"cannot reach {self._prefix} from this machine, as Spark Connect needs: {error}. "
+                f"cannot reach {self._prefix} from this machine, as Spark Connect needs: {cause}. "
                 "Use --master or spark-submit, which go through the cluster's file systems."
             ) from None
 

@@ -1,15 +1,35 @@
-"""From a path, a glob or a table name to rows."""
+"""From a path, a glob or a table name to rows. A file is read exactly, or refused by name with the cause."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from pyspark.errors import AnalysisException, IllegalArgumentException
 from pyspark.sql import DataFrame, SparkSession
 
-from neardup.io.filesystem import literal
-from neardup.io.readers.errors import explaining_read_errors
-from neardup.io.readers.listing import Listing, format_of, list_input
+from neardup.errors import InputError
+from neardup.io.readers import table
+from neardup.io.readers.csv import read_csv
+from neardup.io.readers.errors import explaining_read_errors, headline
+from neardup.io.readers.json import read_json
+from neardup.io.readers.listing import list_input
+from neardup.io.readers.orc import read_orc
+from neardup.io.readers.parquet import read_parquet
+from neardup.io.readers.positions import FILE, ROW, with_generated_id, with_partition_columns
+from neardup.io.readers.source import Source, parse_options
+from neardup.io.readers.text import read_text
 from neardup.settings import Reading
 
 __all__ = ["Input", "explaining_read_errors", "read_input"]
+
+TABLE_PREFIX = "table:"
+READERS: dict[str, Callable[[Source], DataFrame]] = {
+    "parquet": read_parquet,
+    "orc": read_orc,
+    "json": read_json,
+    "csv": read_csv,
+    "tsv": read_csv,
+    "text": read_text,
+}
 
 
 @dataclass(frozen=True)
@@ -19,21 +39,27 @@ class Input:
     """The input's own columns: those of `rows`, less a generated id."""
     roots: tuple[str, ...]
     """The qualified files and folders that the input occupies."""
-    _listing: Listing | None
-
-    def fingerprint(self) -> str | None:
-        """Differs once a file is added, removed or rewritten. None where that cannot be told."""
-        return self._listing.fingerprint() if self._listing else None
+    fingerprint: Callable[[], str | None]
+    """Differs once a file is added, removed or rewritten. None where that cannot be told, as for a view."""
 
 
-def read_input(
-    spark: SparkSession,
-    location: str,
-    reading: Reading,
-    id_column: str = "id",
-    expressions: tuple[str | None, ...] = (),
-) -> Input:
-    """`expressions` are the SQL of --keep and --where: the CSV columns that they name are read as numbers."""
-    listing = list_input(spark, location)
-    rows = spark.read.load([literal(root) for root in listing.roots], format_of(listing, reading.format))
-    return Input(rows, tuple(rows.columns), listing.roots, listing)
+def read_input(spark: SparkSession, location: str, reading: Reading, id_column: str = "id") -> Input:
+    """Open an input, in a session whose settings and cache are ours to use.
+
+    Where `reading` is a whole job's options, the columns that they name help to read a CSV file.
+    """
+    options = parse_options(reading.read_option)
+    try:
+        with explaining_read_errors():
+            if location.startswith(TABLE_PREFIX):
+                found = table.find(spark, location.removeprefix(TABLE_PREFIX), options)
+                return Input(found.rows, tuple(found.rows.columns), found.roots(), found.fingerprint)
+            listing = list_input(spark, location, reading.format, options.pop("pathglobfilter", "*"))
+            source = Source(spark, listing, options, reading, id_column)
+            rows = with_partition_columns(READERS[listing.format](source), listing)
+            columns = tuple(name for name in rows.columns if name not in (FILE, ROW))
+            if source.needs_id(columns):
+                rows = with_generated_id(rows, listing)
+            return Input(rows.drop(FILE, ROW), columns, listing.occupied(), listing.fingerprint)
+    except (AnalysisException, IllegalArgumentException) as error:
+        raise InputError(f"cannot read {location}: {headline(error)}.") from None

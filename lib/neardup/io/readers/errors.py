@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from neardup.errors import InputError, from_executors
 
+TRUNCATED = "it is truncated, corrupt or of another format. Restore it, or take it out of the input"
 _FILE = re.compile(
     r"(?:while reading file|[Cc]ould not read footer for file|cannot be converted in file|Malformed ORC file"
     r"|Failed merging schema of file|Cannot read file at path):? (?:\w*Status\{path=)?(\w+:/[^\s;]+)"
@@ -23,9 +24,7 @@ _CAUSES = {
     r"EOFException|Unexpected end of|not a gzip file|incorrect (header|data) check|ZipException|gzip stream"
     r"|invalid (block|code|distance|stored|literal|bit)|not a Parquet file|ParquetDecodingException|can not read class"
     r"|FAILED_TO_UNCOMPRESS|FileFormatException|InvalidProtocolBuffer|read footer|[Cc]orrupt|Malformed"
-    r"|Decompress|DataFormatException|Buffer size too small|could not (read|decompress) page|Zstd": (
-        "it is truncated or corrupt. Restore it or take it out of the input"
-    ),
+    r"|Decompress|DataFormatException|Buffer size too small|could not (read|decompress) page|Zstd": TRUNCATED,
 }
 
 
@@ -44,3 +43,24 @@ def explaining_read_errors() -> Iterator[None]:
                 if re.search(sign, text):
                     raise InputError(f"cannot read {unquote(file[1].rstrip('.:'))}: {cause}.") from None
         raise
+
+
+@contextmanager
+def explaining_merge_errors(folder: str) -> Iterator[None]:
+    try:
+        with explaining_read_errors():
+            yield
+    except Exception as error:
+        if not re.search("CANNOT_MERGE|COLUMN_ALREADY_EXISTS|Failed merging schema", str(error)):
+            raise
+        types = re.search(r"incompatible data types (.*? and .*?)\.", str(error))
+        raise InputError(
+            f"the files of {folder} disagree on a column{f' ({types[1]})' if types else ''}. "
+            "Rewrite them with one name and type for each column."
+        ) from None
+
+
+def headline(error: Exception) -> str:
+    """What Spark says of a plan that it cannot analyse. No row has been read by then."""
+    first_line = str(error).strip().splitlines()[0]
+    return re.sub(r"^\[[A-Z_.0-9]+\] | SQLSTATE.*", "", first_line).rstrip(".;")

@@ -2,13 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from neardup.errors import InputError
-from neardup.io.filesystem import Entry, FileSystem, filesystem_for, parent_of
+from neardup.io.filesystem import Entry, FileSystem, filesystem_for
+from neardup.io.readers.errors import TRUNCATED
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -22,10 +23,13 @@ FORMATS = {
     "csv": "csv",
 }
 COMPRESSED = re.compile(r"\.(gz|bz2|deflate|snappy|lz4|zst)$")
+_MAGIC = {b"PAR": "parquet", b"ORC": "orc"}
 _GLOB = re.compile(r"[*?\[{]")
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
 _TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
-_MARKERS = re.compile(r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_.*)|__MACOSX|.*_\$folder\$")
+_MARKERS = re.compile(
+    r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_.*)|__MACOSX|.*(_\$folder\$|\._COPYING_)"
+)
 
 
 @dataclass(frozen=True)
@@ -36,68 +40,104 @@ class Listing:
     roots: tuple[str, ...]
     """The file or folder that was named, or the glob's matches."""
     files: tuple[Entry, ...]
-    complete: bool
-    """Whether `files` is all that the roots hold, so that Spark can be given the roots."""
+    complete: bool = True
+    """Whether Spark, given the roots, would find just these files."""
+    format: str = ""
+
+    @property
+    def is_local(self) -> bool:
+        return self.base.startswith("file:")
+
+    @property
+    def label(self) -> str:
+        return self.roots[0] if len(self.roots) == 1 else self.base
 
     def name_of(self, file: Entry) -> str:
-        return file.path[len(self.base) + 1 :]
+        return file.path[len(self.base.rstrip("/")) + 1 :]
+
+    def only(self, files: Sequence[Entry]) -> "Listing":
+        return replace(self, files=tuple(files), complete=self.complete and len(files) == len(self.files))
+
+    def occupied(self) -> tuple[str, ...]:
+        """The roots, and where those that are links lead."""
+        targets = map(self.filesystem.qualify, self.roots) if self.is_local else ()
+        return tuple(dict.fromkeys([*self.roots, *targets]))
 
     def fingerprint(self) -> str:
         return hashlib.sha256(repr(self.files).encode()).hexdigest()
 
-    def only(self, files: list[Entry]) -> "Listing":
-        complete = self.complete and len(files) == len(self.files)
-        return Listing(self.filesystem, self.base, self.roots, tuple(files), complete)
 
-    def hidden_from_spark(self, file: Entry) -> bool:
-        *folders, name = self.name_of(file).split("/")
-        return name.startswith(("_", ".")) or any(part.startswith("_") and "=" not in part for part in folders)
+def hidden_from_spark(name: str) -> bool:
+    """Whether Spark passes over a file with this path below the folder that it reads."""
+    *folders, name = name.split("/")
+    return name.startswith(("_", ".")) or any(folder.startswith("_") and "=" not in folder for folder in folders)
 
 
-def list_input(spark: "SparkSession", location: str, name_filter: str = "*") -> Listing:
+def list_input(spark: "SparkSession", location: str, given_format: str | None, name_filter: str) -> Listing:
+    filesystem, base, roots = _find_roots(spark, location)
+    found = [file for root in roots for file in _files_under(filesystem, root)]
+    listing = Listing(filesystem, base, tuple(root.path for root in roots), tuple(found))
+    patterns = _expand(name_filter)
+    files = [file for file in sorted(set(found)) if any(fnmatchcase(file.name, pattern) for pattern in patterns)]
+    if not files:
+        raise InputError(f"{location} holds no data files. Check the path.")
+    # Beside the files of a table, _schema.json is a note. Among texts, _index.md is one more text.
+    visible = [file for file in files if not hidden_from_spark(listing.name_of(file))]
+    chosen = _format_of(listing.only(visible or files), given_format)
+    if chosen == "text":
+        texts = set(visible) | {file for file in files if given_format or _format_by_extension(file.name) == chosen}
+        listing = replace(listing, complete=len(visible) == len(files))
+        return replace(listing.only(sorted(texts)), format=chosen)
+    if not visible:
+        raise InputError(f"Spark passes over names that start with _ or a dot, such as {files[0].path}. Rename it.")
+    for file in visible:
+        if ":" in file.name:
+            raise InputError(f"Spark cannot read {file.path}, because of the colon in its name. Rename it.")
+        if not file.size and COMPRESSED.search(file.name):
+            raise InputError(f"cannot read {file.path}: {TRUNCATED}.")
+    return replace(listing.only(visible), format=chosen)
+
+
+def _find_roots(spark: "SparkSession", location: str) -> tuple[FileSystem, str, list[Entry]]:
     if not location:
         raise InputError("the input path is empty. Name a file, a folder, a glob or table:NAME.")
     glob = _GLOB.search(location)
     plain = location[: location.rfind("/", 0, glob.start()) + 1] if glob else location
     filesystem = filesystem_for(spark, plain or ".")
-    if named := filesystem.entry(location):
-        root = filesystem.qualify(location)
-        if not named.is_folder:  # A link's own name tells the format, and its target's may not.
-            folder = filesystem.qualify(location.removesuffix(named.name) or ".")
-            root = f"{folder}/{named.name}"
-        base, roots = root if named.is_folder else parent_of(root), [named._replace(path=root)]
-    elif glob:
-        base = filesystem.qualify(plain or ".")
-        patterns = _expand(location[len(plain) :].strip("/"))
-        roots = sorted({match for pattern in patterns for match in _matches(filesystem, base, pattern)})
-        if not roots:
-            raise InputError(f"no file matches {location}. Check the pattern.")
-    else:
+    named = filesystem.entry(location)
+    if named and named.is_folder:
+        base = filesystem.qualify(location)
+        return filesystem, base, [named._replace(path=base)]
+    if named:  # A link keeps its own name, which tells the format where its target's may not.
+        base = filesystem.qualify(location.removesuffix(named.name) or ".")
+        return filesystem, base, [named._replace(path=f"{base}/{named.name}")]
+    if not glob:
         raise InputError(f"{location} does not exist. Check the path.")
-    found = [file for root in roots for file in _files_under(filesystem, root)]
-    listing = Listing(filesystem, base, tuple(root.path for root in roots), tuple(found), complete=True)
-    wanted = _expand(name_filter)
-    files = [file for file in sorted(set(found)) if any(fnmatchcase(file.name, pattern) for pattern in wanted)]
-    if not files:
-        raise InputError(f"{location} holds no data files. Check the path.")
-    return listing.only(files)
+    base = filesystem.qualify(plain or ".")
+    patterns = _expand(location[len(plain) :].strip("/"))
+    if roots := sorted({match for pattern in patterns for match in _matches(filesystem, base, pattern)}):
+        return filesystem, base, roots
+    raise InputError(f"no file matches {location}. Check the pattern.")
 
 
-def format_of(listing: Listing, given: str | None) -> str:
+def _format_of(listing: Listing, given: str | None) -> str:
     """The one format of all the files. `given` settles extensions that tell nothing, or that all tell the same."""
-    examples = {_format_by_extension(file.name): file for file in reversed(listing.files)}
     if given == "text":
         return given
-    if given and None in examples:
-        examples.setdefault(given, examples.pop(None))
+    examples = {_format_by_extension(file.name) or given: file for file in reversed(listing.files)}
     if len(examples) > 1:
         first, second = (listing.name_of(file) for file in sorted(examples.values())[:2])
         raise InputError(
-            f"{listing.base} mixes formats, as in {first} and {second}. Choose the files with a glob, such as "
+            f"{listing.label} mixes formats, as in {first} and {second}. Choose the files with a glob, such as "
             "'folder/*.csv', or with --read-option 'pathGlobFilter=*.csv'. --format text reads any files as texts."
         )
     [(found, file)] = examples.items()
-    if chosen := given or found or {b"PAR": "parquet", b"ORC": "orc"}.get(listing.filesystem.read_bytes(file.path, 3)):
+    if not given and found == "text" and listing.roots == (file.path,):
+        raise InputError(
+            f"{file.path} would be a single row, since a text file is one row. Give --format csv, tsv or json if it "
+            "holds many rows, or --format text if one is meant."
+        )
+    if chosen := given or found or _MAGIC.get(listing.filesystem.read_bytes(file.path, 3)):
         return chosen
     raise InputError(
         f"cannot tell the format of {file.path} from its name. Give --format parquet, orc, json, csv, tsv or text; "

@@ -1,0 +1,62 @@
+"""Text files, one row a file. The id is the file's name within the input."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from neardup.errors import InputError
+from neardup.io.filesystem import Entry, split_uri
+from neardup.io.readers.decoding import ENCODING_OPTIONS, Decoding
+from neardup.io.readers.listing import COMPRESSED, hidden_from_spark
+from neardup.io.readers.parsing import RECORD, parse
+from neardup.io.readers.positions import FILE, file_name
+from neardup.io.readers.source import Source
+
+MAX_DRIVER_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class WholeFile:
+    decoding: Decoding
+    record_type = pa.string()
+
+    def records(self, file: str, chunks: Iterable[bytes]) -> Iterator[str]:
+        yield "".join(self.decoding.texts(file, chunks, exact_end=True))
+
+    def findings(self) -> None:
+        return None
+
+
+def read_text(source: Source) -> DataFrame:
+    source.options.allow_only(*ENCODING_OPTIONS, "wholetext")
+    source.options.choice("wholetext", "true")
+    listing = source.listing
+    skipped = [file for file in listing.files if _skipped_by_spark(file)]
+    parts = [_through_driver(source, skipped)] if skipped else []
+    if others := [file for file in listing.files if not _skipped_by_spark(file)]:
+        files = source.load(listing.only(others), "text", wholetext="true")
+        parts.append(files.select(F.col("_metadata.file_path"), F.col("value").cast("binary")))
+    chunks = parts[0].union(parts[1]) if len(parts) > 1 else parts[0]
+    rows, _ = parse(source, chunks, WholeFile(Decoding.of(source.options)))
+    return rows.select(file_name(listing).alias("id"), F.col(RECORD).alias("text"), FILE)
+
+
+def _skipped_by_spark(file: Entry) -> bool:
+    """Empty files, names such as _index.md, and names with a colon, which Hadoop takes for a URI."""
+    return not file.size or hidden_from_spark(file.name) or ":" in file.name
+
+
+def _through_driver(source: Source, files: list[Entry]) -> DataFrame:
+    full = [file for file in files if file.size]
+    if sum(file.size for file in full) > MAX_DRIVER_BYTES or any(COMPRESSED.search(file.name) for file in full):
+        raise InputError(f"Spark cannot read files with names like {full[0].path}. Rename them without _ or a colon.")
+    rows = []
+    for file in files:
+        scheme, authority, path = split_uri(file.path)
+        content = source.listing.filesystem.read_bytes(file.path) if file.size else b""
+        rows.append((f"{scheme}://{authority}{quote(path)}", bytearray(content)))
+    return source.spark.createDataFrame(rows, f"{FILE} string, chunk binary").coalesce(1)

@@ -1,0 +1,62 @@
+import gzip
+
+import pytest
+
+from neardup.errors import InputError
+from neardup.io.readers import read_input
+from neardup.settings import Deciding, Reading
+
+
+@pytest.mark.end_to_end
+def test_texts_are_exact_whatever_the_quoting_and_the_order_of_columns(save, read, tmp_path):
+    save("a.csv", '\ufeffid,text\r\n1,"two\r\nlines"\r\n2,"say ""hi"""\r\n3,"C:\\"\r\n')
+    save("b.csv.gz", "Text;ID\nends in \\;9007199254740993\n;10")
+    save("c.csv", "")
+    save("_SUCCESS", "")
+    texts = {1: "two\r\nlines", 2: 'say "hi"', 3: "C:\\", 10: "", 2**53 + 1: "ends in \\"}
+    assert read(tmp_path) == [{"id": id, "text": text} for id, text in texts.items()]
+
+
+def test_ids_that_would_change_as_numbers_stay_text(save, read):
+    assert [row["id"] for row in read(save("a.tsv", "id\ttext\n007\ta\n7\tb\n"))] == ["007", "7"]
+    assert [row["id"] for row in read(save("b.csv", f"id,text\n1,a\n{2**63},b\n"))] == ["1", str(2**63)]
+
+
+def test_only_columns_that_the_job_orders_by_become_numbers(spark, save, open_input):
+    class Job(Reading, Deciding):
+        pass
+
+    path = save("a.csv", "id,text,Score,zip,a.b\n1,5,9.50,007,1\n2,6,10,1,2\n3,7,NA,2,3\n")
+    rows = read_input(spark, str(path), Job(keep="score desc, zip, length(text)")).rows
+    assert sorted(rows.collect()) == [(1, "5", 9.5, "007", "1"), (2, "6", 10.0, "1", "2"), (3, "7", None, "2", "3")]
+
+
+def test_a_large_file_is_numbered_in_order_and_spread_whatever_the_split_size(spark, save, open_input):
+    path = save("a.csv", "text\n" + "".join(f'"{number}\n{"x" * 1000}"\n' for number in range(1, 5001)))
+    spark.conf.set("spark.sql.files.maxPartitionBytes", "100000")
+    try:
+        source = open_input(path)
+        assert spark.conf.get("spark.sql.files.maxPartitionBytes") == "100000"
+        rows = source.rows.selectExpr("id", "substring_index(text, '\\n', 1)", "spark_partition_id()").collect()
+    finally:
+        spark.conf.unset("spark.sql.files.maxPartitionBytes")
+    assert source.columns == ("text",)
+    assert [row[:2] for row in sorted(rows)] == [(f"a.csv#{number:012}", str(number)) for number in range(1, 5001)]
+    assert len({row[2] for row in rows}) > 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("b c.csv", "id,text\n2,b,c\n", "b c.csv: line 2 has 3 fields"),
+        ("b.csv", "id,body\n2,b\n", 'b.csv lacks the column "text"'),
+        ("b.csv", "id,text\nTotal,\n", "totals row"),
+        ("b c.csv.gz", gzip.compress(b"id,text\n" + b"2,b\n" * 99)[:-12], "b c.csv.gz: it is truncated"),
+    ],
+    ids=["ragged", "other columns", "totals", "truncated"],
+)
+def test_one_bad_file_stops_the_run_by_name(save, read, tmp_path, name, content, cause):
+    save("a.csv", "id,text\n1,a\n")
+    save(name, content)
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path)

@@ -1,0 +1,93 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from neardup.errors import InputError
+from neardup.io.readers.csv_parser import CsvParser
+from neardup.io.readers.source import parse_options
+
+ROWS = [["1", "café, noir"], ["2", "b"]]
+CLEAN = 'id,text\n1,"café, noir"\n2,b\n'
+
+
+def parse(content, *options, usual=","):
+    """Feeds the parser as Spark does at worst: a line at a time, the last one given a line feed too."""
+    content = content.encode() if isinstance(content, str) else content
+    lines = [line + b"\n" for line in content.removesuffix(b"\n").split(b"\n")]
+    return list(CsvParser.of(parse_options(options), usual, ["id", "text"]).records("a.csv", lines))
+
+
+@given(
+    st.lists(st.text('ab ,;\t|"\\\r\n\0é上\u2028'), max_size=6),
+    st.sampled_from(",;|"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_any_texts_come_back_exactly(texts, separator, encoding, line_end):
+    rows = [[str(number), text] for number, text in enumerate(texts)]
+    lines = [separator.join('"' + cell.replace('"', '""') + '"' for cell in row) for row in [["id", "text"], *rows]]
+    assert parse(line_end.join(lines).encode(encoding)) == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("id;text\r\n1;café, noir\n2;b", ()),
+        ("sep=;\nid;text\n1;café, noir\n2;b\n", ()),
+        ('\n Text ,ID\n"café, noir",1\n\n  \n,\nb,2\n,\n', ()),
+        ('id, text\n1, "café, noir"\n2, b\n', ()),
+        ('id,text,\n1,"café, noir",\n2,b,\n', ()),
+        ('id,text\n1,"café, noir"\nid,text\n2,b\n', ()),
+        (b"\xfe\xff" + CLEAN.encode("utf-16-be"), ()),
+        (CLEAN.encode("cp1252"), ("encoding=cp1252",)),
+        ("Sales\n\n" + CLEAN, ("skipRows=2",)),
+        ("1~café, noir\n2~b\n", ("header=false", "delimiter=~")),
+        ("id\ttext\n1\tcafé, noir\n2\tb\n", ("sep=\\t",)),
+        (CLEAN + "3,c,d\n", ("mode=DROPMALFORMED",)),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(content, options):
+    assert parse(content, *options) == ROWS
+
+
+def test_backslash_escapes_are_read_on_request_and_only_within_quotes():
+    content = 'id,text\n1,"say \\"hi\\"\nC:\\\\"\n2,\\\\host\\dir\n'
+    assert parse(content, "escape=\\") == [["1", 'say "hi"\nC:\\'], ["2", "\\\\host\\dir"]]
+
+
+def test_quotes_in_tsv_are_text_on_request_and_quoted_line_breaks_need_none():
+    assert parse('id\ttext\n1\t"a\n2\tb"\n', "quote=", usual="\t") == [["1", '"a'], ["2", 'b"']]
+    written = io.StringIO()
+    csv.writer(written, "excel-tab").writerows([["id", "text"], ["1", "a\nb"]])
+    assert parse(written.getvalue(), usual="\t") == [["1", "a\nb"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('id,text\n1,a\n2,"secret\n3,c\n', "line 3 has a quote that never closes"),
+        ('id,text\n1,"secret" b\n', "line 2 has text after a closing quote"),
+        ('id,text\n1,"a\nb"\n2,secret,c\n', "line 4 has 3 fields"),
+        ("id,text,day\n1,secret\n", "line 2 has 2 fields"),
+        ("id,text,\n1,a,secret\n", "line 2 has 3 fields"),
+        ("Sales\n\nid;text\n1;secret\n", "header seems to be on line 3.*skipRows=2"),
+        ("Sales,\nid,text\n1,secret\n", "header seems to be on line 2"),
+        ("id,text,Text\n1,secret,b\n", "columns 2 and 3"),
+        ('id\ttext\n1\t"secret\n2\tb"\n', "a quote on line 2"),
+        ("id,text\n1,a\n2,secret é\n".encode("cp1252"), "line 3 is not UTF-8"),
+        ("id,text\n1,secret\n".encode("utf-16-le"), "line 1 is not UTF-8"),
+    ],
+)
+def test_a_malformed_file_is_refused_by_name_and_line_without_its_text(content, cause):
+    with pytest.raises(InputError, match=f"a.csv.*{cause}") as refusal:
+        parse(content)
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("option", ["sepp=;", "sep=", "sep=ab", "encoding=klingon", "skipRows=x", "header=1", "sep"])
+def test_a_bad_option_is_refused(option):
+    with pytest.raises(InputError, match="--read-option"):
+        parse(CLEAN, option)

@@ -1,0 +1,101 @@
+import os
+from datetime import date
+
+import pytest
+
+from neardup.errors import InputError
+
+
+@pytest.mark.end_to_end
+def test_each_text_file_is_one_row_named_by_its_path(save, read, open_input, tmp_path):
+    texts = {"_index +%.md": "first", "a [1]+%20.txt": "two\r\nlines\n", "b/_c/é.txt": "c", "b/d.txt.gz": "zipped"}
+    texts |= {"empty.txt": "", "t 10:30.txt": "colon"}
+    for name, text in texts.items():
+        save(name, text)
+    save("wide.txt", "上 wide".encode("utf-16"))
+    save(".git/config", "not a text")
+    assert read(tmp_path) == [{"id": id, "text": text} for id, text in (texts | {"wide.txt": "上 wide"}).items()]
+
+
+def test_a_text_file_in_another_encoding_is_named(save, read, tmp_path):
+    save("a.py", "café".encode("cp1252"))
+    with pytest.raises(InputError, match=r"a\.py: line 1 is not UTF-8"):
+        read(tmp_path, format="text")
+
+
+def test_partition_folders_become_columns_without_changing_their_values(save, read, tmp_path):
+    save("x/year=2024/zip=007/day=2024-01-02/tag=a%2Fb+c/a.parquet", {"id": [1]})
+    save("x/year=9/zip=7/day=__HIVE_DEFAULT_PARTITION__/tag=50%/deeper/b.parquet", {"id": [2]})
+    save("x/_schema.json", "{}")
+    assert read(tmp_path) == [
+        {"id": 1, "year": 2024, "zip": "007", "day": date(2024, 1, 2), "tag": "a/b+c"},
+        {"id": 2, "year": 9, "zip": "7", "day": None, "tag": "50%"},
+    ]
+
+
+def test_a_glob_occupies_and_reads_only_its_matches(save, read, open_input, tmp_path):
+    for name in ("a/1.parquet", "b/c/2.pq", "b/3.csv"):
+        save(name, {"text": [name]})
+    pattern = tmp_path / "**/*.{parquet,pq}"
+    assert open_input(pattern).roots == (f"file://{tmp_path}/a/1.parquet", f"file://{tmp_path}/b/c/2.pq")
+    assert [row["id"] for row in read(pattern)] == ["a/1.parquet#000000000001", "b/c/2.pq#000000000001"]
+    assert [row["text"] for row in read(tmp_path, "pathGlobFilter=*.pq")] == ["b/c/2.pq"]
+
+
+@pytest.mark.end_to_end
+def test_inputs_are_read_through_another_scheme(save, read, open_input, viewfs):
+    save("p/lang=en/a b.parquet", {"text": ["a"]})
+    save("c/a.csv.gz", "id,text\n1,a\n")
+    assert read(f"{viewfs}/p") == [{"id": "lang=en/a b.parquet#000000000001", "text": "a", "lang": "en"}]
+    assert read(f"{viewfs}/c/*.gz") == [{"id": 1, "text": "a"}]
+    assert open_input(f"{viewfs}/p/").roots == (f"{viewfs}/p",)
+
+
+def test_the_fingerprint_changes_with_the_files_and_only_with_them(save, open_input, tmp_path):
+    first = save("a.parquet", {"id": [1]})
+    seen = [open_input(tmp_path).fingerprint()]
+    assert open_input(tmp_path).fingerprint() == seen[0]
+    for change in (lambda: save("b/c.parquet", {"id": [2]}), lambda: os.utime(first, (1, 1)), first.unlink):
+        change()
+        seen.append(open_input(tmp_path).fingerprint())
+    assert len(set(seen)) == 4
+
+
+@pytest.mark.parametrize(
+    ("files", "location", "cause"),
+    [
+        ([], "absent", "absent does not exist"),
+        ([], "*.csv", "no file matches"),
+        (["_SUCCESS"], "", "holds no data files"),
+        (["a.csv", "b.jsonl"], "", "mixes formats, as in a.csv and b.jsonl"),
+        (["a.xlsx"], "a.xlsx", "cannot tell the format"),
+        (["a.txt"], "a.txt", "would be a single row"),
+        (["_a.csv"], "_a.csv", "passes over names"),
+        (["a.parquet", "_delta_log/0.json"], "", "is a Delta table"),
+    ],
+)
+def test_a_location_that_is_not_one_dataset_is_refused(save, open_input, tmp_path, files, location, cause):
+    for name in files:
+        save(name, "id,text\n")
+    with pytest.raises(InputError, match=cause):
+        open_input(tmp_path / location)
+
+
+@pytest.mark.end_to_end
+def test_a_table_and_a_view_of_it_tell_where_their_files_are(spark, save, read, open_input, tmp_path):
+    file = save("my table/a.parquet", {"id": [1], "Location": ["here"]})
+    spark.sql(f"CREATE TABLE notes (id bigint, Location string) USING parquet LOCATION '{file.parent}'")
+    spark.sql("CREATE TEMP VIEW some_notes AS SELECT id FROM notes")
+    try:
+        assert read("table:default.notes") == [{"id": 1, "Location": "here"}]
+        table, view = open_input("table:default.notes"), open_input("table:some_notes")
+        assert f"file://{file.parent}" in set(table.roots) & set(view.roots)
+        before = table.fingerprint()
+        os.utime(file, (1, 1))
+        assert None is not before != table.fingerprint()
+        assert view.fingerprint() is None
+    finally:
+        spark.sql("DROP VIEW some_notes")
+        spark.sql("DROP TABLE notes")
+    with pytest.raises(InputError, match=r"table:default\.notes"):
+        open_input("table:default.notes")
