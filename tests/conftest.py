@@ -27,3 +27,30 @@ def spark(tmp_path_factory):
     )
     yield session
     session.stop()
+
+
+@pytest.fixture
+def frame(spark):
+    """A DataFrame from a list of texts (ids count from 1), a dict of id to text, or tuples with their schema."""
+
+    def make(rows, schema="id long, text string"):
+        if isinstance(rows, dict):
+            rows = list(rows.items())
+        elif not rows or not isinstance(rows[0], tuple):
+            rows = list(enumerate(rows, 1))
+        return spark.createDataFrame(rows, schema)
+
+    return make
+
+
+@pytest.fixture
+def command(spark, capsys):
+    """Run a command line in the shared session. Returns the exit status and what was printed."""
+    from neardup import cli
+
+    def run(*arguments):
+        status = cli.run(list(map(str, arguments)))
+        printed = capsys.readouterr()
+        return status, printed.err if status else printed.out
+
+    return run

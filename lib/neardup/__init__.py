@@ -7,12 +7,15 @@ from neardup.errors import InputError
 from neardup.version import __version__
 
 if TYPE_CHECKING:
-    from neardup.api import dedup
+    from neardup.api.dedup import dedup
+    from neardup.api.match import match
+    from neardup.api.store import compact, delete, export, update
 
-__all__ = ["InputError", "__version__", "dedup"]
+__all__ = ["InputError", "__version__", "compact", "dedup", "delete", "export", "match", "update"]
 
 # Loaded on first use: executors and `neardup --help` need none of them, and `Index` needs no PySpark.
-_HOMES = {"dedup": "api"}
+_HOMES = {"dedup": "api.dedup", "match": "api.match"}
+_HOMES |= dict.fromkeys(["update", "delete", "export", "compact"], "api.store")
 
 
 def __getattr__(name: str) -> Any:

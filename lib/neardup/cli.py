@@ -26,6 +26,15 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "dedup": Command("INPUT OUTPUT", settings.DedupJob, "Cluster the near-duplicates of one dataset."),
+    "match": Command("INPUT REFERENCE OUTPUT", settings.MatchJob, "Find each row's best match in a dataset or store."),
+    "update": Command("INPUT STORE OUTPUT", settings.UpdateJob, "Add a batch to a store, and write what changed."),
+    "delete": Command("IDS STORE OUTPUT", settings.DeleteJob, "Take rows out of a store, and write what changed."),
+    "export": Command("STORE OUTPUT", settings.Writing, "Write a store's current clusters."),
+    "compact": Command("STORE", settings.Connecting, "Merge a store's files, and purge deleted and replaced rows."),
+    "plan": Command(
+        "[INPUT]", settings.PlanJob, "Show the S-curve, bands and rows; with an input, duplicates and cost."
+    ),
+    "report": Command("OUTPUT", settings.ReportJob, "Write report.html and review.csv into a result's folder."),
 }
 
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from neardup.errors import InputError
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+Format = Literal["parquet", "orc", "json", "csv", "tsv", "text"]
 SomeOptions = TypeVar("SomeOptions", bound="Options")
 
 DISTANCE_METHODS = ("simhash", "hamming", "euclidean")
@@ -156,9 +157,31 @@ class MatchOptions(Resources, Guard, Likeness, Rows):
     containment: bool = False
     """Measure the share of the reference row's shingles that the input row holds."""
 
+    @model_validator(mode="after")
+    def _check_match(self) -> "MatchOptions":
+        if self.containment and (self.method not in ("minhash", "superminhash") or self.numbers_must_match):
+            raise ValueError("--containment compares sets of shingles: leave out --method and --numbers-must-match.")
+        return self
+
+
+class Batched(Options):
+    batch_id: str = Field(min_length=1, max_length=200, coerce_numbers_to_str=True)
+    """A name for this batch, such as its date. Repeating it changes nothing and writes the same OUTPUT again."""
+
+
+class UpdateOptions(DedupOptions, Batched):
+    """The options of `neardup.update`. Those that a store fixes default to the store's."""
+
+
+class DeleteOptions(Resources, Rows, Batched):
+    """The options of `neardup.delete`."""
+
+
+STORED_SETTINGS = (*Likeness.model_fields, *Deciding.model_fields, "id_column")
+
 
 class Reading(Options):
-    format: Literal["parquet", "orc", "json", "csv", "tsv", "text"] | None = None
+    format: Format | None = None
     """The input's format, where its extension does not tell."""
     read_option: Names = ()
     """KEY=VALUE for the reader, such as sep=; or encoding=latin1. Repeat it for more."""
@@ -197,8 +220,12 @@ class Connecting(Options):
         return self
 
 
-class Job(Connecting, Reading, Replacing):
-    """What every command that reads files and writes an OUTPUT takes."""
+class Writing(Connecting, Replacing):
+    """What every command that writes an OUTPUT takes."""
+
+
+class Job(Writing, Reading):
+    """What every command that also reads files takes."""
 
 
 class DedupJob(Job, Publishing, DedupOptions):
@@ -206,4 +233,37 @@ class DedupJob(Job, Publishing, DedupOptions):
 
 
 class MatchJob(Job, Publishing, MatchOptions):
+    reference_format: Format | None = None
+    """The reference's format, where its extension does not tell."""
+
+
+class UpdateJob(Job, Publishing, UpdateOptions):
     pass
+
+
+class DeleteJob(Job, DeleteOptions):
+    pass
+
+
+class PlanJob(Connecting, Reading, Likeness, Rows):
+    hashes: int | None = Field(None, ge=1, le=MAX_HASHES)
+    """Also compare the ways to split this many hashes into bands."""
+    sample: float | None = Field(None, gt=0, le=1)
+    """The share of the input to base estimates on. By default it follows from the input's size."""
+    scratch: str | None = None
+    """A folder for intermediate files that every executor can reach."""
+
+
+class ReportJob(Connecting):
+    by: str | None = None
+    """Chart the drop rate by this column of the input."""
+    labels: str | None = None
+    """A file of ids and their true clusters, against which to measure accuracy."""
+    label_column: str = "label"
+    """The column of --labels that names the true cluster."""
+    input: str | None = None
+    """Where the run's input is now, if it has moved."""
+    reference: str | None = None
+    """Where the reference of a match is now, if it has moved."""
+    scratch: str | None = None
+    """A folder for intermediate files that every executor can reach. The default is inside OUTPUT."""

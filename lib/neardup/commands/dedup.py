@@ -1,7 +1,7 @@
 from pyspark.sql import SparkSession
 
-from neardup.api import run_dedup
-from neardup.commands.running import Summary, kept_tables, located, run_and_publish, stage_kept, tell
+from neardup.api.dedup import run_dedup
+from neardup.commands.running import Summary, describe_clusters, kept_tables, located, run_and_publish, stage_kept, tell
 from neardup.io.output import Output
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
@@ -22,10 +22,4 @@ def run(spark: SparkSession, options: DedupJob, input_path: str, output_path: st
 
     header = {"command": "dedup", "input": located(spark, input_path)}
     summary = run_and_publish(output, options, header, [source.fingerprint()], work)
-    tell(
-        summary,
-        output,
-        f"{summary['rows']:,} rows: {summary['dropped']:,} dropped as near-duplicates in {summary['clusters']:,} "
-        f"clusters, {summary['kept']:,} kept.",
-        f"Every match was checked. Expected recall at the threshold: {summary['expected_recall']:.1%}.",
-    )
+    tell(summary, output, describe_clusters(summary))

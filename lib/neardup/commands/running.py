@@ -14,7 +14,7 @@ from neardup.io.output import Output
 from neardup.io.progress import progress_for
 from neardup.io.readers import Input, explaining_read_errors
 from neardup.io.workspace import Workspace
-from neardup.settings import Job, Publishing
+from neardup.settings import Options, Publishing, Writing
 from neardup.stages.columns import quoted
 from neardup.version import __version__
 
@@ -25,7 +25,7 @@ _UNREPEATABLE = re.compile(
 )
 
 
-def fingerprint_of(spark: SparkSession, command: str, options: Job, states: Sequence[str | None]) -> str | None:
+def fingerprint_of(spark: SparkSession, command: str, options: Options, states: Sequence[str | None]) -> str | None:
     """Equal for two runs only if they must give the same result."""
     settings = options.recorded()
     if None in states or _UNREPEATABLE.search(f"{settings.get('where')} {settings.get('keep')}"):
@@ -36,7 +36,7 @@ def fingerprint_of(spark: SparkSession, command: str, options: Job, states: Sequ
 
 def run_and_publish(
     output: Output,
-    options: Job,
+    options: Writing,
     header: Summary,
     states: Sequence[str | None],
     work: Callable[[Workspace], Summary],
@@ -47,7 +47,7 @@ def run_and_publish(
     if output.lacks_only_clean_up(fingerprint) and output.earlier:
         summary, workspace = output.earlier, Workspace(output.spark, scratch)
     else:
-        with output.claimed(options.overwrite):
+        with output.claimed(options.overwrite or _repeats_batch(output.earlier, header)):
             workspace = Workspace(output.spark, scratch, progress_for(options.quiet), fingerprint)
             try:
                 with explaining_read_errors():
@@ -62,6 +62,13 @@ def run_and_publish(
     return summary
 
 
+def _repeats_batch(earlier: Summary | None, header: Summary) -> bool:
+    """A scheduler's retry of a store's batch needs no --overwrite."""
+    return bool(
+        earlier and "batch_id" in header and all(earlier.get(name) == header[name] for name in ("store", "batch_id"))
+    )
+
+
 def kept_tables(source: Input, options: Publishing) -> list[str]:
     if missing := [name for name in options.partition_by if name.lower() not in map(str.lower, source.columns)]:
         raise InputError(
@@ -72,12 +79,29 @@ def kept_tables(source: Input, options: Publishing) -> list[str]:
     return ["kept"] * options.write_kept
 
 
-def stage_kept(output: Output, kept: DataFrame, source: Input, options: Publishing, expected: int) -> None:
+def stage_kept(output: Output, kept: DataFrame, source: Input, options: Publishing, expected: int | None) -> None:
     if options.write_kept:
         output.stage("kept", kept.select(*map(quoted, source.columns)), expected, options.partition_by)
 
 
+def describe_clusters(summary: Summary) -> str:
+    return (
+        f"{summary['rows']:,} rows: {summary['dropped']:,} dropped as near-duplicates in {summary['clusters']:,} "
+        f"clusters, {summary['kept']:,} kept."
+    )
+
+
+def describe_commit(summary: Summary) -> str:
+    replay = " This batch was already stored, so nothing changed." if summary["replayed"] else ""
+    return (
+        f"Commit {summary['commit']}: {summary['dropped']:,} rows newly dropped, {summary['restored']:,} restored, "
+        f"{summary['store_rows']:,} in the store.{replay}"
+    )
+
+
 def tell(summary: Summary, output: Output, *lines: str) -> None:
+    if "candidates" in summary and summary.get("expected_recall") and summary["measure"] != "estimate":
+        lines += (f"Every match was checked exactly. Expected recall at the limit: {summary['expected_recall']:.1%}.",)
     if summary.get("empty_rows"):
         lines += (f"{summary['empty_rows']:,} rows have nothing to compare, and are kept.",)
     print(

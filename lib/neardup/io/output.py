@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from neardup.errors import InputError
 from neardup.io.filesystem import FileSystem, filesystem_for
-from neardup.io.workspace import counting, read_parquet
+from neardup.io.workspace import counting
 
 SUMMARY = "summary.json"
 REPORT_FILES = ("report.html", "review.csv")
@@ -96,7 +96,8 @@ class Output:
         owner = f"{self.work}/owner"
         return self.files.exists(owner) and self.files.read_bytes(owner) == self._run.encode()
 
-    def stage(self, table: str, frame: DataFrame, expected: int | None, partition_by: Sequence[str] = ()) -> None:
+    def stage(self, table: str, frame: DataFrame, expected: int | None, partition_by: Sequence[str] = ()) -> int:
+        """Returns the number of rows written."""
         counted, observation = counting(frame)
         counted.write.partitionBy(*partition_by).parquet(self._staged(table))
         written = observation.get["lines"]
@@ -105,9 +106,7 @@ class Output:
                 f"{table}/ came to {written:,} rows where {expected:,} were expected, so nothing was published. "
                 "Run on input that nothing is writing to."
             )
-
-    def staged(self, table: str, like: DataFrame) -> DataFrame:
-        return read_parquet(self.spark, like.schema, self._staged(table))
+        return written
 
     def _staged(self, table: str) -> str:
         return f"{self.work}/staged/{self._run}/{table}"

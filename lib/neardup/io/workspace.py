@@ -91,6 +91,11 @@ class Workspace:
         finished = self._finished[name]
         return Saved(read_parquet(self.spark, frame.schema, f"{self.folder}/{finished['folder']}"), finished["figures"])
 
+    def checkpoint(self, name: str, frame: DataFrame) -> tuple[DataFrame, int]:
+        """The frame as saved, and its number of lines."""
+        saved = self.save(name, frame)
+        return saved.frame, saved.figures["lines"]
+
     def partitions(self, size_bytes: float) -> int:
         """Enough to keep every core busy and every partition in a worker's memory."""
         if size_bytes < SMALL_BYTES:

@@ -4,9 +4,9 @@ import numpy as np
 
 from neardup.kernels.components import root_of, unite
 from neardup.kernels.grouping import ragged_by
-from neardup.kernels.jit import kernel
+from neardup.kernels.jit import inlined, kernel
 from neardup.kernels.linking import Links, SignedRows, link_score
-from neardup.kernels.measures import closeness, measuring_table, row_of
+from neardup.kernels.measures import Rule, closeness, measuring_table, row_of
 from neardup.kernels.prefixes import Probes, probes_for
 from neardup.kernels.ragged import Ragged
 
@@ -101,7 +101,7 @@ def _fill_best(
 ) -> None:
     met_by = np.full(len(rows.keys), -1, np.int32)
     table = measuring_table(rows.features)
-    top, spent = best.shape[1], 0.0
+    spent = 0.0
     for line in range(len(inputs)):
         a, held = inputs[line], 0
         for term in row_of(terms, a):
@@ -111,17 +111,20 @@ def _fill_best(
                     continue
                 met_by[b] = a
                 score = link_score(rows, a, b, table)
-                if np.isnan(score):
-                    continue
-                place, held = held, min(held + 1, top)
-                while place and (closeness(rows.rule, score), -b) > (
-                    closeness(rows.rule, scores[line, place - 1]),
-                    -best[line, place - 1],
-                ):
-                    if place < top:
-                        best[line, place], scores[line, place] = best[line, place - 1], scores[line, place - 1]
-                    place -= 1
-                if place < top:
-                    best[line, place], scores[line, place] = b, score
+                if not np.isnan(score):
+                    held = offer(rows.rule, best[line], scores[line], held, b, score)
         if spent > budget:
             raise OverBudgetError
+
+
+@inlined
+def offer(rule: Rule, best: np.ndarray, scores: np.ndarray, held: int, row: int, score: float) -> int:
+    """Insert a row among the `held` best, if it beats one or there is room. Returns how many are then held."""
+    place = held
+    while place and (closeness(rule, score), -row) > (closeness(rule, scores[place - 1]), -best[place - 1]):
+        if place < len(best):
+            best[place], scores[place] = best[place - 1], scores[place - 1]
+        place -= 1
+    if place < len(best):
+        best[place], scores[place] = row, score
+    return min(held + 1, len(best))

@@ -21,6 +21,11 @@ class Shape(Enum):
     BITS = "bits"  # binary, or an int64 as 8 big-endian bytes
     VECTOR = "vector"  # a list of numbers
 
+    @property
+    def has_width(self) -> bool:
+        """Whether all values must have one length."""
+        return self in (Shape.BITS, Shape.VECTOR)
+
 
 def build_method(settings: "Likeness", shape: Shape) -> "Method":
     return import_module(f"neardup.methods.{settings.method}").build(settings, shape)

@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from neardup.errors import InputError
-from neardup.io.workspace import Workspace
+from neardup.io.workspace import Saved, Workspace
 from neardup.methods import Shape, build_method
 from neardup.methods.base import Method
 from neardup.settings import Likeness
@@ -51,7 +51,7 @@ def corpus_figures() -> dict[str, Column]:
 
 def width_of(*inputs: Prepared) -> int | None:
     """The length of the first vector or bit string, which all must share."""
-    if inputs[0].shape not in (Shape.BITS, Shape.VECTOR):
+    if not inputs[0].shape.has_width:
         return None
     for prepared in inputs:
         length = F.size("value") if prepared.shape is Shape.VECTOR else F.length("value")
@@ -62,7 +62,7 @@ def width_of(*inputs: Prepared) -> int | None:
 
 def method_for(likeness: Likeness, shape: Shape, width: int | None) -> Method:
     method = build_method(likeness, shape)
-    return method.for_width(width or 8) if shape in (Shape.BITS, Shape.VECTOR) else method
+    return method.for_width(width or 8) if shape.has_width else method
 
 
 def sign_input(workspace: Workspace, prepared: Prepared, method: Method, name: str = "signed") -> Corpus:
@@ -78,6 +78,14 @@ def sign_input(workspace: Workspace, prepared: Prepared, method: Method, name: s
         return with_features(values.drop("id"), method)
 
     return Corpus(signed.withColumn("id_hash", F.xxhash64("id")), features_for, figures)
+
+
+def sign_with_features(workspace: Workspace, prepared: Prepared, method: Method, name: str) -> Saved:
+    with workspace.stage("sign"):
+        numbered = sign(prepared.rows, method, with_features=True).withColumn("row", F.monotonically_increasing_id())
+        saved = workspace.save(name, numbered, **corpus_figures())
+    require_no_null_ids(saved.figures["null_ids"], prepared)
+    return saved
 
 
 def require_no_null_ids(count: int, prepared: Prepared) -> None:

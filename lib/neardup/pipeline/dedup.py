@@ -37,15 +37,11 @@ def cluster(
     shared = find_buckets(workspace, corpus, method, check_ids)
     verified, found = find_links(workspace, corpus, shared, method, connect_all(budget), budget)
 
-    def checkpoint(name: str, frame: DataFrame) -> tuple[DataFrame, int]:
-        saved = workspace.save(name, frame)
-        return saved.frame, saved.figures["lines"]
-
     size = corpus.rows * ROW_LINE_BYTES + found["links"] * PAIR_LINE_BYTES + (found["dense_bytes"] or 0)
     partitions = workspace.partitions(size)
     with workspace.stage("cluster", partitions):
         links = links_in(verified)
-        labels = components(links, found["links"], checkpoint)
+        labels = components(links, found["links"], workspace.checkpoint)
         lines = cluster_lines(with_nodes(corpus.signed, shared.frame), links, labels, order)
         dense = dense_rows_in(verified) if found["dense"] else None
         decided = _save_verdicts(workspace, "verdicts", decide(lines, dense, order, method, budget, partitions))

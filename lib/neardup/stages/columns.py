@@ -136,7 +136,8 @@ def _scope_of(rows: DataFrame, names: Sequence[str]) -> Column:
     return F.xxhash64(*parts, *(part.isNull() for part in parts)) if parts else F.lit(0).cast("long")
 
 
-def _keep_order(rows: DataFrame, keep: str | None) -> dict[Ordering, Column]:
+def keep_orderings(keep: str | None) -> dict[Ordering, str]:
+    """Split an ORDER BY clause into its directions and expressions."""
     terms, depth = [""], 0
     for piece in _SQL_PIECE.findall(keep or ""):
         depth += (piece in "([") - (piece in ")]")
@@ -144,15 +145,23 @@ def _keep_order(rows: DataFrame, keep: str | None) -> dict[Ordering, Column]:
             terms.append("")
         else:
             terms[-1] += piece
-    order = {}
+    orderings = {}
     for number, term in enumerate(terms if keep else []):
         sql, direction, nulls = _DIRECTION.fullmatch(term.strip()).groups()  # type: ignore[union-attr]
-        ordering = Ordering(f"order_{number}", ((direction or "asc") + (f"_nulls_{nulls}" if nulls else "")).lower())
+        orderings[
+            Ordering(f"order_{number}", ((direction or "asc") + (f"_nulls_{nulls}" if nulls else "")).lower())
+        ] = sql
+    return orderings
+
+
+def _keep_order(rows: DataFrame, keep: str | None) -> dict[Ordering, Column]:
+    order = {}
+    for ordering, sql in keep_orderings(keep).items():
         try:
             order[ordering] = F.expr(sql).alias(ordering.column)
             _ = rows.select(order[ordering]).orderBy(ordering.column).schema
         except (AnalysisException, ParseException) as error:
-            raise _bad_sql("--keep", term.strip(), error, rows) from None
+            raise _bad_sql("--keep", sql, error, rows) from None
     return order
 
 

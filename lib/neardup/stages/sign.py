@@ -36,7 +36,7 @@ def sign(rows: DataFrame, method: Method, with_features: bool = False) -> DataFr
     identity   the other half, changed by the row's scope
     keys       the band keys, packed
     sketch_N   the sketch, a column a word, for the JVM to test
-    features   if asked for, packed
+    features   if asked for, packed; `within` then stays too
     """
     fields = ["size int", "content long", "identity long", *(f"{name} long" for name in sketch_columns(method))]
     fields += ["keys binary", *["features binary"] * with_features]
@@ -51,7 +51,7 @@ def sign(rows: DataFrame, method: Method, with_features: bool = False) -> DataFr
     pieces = in_pieces(rows, "value")
     # Marked non-deterministic only so that Spark neither runs it once a field nor moves the filter below it.
     signed = pieces.withColumn("signature", signatures.asNondeterministic()("value", ENDS_VALUE, "within"))
-    others = [name for name in rows.columns if name not in ("value", "within")]
+    others = [name for name in rows.columns if name != "value" and (with_features or name != "within")]
     return signed.where(ENDS_VALUE).select(*others, "signature.*")
 
 
@@ -65,7 +65,7 @@ def _sign_partition(
         scopes = as_words(within.to_numpy(np.int64)[ends_value])
         signed = pa.concat_tables(
             _sign_slice(features, scopes[start : start + features.words.rows], method, with_features)
-            for start, features in _features_by_slice(values, method)
+            for start, features in features_by_slice(values, method)
         )
         if len(signed) < len(pieces):
             signed = signed.take(pa.array(np.cumsum(ends_value) - 1, mask=~ends_value))
@@ -78,7 +78,7 @@ def _to_arrow(values: pd.Series) -> pa.Array:
     return pa.array(values, None if is_vector else pa.large_binary())
 
 
-def _features_by_slice(values: pa.Array, method: Method) -> Iterator[tuple[int, Features]]:
+def features_by_slice(values: pa.Array, method: Method) -> Iterator[tuple[int, Features]]:
     """A slice at a time, so that features are signed while they are still in the processor's cache."""
     start = 0
     is_binary = not pa.types.is_nested(values.type) and len(values)
@@ -109,7 +109,7 @@ def with_features(rows: DataFrame, method: Method) -> DataFrame:
 
     def extract(batches: Batches) -> Batches:
         for batch in batches:
-            for start, (words, _) in _features_by_slice(batch["value"], method):
+            for start, (words, _) in features_by_slice(batch["value"], method):
                 part = batch.slice(start, words.rows)
                 if (digests(words, method.rule.measure == JACCARD)[0] != as_words(numbers(part["content"]))).any():
                     raise InputError(INPUT_CHANGED)

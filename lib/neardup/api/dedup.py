@@ -1,42 +1,18 @@
-"""The jobs as functions on DataFrames, in the caller's SparkSession."""
+"""`neardup.dedup`."""
 
-import atexit
-import tempfile
-import uuid
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
+from neardup.api.results import Result, in_scratch
 from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import method_for, require_unique_ids, sign_input, width_of
 from neardup.pipeline.dedup import cluster
 from neardup.pipeline.summary import describe_run, guard_drops, surviving_rows
-from neardup.settings import DedupOptions, Resources
+from neardup.settings import DedupOptions
 from neardup.stages.columns import prepare
 from neardup.stages.decide import Order
-from neardup.version import __version__
-
-SomeResult = TypeVar("SomeResult", bound="Result")
-
-
-@dataclass
-class Result:
-    """Its DataFrames read scratch files, which last until `close`, the end of a `with` block, or Python's exit."""
-
-    summary: dict[str, Any]
-    _workspace: Workspace = field(repr=False)
-
-    def close(self) -> None:
-        self._workspace.delete()
-
-    def __enter__(self: SomeResult) -> SomeResult:
-        return self
-
-    def __exit__(self, *_error: object) -> None:
-        self.close()
 
 
 @dataclass
@@ -70,21 +46,3 @@ def run_dedup(workspace: Workspace, rows: DataFrame, options: DedupOptions) -> D
     kept = surviving_rows(rows, options, verdicts.where("not keep").select("id"), figures["dropped"])
     summary |= {"kept": corpus.rows - figures["dropped"]}
     return DedupResult(summary, workspace, verdicts.drop("row"), pairs, kept)
-
-
-def in_scratch(spark: SparkSession, options: Resources, run: Callable[[Workspace], SomeResult]) -> SomeResult:
-    # A path without a scheme is on Spark's default file system: HDFS or DBFS on a cluster.
-    workspace = Workspace(spark, f"{options.scratch or tempfile.gettempdir()}/neardup-{uuid.uuid4().hex}")
-
-    def clean_up() -> None:
-        with suppress(Exception):  # the session may be gone
-            workspace.delete()
-
-    try:
-        result = run(workspace)
-    except BaseException:
-        clean_up()
-        raise
-    atexit.register(clean_up)
-    result.summary |= {"version": __version__, "settings": options.recorded(), "seconds": workspace.seconds}
-    return result

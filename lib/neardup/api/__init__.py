@@ -1,0 +1,1 @@
+"""The jobs as functions on DataFrames, in the caller's SparkSession."""

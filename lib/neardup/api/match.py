@@ -1,0 +1,128 @@
+"""`neardup.match`."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pyspark.sql import DataFrame
+
+from neardup.api.results import Result, in_scratch
+from neardup.errors import InputError
+from neardup.io.workspace import Saved, Workspace
+from neardup.methods.base import Method
+from neardup.methods.minhash import MinHash
+from neardup.pipeline.containment import find_contained
+from neardup.pipeline.corpus import method_for, require_unique_ids, sign_input, sign_with_features, width_of
+from neardup.pipeline.match import best_matches
+from neardup.pipeline.summary import describe_run, guard_drops, surviving_rows
+from neardup.settings import MatchOptions, Rows
+from neardup.stages.columns import Prepared, prepare
+from neardup.store.batches import require_same_shape
+from neardup.store.manifest import Store
+from neardup.store.reference import reference_corpus, reference_items
+
+Figures = dict[str, Any]
+SomeMatchOptions = TypeVar("SomeMatchOptions", bound=MatchOptions)
+
+
+@dataclass
+class MatchResult(Result):
+    matches: DataFrame
+    kept: DataFrame
+
+
+def match(rows: DataFrame, reference: DataFrame | str, **options: Any) -> MatchResult:
+    """Find each row's best match in a DataFrame, or in the store at a path. Options are those of `neardup match`."""
+    settings, side = (
+        MatchOptions.of(**options),
+        Store(rows.sparkSession, reference) if isinstance(reference, str) else reference,
+    )
+    if isinstance(side, Store):
+        settings = settings_for_store(side, settings)
+    return in_scratch(rows.sparkSession, settings, lambda workspace: run_match(workspace, rows, side, settings))
+
+
+def settings_for_store(store: Store, options: SomeMatchOptions) -> SomeMatchOptions:
+    # The input's columns have their own names, and containment uses no bands.
+    free = ("column", "id_column", "within", *["threshold"] * options.containment)
+    within = store.state.layout.settings["within"]
+    options = store.with_stored_settings(options, free)
+    if len(options.within) != len(within):
+        raise InputError(
+            f"the store {store.folder} was built with {len(within)} --within columns. Name as many, or leave it out."
+        )
+    return options
+
+
+def run_match(
+    workspace: Workspace, rows: DataFrame, reference: DataFrame | Store, options: MatchOptions
+) -> MatchResult:
+    prepared = prepare(rows, options, options)
+    side: Prepared | Store
+    if isinstance(reference, Store):
+        require_same_shape(prepared, reference.state.layout, reference)
+        side, method = reference, reference.state.layout.method(options.threshold if options.containment else None)
+    else:
+        side = _prepare_reference(reference, prepared, options)
+        method = method_for(options, prepared.shape, width_of(side, prepared))
+    search = _search_contained if options.containment else _search_alike
+    (matches, found), figures, reference_rows = search(workspace, prepared, side, method, options)
+
+    matched = found["matched"]
+    guard_drops(options, matched, figures["lines"])
+    summary = {
+        **describe_run(options, prepared.shape, method, figures),
+        "reference_rows": reference_rows,
+        "matches": found["lines"],
+        "dropped": matched,
+        "kept": figures["lines"] - matched,
+        **{name: found[name] for name in ("candidates", "hot_buckets", "largest_bucket") if name in found},
+    }
+    if options.containment:
+        summary |= {"bands": None, "rows_per_band": None, "expected_recall": 1.0, "notes": []}
+    kept = surviving_rows(rows, options, matches.where("place = 1").select("id"), matched)
+    return MatchResult(summary, workspace, matches.drop("place"), kept)
+
+
+def _prepare_reference(reference: DataFrame, prepared: Prepared, options: MatchOptions) -> Prepared:
+    likeness = options.model_copy(update={"column": options.reference_column or options.column})
+    naming = Rows(id_column=options.reference_id_column or options.id_column)
+    side = prepare(reference, likeness, naming, option_prefix="--reference-")
+    if side.shape is not prepared.shape:
+        raise InputError(
+            f"the input holds {prepared.shape.value} and the reference {side.shape.value}. "
+            "Name columns of one kind with --column and --reference-column."
+        )
+    return side
+
+
+def _search_alike(
+    workspace: Workspace, prepared: Prepared, side: Prepared | Store, method: Method, options: MatchOptions
+) -> tuple[Saved, Figures, int]:
+    rows = sign_input(workspace, prepared, method)
+    if isinstance(side, Store):
+        reference, count = reference_corpus(workspace, side, rows, method), side.state.live_rows
+    else:
+        reference = sign_input(workspace, side, method, "reference")
+        count = reference.rows
+
+    def check_ids() -> None:
+        require_unique_ids(rows.signed, prepared)
+        if isinstance(side, Prepared):
+            require_unique_ids(reference.signed, side)
+
+    found = best_matches(workspace, rows, reference, method, options.top, options.max_comparisons, check_ids)
+    return found, rows.figures, count
+
+
+def _search_contained(
+    workspace: Workspace, prepared: Prepared, side: Prepared | Store, method: Method, options: MatchOptions
+) -> tuple[Saved, Figures, int]:
+    if not isinstance(method, MinHash):
+        raise InputError("--containment needs the text, and signatures do not hold it. Give the datasets themselves.")
+    if isinstance(side, Store):
+        items, counts = reference_items(workspace, side)
+    else:
+        items, counts = sign_with_features(workspace, side, method, "reference")
+        with workspace.stage("sign", workspace.partitions(100 * counts["lines"])):
+            require_unique_ids(items, side)
+    return *find_contained(workspace, prepared, items, counts, method, options.top), counts["lines"]

@@ -1,0 +1,52 @@
+"""What every function returns, and the scratch folder that it rests on."""
+
+import atexit
+import tempfile
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pyspark.sql import SparkSession
+
+from neardup.io.workspace import Workspace
+from neardup.settings import Resources
+from neardup.version import __version__
+
+SomeResult = TypeVar("SomeResult", bound="Result")
+
+
+@dataclass
+class Result:
+    """Its DataFrames read scratch files, which last until `close`, the end of a `with` block, or Python's exit."""
+
+    summary: dict[str, Any]
+    _workspace: Workspace = field(repr=False)
+
+    def close(self) -> None:
+        self._workspace.delete()
+
+    def __enter__(self: SomeResult) -> SomeResult:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+
+def in_scratch(spark: SparkSession, options: Resources, run: Callable[[Workspace], SomeResult]) -> SomeResult:
+    # A path without a scheme is on Spark's default file system: HDFS or DBFS on a cluster.
+    workspace = Workspace(spark, f"{options.scratch or tempfile.gettempdir()}/neardup-{uuid.uuid4().hex}")
+
+    def clean_up() -> None:
+        with suppress(Exception):  # the session may be gone
+            workspace.delete()
+
+    try:
+        result = run(workspace)
+    except BaseException:
+        clean_up()
+        raise
+    atexit.register(clean_up)
+    result.summary |= {"version": __version__, "settings": options.recorded(), "seconds": workspace.seconds}
+    return result

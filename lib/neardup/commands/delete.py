@@ -1,0 +1,39 @@
+from pyspark.sql import SparkSession
+
+from neardup.commands.running import Summary, describe_commit, located, run_and_publish, tell
+from neardup.io.output import Output
+from neardup.io.readers import read_input
+from neardup.io.workspace import Workspace
+from neardup.settings import DeleteJob
+from neardup.stages.columns import quoted
+from neardup.store.batches import delete
+from neardup.store.manifest import Store
+
+
+def run(spark: SparkSession, options: DeleteJob, ids_path: str, store_path: str, output_path: str) -> None:
+    store = Store(spark, store_path)
+    options = store.with_stored_settings(options, free=("id_column",))
+    source = read_input(spark, ids_path, options, options.id_column, (options.where,))
+    output = Output(spark, output_path, [*source.roots, store.folder], ["changes"])
+
+    def work(workspace: Workspace) -> Summary:
+        # A generated id would name a line of this file, not a stored row.
+        changes, summary = delete(workspace, store, source.rows.select(*map(quoted, source.columns)), options)
+        with workspace.stage("write"):
+            written = output.stage("changes", changes, None if summary["replayed"] else summary["changes"])
+        return summary | {"changes": written}
+
+    header = {
+        "command": "delete",
+        "input": located(spark, ids_path),
+        "store": store.folder,
+        "batch_id": options.batch_id,
+    }
+    summary = run_and_publish(output, options, header, [None], work)
+    tell(
+        summary,
+        output,
+        f"{summary['removed']:,} rows deleted; {summary['not_found']:,} ids were not in the store. "
+        "Run `neardup compact` to purge them from its files.",
+        describe_commit(summary),
+    )

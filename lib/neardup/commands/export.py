@@ -1,0 +1,23 @@
+from pyspark.sql import SparkSession
+
+from neardup.commands.running import Summary, describe_clusters, run_and_publish, tell
+from neardup.io.output import Output
+from neardup.io.workspace import Workspace
+from neardup.settings import Writing
+from neardup.store.manifest import Store
+from neardup.store.upkeep import export
+
+
+def run(spark: SparkSession, options: Writing, store_path: str, output_path: str) -> None:
+    store = Store(spark, store_path)
+    state = str(store.state.tables)
+    output = Output(spark, output_path, [store.folder], ["clusters"])
+
+    def work(workspace: Workspace) -> Summary:
+        clusters, summary = export(workspace, store)
+        with workspace.stage("write"):
+            output.stage("clusters", clusters, summary["clustered_rows"])
+        return summary
+
+    summary = run_and_publish(output, options, {"command": "export", "store": store.folder}, [state], work)
+    tell(summary, output, describe_clusters(summary))

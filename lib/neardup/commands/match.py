@@ -1,0 +1,40 @@
+from pyspark.sql import DataFrame, SparkSession
+
+from neardup.api.match import run_match, settings_for_store
+from neardup.commands.running import Summary, kept_tables, located, run_and_publish, stage_kept, tell
+from neardup.io.output import Output
+from neardup.io.readers import read_input
+from neardup.io.workspace import Workspace
+from neardup.settings import MatchJob
+from neardup.store.manifest import Store, is_store
+
+
+def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path: str, output_path: str) -> None:
+    reference: DataFrame | Store
+    state: str | None
+    if is_store(spark, reference_path):
+        reference = Store(spark, reference_path)
+        options = settings_for_store(reference, options)
+        roots, state = [reference.folder], str(reference.state.tables)
+    else:
+        reading = options.model_copy(update={"format": options.reference_format})
+        dataset = read_input(spark, reference_path, reading, options.reference_id_column or options.id_column)
+        reference, roots, state = dataset.rows, list(dataset.roots), dataset.fingerprint()
+    source = read_input(spark, input_path, options, options.id_column, (options.where,))
+    output = Output(spark, output_path, [*source.roots, *roots], ["matches", *kept_tables(source, options)])
+
+    def work(workspace: Workspace) -> Summary:
+        result = run_match(workspace, source.rows, reference, options)
+        with workspace.stage("write"):
+            output.stage("matches", result.matches, result.summary["matches"])
+            stage_kept(output, result.kept, source, options, result.summary["kept"])
+        return result.summary
+
+    header = {"command": "match", "input": located(spark, input_path), "reference": located(spark, reference_path)}
+    summary = run_and_publish(output, options, header, [source.fingerprint(), state], work)
+    tell(
+        summary,
+        output,
+        f"{summary['rows']:,} rows: {summary['dropped']:,} match one of {summary['reference_rows']:,} reference rows, "
+        f"{summary['kept']:,} do not.",
+    )

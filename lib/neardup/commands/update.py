@@ -1,0 +1,40 @@
+from pyspark.sql import SparkSession
+
+from neardup.api.store import run_update
+from neardup.commands.running import Summary, describe_commit, kept_tables, located, run_and_publish, stage_kept, tell
+from neardup.io.output import Output, require_apart
+from neardup.io.readers import read_input
+from neardup.io.workspace import Workspace
+from neardup.settings import UpdateJob
+from neardup.store.manifest import Store
+
+
+def run(spark: SparkSession, options: UpdateJob, input_path: str, store_path: str, output_path: str) -> None:
+    store = Store(spark, store_path)
+    options = store.with_stored_settings(options)
+    source = read_input(spark, input_path, options, options.id_column, (options.keep, options.where))
+    require_apart(store.folder, "STORE", source.roots)
+    output = Output(spark, output_path, [*source.roots, store.folder], ["changes", *kept_tables(source, options)])
+
+    def work(workspace: Workspace) -> Summary:
+        result = run_update(workspace, source.rows, store, options)
+        with workspace.stage("write"):
+            written = output.stage(
+                "changes", result.changes, None if result.summary["replayed"] else result.summary["changes"]
+            )
+            stage_kept(output, result.kept, source, options, None)
+        return result.summary | {"changes": written}
+
+    header = {
+        "command": "update",
+        "input": located(spark, input_path),
+        "store": store.folder,
+        "batch_id": options.batch_id,
+    }
+    summary = run_and_publish(output, options, header, [None], work)
+    tell(
+        summary,
+        output,
+        f"{summary['rows']:,} rows added, {summary['removed']:,} of them in place of stored ones.",
+        describe_commit(summary),
+    )

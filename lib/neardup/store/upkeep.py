@@ -1,0 +1,74 @@
+"""`export` and `compact`."""
+
+from typing import Any
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from neardup.io.workspace import Workspace
+from neardup.pipeline.dedup import ROW_LINE_BYTES
+from neardup.store.manifest import SEGMENTS, Store
+from neardup.store.tables import commit, live_rows, live_verdicts, new_segment, read_table, schema_of
+
+
+def export(workspace: Workspace, store: Store) -> tuple[DataFrame, dict[str, Any]]:
+    """The store's clusters, copied to scratch so that they outlast a compaction, and their counts."""
+    state = store.state
+    method, size = state.layout.method(), F.count("*").over(Window.partitionBy("cluster_id")).alias("cluster_size")
+    with workspace.stage("export", workspace.partitions(state.live_rows * ROW_LINE_BYTES)):
+        score = F.col("score").alias(method.score_name)
+        clusters, figures = workspace.save(
+            "clusters",
+            live_verdicts(store, state).select("id", "cluster_id", size, "keep", "duplicate_of", score),
+            clusters=F.count_if(F.col("id") == F.col("cluster_id")),
+            dropped=F.count_if(~F.col("keep")),
+        )
+    return clusters, {
+        "commit": state.commit,
+        "store_settings": state.layout.settings,
+        "rows": state.live_rows,
+        "clusters": figures["clusters"],
+        "clustered_rows": figures["lines"],
+        "dropped": figures["dropped"],
+        "kept": state.live_rows - figures["dropped"],
+        "expected_recall": round(method.expected_recall, 6),
+    }
+
+
+def compact(workspace: Workspace, store: Store) -> dict[str, Any]:
+    """Rewrite what is live as one segment, then delete all others, with whatever crashed writers left."""
+    state = store.state
+    partitions = workspace.partitions(state.live_rows * ROW_LINE_BYTES)
+    with new_segment(store) as segment, workspace.stage("compact", partitions):
+        rows = segment.write("rows", live_rows(store, state).select(*schema_of(state, "rows").names))["lines"]
+        if rows != state.live_rows:
+            raise RuntimeError(f"{store.folder} should hold {state.live_rows:,} rows, but {rows:,} were read")
+        live_ids = segment.read("rows", schema_of(state, "rows")).select("id")
+        unset = {"cluster_size": "long", "previous_keep": "boolean", "deleted": "boolean", "replaces": "long"}
+        verdicts = live_verdicts(store, state).withColumns(
+            {name: F.lit(None).cast(kind) for name, kind in unset.items()}
+        )
+        segment.write("verdicts", verdicts.select(*schema_of(state, "verdicts").names).coalesce(partitions))
+        changes = _without_erased_ids(read_table(store, state, "changes"), live_ids)
+        segment.write("changes", changes.repartitionByRange(partitions, "commit"))
+    tables = {table: [] if table == "removed" else [segment.folder(table)] for table in state.tables}
+    commit(
+        segment, state.model_copy(update={"tables": tables, "removed_rows": 0, "replaced_verdicts": 0, "batch": None})
+    )
+
+    names = store.files.children(f"{store.folder}/{SEGMENTS}")
+    # A later number belongs to a writer that started after this commit.
+    stale = [name for name in names if name[:10].isdigit() and int(name[:10]) <= store.state.commit]
+    stale = [folder for folder in (f"{SEGMENTS}/{name}" for name in stale) if folder != segment.name]
+    for folder in stale:
+        store.files.delete(f"{store.folder}/{folder}")
+    return {"commit": store.state.commit, "rows": rows, "purged": state.removed_rows, "segments_merged": len(stale)}
+
+
+def _without_erased_ids(changes: DataFrame, live_ids: DataFrame) -> DataFrame:
+    """Past changes are kept for replays, but erasure comes first: a deleted row's lines go, and so does its name."""
+    lines = changes.join(live_ids, "id", "left_semi")
+    for name in ("cluster_id", "duplicate_of"):
+        live = live_ids.toDF("live")
+        lines = lines.join(live, F.col(name) == F.col("live"), "left").drop(name).withColumnRenamed("live", name)
+    return lines.select(*changes.columns)
