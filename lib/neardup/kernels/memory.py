@@ -1,4 +1,4 @@
-"""Single instructions that numba does not offer. Loads and stores are little-endian and check no bounds."""
+"""Instructions that numba does not offer. Loads and stores are little-endian and check no bounds."""
 
 from typing import Any
 
@@ -11,6 +11,10 @@ from numba.extending import intrinsic
 U = np.uint64
 # Callers do not pass an intrinsic's first parameter, which its declared type cannot express.
 _instruction: Any = intrinsic
+
+# glibc returns freed blocks to the system until it has seen a larger one freed (see M_MMAP_THRESHOLD in mallopt(3)).
+# Without this block, which is never touched, every batch faults its buffers in anew and signing is a quarter slower.
+np.empty(31 << 20, np.uint8)
 
 
 def _word_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -121,11 +121,15 @@ def _normalise(
             word = load_word(text, at)
             if not word & U(0x8080) and at + U(8) <= stop and not in_alone:
                 # Copy ASCII but for its last character, which a mark may follow.
+                while at + U(24) <= stop and end + U(24) <= room:
+                    second, third = load_word(text, at + U(8)), load_word(text, at + U(16))
+                    if (word | second | third) & HIGH_BITS:
+                        break
+                    store_word(output, end, word)
+                    store_word(output, end + U(8), second)
+                    at, end, word = at + U(16), end + U(16), third
                 copied = (trailing_zeros(word & HIGH_BITS) >> U(3)) - U(1)
                 store_word(output, end, word)
-                if copied == U(7):
-                    at, end = at + U(7), end + U(7)
-                    continue
                 at, end, word = at + copied, end + copied, word >> U(8) * copied
             point, length = _decode(word, stop - at)
             trait = traits[point]

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from neardup.kernels.measures import JACCARD, Rule
-from neardup.kernels.minhash import LANES, SKETCH_BINS, band_keys, minhash_slots, sketch_sets
+from neardup.kernels.minhash import SKETCH_BINS, band_keys, minhash_slots, sketch_sets
 from neardup.kernels.ragged import Ragged
 from neardup.methods import Shape
 from neardup.methods.banding import Banding, binomial_limit, choose_banding, miss_budget
@@ -57,8 +57,8 @@ class MinHash(Method):
         return self.shingler.features(values)
 
     def slots(self, words: Ragged) -> np.ndarray:
-        """uint32, a row for each set and at least `hashes` columns."""
-        slots = np.empty((words.rows, len(self.factors)), np.uint32)
+        """uint32, rows x hashes. The slots of a union are the minima of its parts' slots."""
+        slots = np.empty((words.rows, self.hashes), np.uint32)
         minhash_slots(*words, self.slot_seed, self.factors, slots)
         return slots
 
@@ -82,7 +82,7 @@ class MinHash(Method):
 
 def odd_factors(seed: int, hashes: int) -> np.ndarray:
     """Multiplying by an odd number permutes the 32-bit integers."""
-    return random_words(seed, "factors", -(-hashes // LANES) * LANES).astype(np.uint32) | np.uint32(1)
+    return random_words(seed, "factors", hashes).astype(np.uint32) | np.uint32(1)
 
 
 def build(settings: "Likeness", shape: Shape) -> Method:

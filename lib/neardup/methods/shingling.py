@@ -1,5 +1,6 @@
 """From text, records or tags to sets of 64-bit hashes."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 from neardup.errors import InputError
 from neardup.kernels import tokens
 from neardup.kernels.memory import padded
-from neardup.kernels.ragged import Ragged, from_arrow
+from neardup.kernels.ragged import Ragged, from_arrow, from_matrix
 from neardup.kernels.records import balance
 from neardup.kernels.shingles import distinct_shingles
 from neardup.kernels.unicode import hash_numbers, normalise
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 # Among fewer runs of characters than this, "Tim, NY" would pass for "Kim, NY".
 FEWEST_RECORD_SHINGLES = 10
+PIECE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,23 @@ class Shingler:
         text = tokens.joined_tokens(text)
         return tokens.characters(text) if self.unit == "char" else text
 
+    def in_pieces(self, pieces: Iterable[bytes], scope: np.ndarray) -> Iterator[Ragged]:
+        """Sets whose union is the shingles of one text, which may be cut anywhere. `scope` is as in `units`."""
+        between = np.full(self.unit != "word", tokens.SPACE, np.uint8)
+        carried, reached_a_window = np.empty(0, np.uint8), False
+        for text in _cut_at_spaces(pieces):
+            units = self.units(from_arrow(pa.array([text], pa.large_binary())), scope).values
+            if not len(units):
+                continue
+            if reached_a_window or len(carried):
+                units = np.concatenate([carried, between, units])
+            carried = units[max(0, len(units) - self.ngram + 1) :].copy()
+            if len(units) >= self.ngram:
+                reached_a_window = True
+                yield distinct_shingles(from_matrix(units[None]), self.ngram)
+        if len(carried) and not reached_a_window:
+            yield distinct_shingles(from_matrix(carried[None]), self.ngram)
+
     def _record_sets(self, raw: Ragged, scope: np.ndarray) -> Ragged:
         """A record is the text of its fields in order, so an empty field leaves no trace."""
         fields, field_offsets = tokens.split(raw, SEPARATOR[0])
@@ -74,6 +93,18 @@ class Shingler:
         spaces_around, fewest = (0, 0) if self.unit == "word" else (2, FEWEST_RECORD_SHINGLES)
         windows = self.units(fields, np.zeros(fields.rows, np.uint64)).sizes + spaces_around - self.ngram + 1
         return balance(shingles, tokens.joined_tokens(normalise(fields)), field_offsets, windows, fewest)
+
+
+def _cut_at_spaces(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """No token, and no step of normalisation, reaches across a space or a line break."""
+    held = bytearray()
+    for piece in pieces:
+        held += piece
+        cut = max(piece.rfind(b" "), piece.rfind(b"\n"))
+        if cut >= 0 and len(held) >= PIECE_BYTES:
+            yield bytes(held[: len(held) - len(piece) + cut])
+            held = bytearray(piece[cut:])
+    yield bytes(held)
 
 
 def _tag_sets(raw: Ragged) -> Ragged:

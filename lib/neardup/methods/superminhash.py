@@ -1,0 +1,28 @@
+"""SuperMinHash (Ertl, arXiv 1706.05698): MinHash with slots that share items out evenly, for lower variance.
+
+Slots are not independent, so the banding formula is an approximation here. The tests measure the recall.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from neardup.kernels.minhash import superminhash_slots
+from neardup.kernels.ragged import Ragged
+from neardup.methods import Shape
+from neardup.methods.base import Method
+from neardup.methods.minhash import MinHash
+
+if TYPE_CHECKING:
+    from neardup.settings import Likeness
+
+
+class SuperMinHash(MinHash):
+    def slots(self, words: Ragged) -> np.ndarray:
+        slots = np.empty((words.rows, self.hashes), np.float32)
+        superminhash_slots(*words, self.slot_seed, slots)
+        return slots.view(np.uint32)  # the bits of positive floats keep their order
+
+
+def build(settings: "Likeness", shape: Shape) -> Method:
+    return SuperMinHash(settings, shape)
