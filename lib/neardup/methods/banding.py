@@ -5,6 +5,7 @@ At p = 0.8, 18 bands of 6 give 0.9958.
 """
 
 import math
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from neardup.errors import InputError
@@ -62,6 +63,7 @@ def choose_banding(
         bands, rows = more_bands, rows + 1
 
 
+@lru_cache
 def binomial_limit(trials: int, chance: float, miss: float) -> tuple[int, float]:
     """The least count that a binomial exceeds with probability `miss` at most, and that probability."""
     tail = 0.0

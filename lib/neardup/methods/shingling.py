@@ -69,7 +69,7 @@ class Shingler:
 
     def in_pieces(self, pieces: Iterable[bytes], scope: np.ndarray) -> Iterator[Ragged]:
         """Sets whose union is the shingles of one text, which may be cut anywhere. `scope` is as in `units`."""
-        between = np.full(self.unit != "word", tokens.SPACE, np.uint8)
+        between = np.array([] if self.unit == "word" else [tokens.SPACE], np.uint8)
         carried, reached_a_window = np.empty(0, np.uint8), False
         for text in _cut_at_spaces(pieces):
             units = self.units(from_arrow(pa.array([text], pa.large_binary())), scope).values

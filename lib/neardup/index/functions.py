@@ -1,0 +1,52 @@
+"""Comparing two values, exactly or by their signatures."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from neardup.index.values import common_shape, to_array, utf8
+from neardup.kernels.measures import JACCARD, measure_pairs
+from neardup.methods import Shape
+from neardup.methods.salted import SLOTS, Scheme, Signer
+from neardup.methods.shingling import Shingler
+from neardup.settings import Likeness
+
+
+def jaccard(a: Any, b: Any, **options: Any) -> float:
+    """The exact similarity of two texts, tag lists or records. A value without tokens is like nothing.
+
+    >>> jaccard("red kite flying", "Red kite, landing", ngram=1)
+    0.5
+    """
+    settings = Likeness.of(**options)
+    shape = common_shape([a, b], settings) or Shape.TEXT
+    words, scope = Shingler.of(settings, shape).features(to_array([a, b], shape, settings))
+    if not words.sizes.all() or scope[0] != scope[1]:
+        return 0.0
+    return float(measure_pairs(JACCARD, words, np.array([0]), np.array([1]))[0])
+
+
+def signature(text: Any, salt: str | bytes | None = None, **options: Any) -> bytes:
+    """What `neardup sign` writes for this text, tag list or record. Without a salt, anyone can test guesses at it.
+
+    An iterator, such as an open file, is read as the pieces of one text.
+    """
+    settings = Likeness.of(**options)
+    secret = None if salt is None else utf8(salt)
+    if isinstance(text, Iterator):
+        return Signer(settings, Shape.TEXT, secret).sign_pieces(map(utf8, text))
+    shape = common_shape([text], settings) or Shape.TEXT
+    return Signer(settings, shape, secret).sign(to_array([text], shape, settings))[0].as_py()
+
+
+def estimate_jaccard(x: bytes, y: bytes) -> float:
+    """The similarity that two signatures suggest, with a standard error of 0.031 at most.
+
+    >>> estimate_jaccard(signature("Red kite", salt="our secret"), signature("red kite!", salt="our secret"))
+    1.0
+    """
+    Scheme.read(x).require_same(Scheme.read(y))
+    if min(len(x), len(y)) < 4 * SLOTS:
+        return 0.0
+    return float(np.mean(np.frombuffer(x, "<u4")[-SLOTS:] == np.frombuffer(y, "<u4")[-SLOTS:]))

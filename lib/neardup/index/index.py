@@ -1,0 +1,203 @@
+"""The in-memory index."""
+
+import os
+from collections.abc import Iterable
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neardup.errors import InputError
+from neardup.index import saved
+from neardup.index.saved import Id
+from neardup.index.table import Table
+from neardup.index.values import common_shape, to_array, width_of
+from neardup.kernels.measures import FIRST_DISTANCE, JACCARD
+from neardup.kernels.ragged import Ragged
+from neardup.methods import Shape, build_method
+from neardup.methods.base import Features, Method
+from neardup.settings import TEXT_METHODS, Likeness
+
+# Texts added one by one wait until this many characters can be signed together, or until they are needed.
+WAITING_CHARACTERS = 1 << 20
+NO_ROW = -1
+
+
+class Index:
+    """Finds the stored values that are like a given one. It takes the likeness options of `neardup.dedup`.
+
+    >>> index = Index(threshold=0.5, ngram=1)
+    >>> index.add_many(["a", "b"], ["red kite flying", "blue whale"])
+    >>> index.query("Red kite, landing")
+    [('a', 0.5)]
+    """
+
+    def __init__(self, threshold: float | None = None, **options: Any) -> None:
+        self.settings = Likeness.of(threshold=threshold, **options)
+        if self.settings.within:
+            raise InputError("an Index has no columns to compare within: keep one Index for each group.")
+        if self.settings.method in TEXT_METHODS:
+            build_method(self.settings, Shape.TEXT)  # faults in the options show here, not at the first query
+        # The first value settles these three.
+        self._shape: Shape | None = None
+        self._width: int | None = None
+        self._table: Table | None = None
+        self._row_of: dict[Id, int] = {}  # NO_ROW for a value without features
+        self._id_of: list[Id | None] = []  # None for a row that was removed
+        self._removed = 0
+        self._waiting: dict[Id, str] = {}
+        self._waiting_characters = 0
+
+    def __len__(self) -> int:
+        self._sign_waiting()
+        return len(self._row_of)
+
+    def __contains__(self, id: Id) -> bool:
+        return id in self._waiting or id in self._row_of
+
+    def add(self, id: Id, text: Any) -> None:
+        """Store a value. An id that is there already gets the new value."""
+        if not (isinstance(text, str) and self._shape is Shape.TEXT):
+            return self.add_many([id], [text])
+        self._waiting[_plain(id)] = text
+        self._waiting_characters += len(text) + 1
+        if self._waiting_characters > WAITING_CHARACTERS:
+            self._sign_waiting()
+
+    def add_many(self, ids: Iterable[Id], texts: Iterable[Any]) -> None:
+        """Store all of these or, where one is at fault, none."""
+        ids, texts = [_plain(id) for id in _listed(ids)], _listed(texts)
+        if len(ids) != len(texts):
+            raise InputError(f"there are {len(ids)} ids and {len(texts)} values: give one id a value.")
+        self._sign_waiting()
+        self._add(ids, texts)
+
+    def remove(self, id: Id) -> None:
+        if id not in self:
+            raise InputError(f"id {id!r} is not in the index: test with `id in index` first.")
+        self._waiting.pop(id, None)
+        self._forget(id)
+        self._reclaim()
+
+    def query(self, text: Any) -> list[tuple[Id, float]]:
+        """`(id, similarity)` or `(id, distance)` for matches that passed the exact check; best first, then oldest."""
+        probe, rows = self._find(text)
+        if not (self._table and rows):
+            return []
+        rule = self._table.method.rule
+        sign = 1 if rule.measure >= FIRST_DISTANCE else -1
+        scored = zip(self._ids(rows), self._table.scores(probe, np.array(rows)).tolist())
+        return sorted((pair for pair in scored if sign * pair[1] <= sign * rule.limit), key=lambda pair: sign * pair[1])
+
+    def candidates(self, text: Any) -> list[Id]:
+        """The ids that share a band with this value, oldest first and unchecked."""
+        return self._ids(self._find(text)[1])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self._sign_waiting()
+        empty_ids = [id for id, row in self._row_of.items() if row == NO_ROW]
+        ids, features = self._live()
+        options = self.settings.model_dump(mode="json")
+        saved.write(Path(path), saved.Saved(options, self._shape, self._width, ids, empty_ids, features))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Index":
+        stored = saved.read(Path(path))
+        index = cls(**stored.options)
+        index._row_of = dict.fromkeys(stored.empty_ids, NO_ROW)
+        if stored.shape:
+            index._shape, index._width = stored.shape, stored.width
+            index._table = Table(index._build(stored.shape, stored.width))
+            if index._table.method.rule.measure != JACCARD and len(set(stored.features.words.sizes)) > 1:
+                raise saved.damaged(Path(path))
+            index._store(stored.ids, stored.features)
+        return index
+
+    def _build(self, shape: Shape, width: int | None) -> Method:
+        method = build_method(self.settings, shape)
+        return method.for_width(width) if width else method
+
+    def _add(self, ids: list[Id], values: list[Any]) -> None:
+        shape = common_shape(values, self.settings, self._shape)
+        if shape and not self._table:
+            is_text = self.settings.method in TEXT_METHODS
+            array = to_array(values, shape, self.settings)
+            width = None if is_text else width_of(array)
+            if is_text or width:
+                method = self._build(shape, width)
+                features = method.features(array)
+                self._shape, self._width, self._table = shape, width, Table(method)
+                return self._store(ids, features)
+        self._store(ids, self._features(values))
+
+    def _features(self, values: list[Any]) -> Features:
+        if not (self._table and self._shape):
+            return _no_features(len(values))
+        return self._table.method.features(to_array(values, self._shape, self.settings))
+
+    def _store(self, ids: list[Id], features: Features) -> None:
+        words, present = features.words, features.words.sizes > 0
+        if self._table and present.any():
+            offsets = np.append(words.offsets[0], words.offsets[1:][present])
+            self._table.extend(Features(Ragged(words.values, offsets), features.scope[present]))
+        for id, has_features in zip(ids, present.tolist()):
+            if id in self._row_of:
+                self._forget(id)
+            self._row_of[id] = len(self._id_of) if has_features else NO_ROW
+            if has_features:
+                self._id_of.append(id)
+        self._reclaim()
+
+    def _sign_waiting(self) -> None:
+        if self._waiting:
+            self._add(list(self._waiting), list(self._waiting.values()))
+            self._waiting, self._waiting_characters = {}, 0
+
+    def _forget(self, id: Id) -> None:
+        row = self._row_of.pop(id, NO_ROW)
+        if row != NO_ROW:
+            self._id_of[row] = None
+            self._removed += 1
+
+    def _reclaim(self) -> None:
+        """Rebuilding once most rows are gone keeps memory in step with the live ones."""
+        if self._table and 2 * self._removed > len(self._id_of):
+            ids, features = self._live()
+            table = Table(self._table.method)
+            if ids:
+                table.extend(features)
+            self._table, self._id_of, self._removed = table, list(ids), 0
+            self._row_of.update((id, row) for row, id in enumerate(ids))
+
+    def _live(self) -> tuple[list[Id], Features]:
+        is_live = np.array([id is not None for id in self._id_of], bool)
+        return self._ids(range(len(is_live))), self._table.features(is_live) if self._table else _no_features(0)
+
+    def _ids(self, rows: Iterable[int]) -> list[Id]:
+        return [id for row in rows if (id := self._id_of[row]) is not None]
+
+    def _find(self, value: Any) -> tuple[Features, list[int]]:
+        self._sign_waiting()
+        common_shape([value], self.settings, self._shape)
+        probe = self._features([value])
+        rows = self._table.candidates(probe).tolist() if self._table and probe.words.sizes[0] else []
+        return probe, [row for row in rows if self._id_of[row] is not None]
+
+
+def _no_features(rows: int) -> Features:
+    return Features(Ragged(np.empty(0, np.uint64), np.zeros(rows + 1, np.int64)), np.zeros(rows, np.uint64))
+
+
+def _listed(values: Iterable[Any]) -> list[Any]:
+    return values.to_pylist() if isinstance(values, (pa.Array, pa.ChunkedArray)) else list(values)
+
+
+def _plain(id: Any) -> Id:
+    """Only ids that a saved file can give back unchanged."""
+    if isinstance(id, (int, str, bytes)):
+        return id
+    if isinstance(id, Integral):
+        return int(id)
+    raise InputError(f"an id is a {type(id).__name__}: use integers, strings or bytes.")

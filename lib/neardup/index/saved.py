@@ -1,0 +1,78 @@
+"""An index on disk: a NumPy .npz archive of plain arrays and one JSON header. Band keys are made again on loading."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+
+from neardup.errors import InputError
+from neardup.kernels.ragged import Ragged
+from neardup.methods import Shape
+from neardup.methods.base import Features
+
+FORMAT, FORMAT_VERSION = "neardup index", 1
+Id = int | str | bytes
+
+
+class Saved(NamedTuple):
+    options: dict[str, Any]
+    shape: Shape | None
+    width: int | None
+    ids: list[Id]  # one a row of `features`
+    empty_ids: list[Id]
+    features: Features
+
+
+def write(path: Path, saved: Saved) -> None:
+    """An earlier file stays whole until the new one is."""
+    header = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        **saved._asdict(),
+        "shape": saved.shape and saved.shape.value,
+    }
+    (words, offsets), scope = header.pop("features")
+    text = json.dumps(header, default=lambda binary_id: {"hex": binary_id.hex()})
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".neardup-") as folder:
+        staged = Path(folder, "index.npz")
+        with staged.open("wb") as file:
+            np.savez(file, header=np.frombuffer(text.encode(), np.uint8), words=words, offsets=offsets, scope=scope)
+            file.flush()
+            os.fsync(file.fileno())
+        staged.replace(path)
+
+
+def read(path: Path) -> Saved:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            header = json.loads(archive["header"].tobytes(), object_hook=_binary_id)
+            if header["format"] == FORMAT and header["version"] > FORMAT_VERSION:
+                raise InputError(f"{path} has format {header['version']}, from a later release: upgrade neardup.")
+            words, offsets, scope = archive["words"], archive["offsets"], archive["scope"]
+        # Kernels check no bounds, so nothing inconsistent may reach them.
+        rows = len(header["ids"])
+        if (
+            (words.dtype, offsets.dtype, scope.dtype) == (np.uint64, np.int64, np.uint64)
+            and (words.shape, offsets.shape, scope.shape) == ((offsets[-1],), (rows + 1,), (rows,))
+            and offsets[0] == 0
+            and (offsets[1:] > offsets[:-1]).all()
+        ):
+            shape, features = header["shape"] and Shape(header["shape"]), Features(Ragged(words, offsets), scope)
+            return Saved(header["options"], shape, header["width"], header["ids"], header["empty_ids"], features)
+    except InputError:
+        raise
+    except (BadZipFile, EOFError, LookupError, TypeError, ValueError):
+        pass
+    raise damaged(path)
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged, or is not a saved neardup index: give a file that Index.save wrote.")
+
+
+def _binary_id(entry: dict[str, Any]) -> Any:
+    return bytes.fromhex(entry["hex"]) if entry.keys() == {"hex"} else entry

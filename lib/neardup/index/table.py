@@ -1,0 +1,68 @@
+"""The rows of an index: their features, and a hash table of their band keys."""
+
+import numpy as np
+
+from neardup.kernels.chains import END, chain_entries, measure_against, rows_sharing_a_band
+from neardup.kernels.measures import measuring_table
+from neardup.kernels.ragged import Ragged
+from neardup.methods.base import Features, Method
+
+
+class Growing:
+    """An array that doubles its room, so that appending stays cheap."""
+
+    def __init__(self, dtype: type) -> None:
+        self.room: np.ndarray = np.empty(0, dtype)
+        self.values = self.room
+
+    def extend(self, more: np.ndarray) -> None:
+        start, end = len(self.values), len(self.values) + len(more)
+        if end > len(self.room):
+            self.room = np.empty(max(end, 2 * start), self.room.dtype)
+            self.room[:start] = self.values
+        self.room[start:end] = more
+        self.values = self.room[:end]
+
+
+class Table:
+    """Rows are numbered in the order they came."""
+
+    def __init__(self, method: Method) -> None:
+        self.method = method
+        self._words, self._offsets, self._scope = Growing(np.uint64), Growing(np.int64), Growing(np.uint64)
+        self._offsets.extend(np.zeros(1, np.int64))
+        self._keys, self._older, self._heads = Growing(np.uint64), Growing(np.int64), np.full(1, END)
+
+    @property
+    def _stored(self) -> Ragged:
+        return Ragged(self._words.values, self._offsets.values)
+
+    def _keys_of(self, features: Features) -> np.ndarray:
+        return (self.method.sign(features.words).keys ^ features.scope[:, None]).reshape(-1)
+
+    def extend(self, features: Features) -> None:
+        """Every row must have features."""
+        words, keys, first_entry = features.words, self._keys_of(features), len(self._keys.values)
+        self._offsets.extend(words.offsets[1:] - words.offsets[0] + len(self._words.values))
+        self._words.extend(words.values[words.offsets[0] : words.offsets[-1]])
+        self._scope.extend(features.scope)
+        self._keys.extend(keys)
+        self._older.extend(np.full(len(keys), END))
+        if len(self._keys.values) > len(self._heads):
+            self._heads, first_entry = np.full(1 << len(self._keys.values).bit_length(), END), 0
+        chain_entries(self._keys.values, first_entry, self._heads, self._older.values)
+
+    def candidates(self, probe: Features) -> np.ndarray:
+        """The rows that share a band with the one row of `probe`, in order."""
+        rows = np.unique(rows_sharing_a_band(self._keys_of(probe), self._keys.values, self._heads, self._older.values))
+        return rows[self._scope.values[rows] == probe.scope[0]]
+
+    def scores(self, probe: Features, rows: np.ndarray) -> np.ndarray:
+        words = probe.words.values[probe.words.offsets[0] : probe.words.offsets[1]]
+        return measure_against(self.method.rule.measure, words, self._stored, rows, measuring_table(probe.words))
+
+    def features(self, wanted: np.ndarray) -> Features:
+        """A copy of the rows for which `wanted` is true."""
+        sizes = self._stored.sizes
+        words = Ragged(self._words.values[np.repeat(wanted, sizes)], np.append(0, np.cumsum(sizes[wanted])))
+        return Features(words, self._scope.values[wanted])

@@ -1,0 +1,94 @@
+"""Python values as the Arrow arrays that methods take."""
+
+from collections.abc import Mapping, Sequence, Set
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neardup.errors import InputError
+from neardup.methods import SEPARATOR, Shape
+from neardup.settings import TEXT_METHODS, Likeness
+
+
+def shape_of(value: Any, settings: Likeness) -> Shape:
+    """What a value other than None holds."""
+    compares_text = settings.method in TEXT_METHODS
+    if isinstance(value, str):
+        return Shape.TEXT
+    if isinstance(value, (bytes, bytearray)):
+        return Shape.TEXT if compares_text else Shape.BITS
+    if isinstance(value, Integral) and not compares_text:
+        return Shape.BITS
+    if isinstance(value, Mapping):
+        return Shape.FIELDS
+    if isinstance(value, (Sequence, Set)) or (isinstance(value, np.ndarray) and value.ndim == 1):
+        if settings.preset and not isinstance(value, Set):
+            return Shape.FIELDS if len(value) > 1 else _refuse(value, settings)
+        is_tags = compares_text and all(isinstance(item, (str, bytes, type(None))) for item in value)
+        return Shape.TAGS if is_tags else Shape.VECTOR
+    return _refuse(value, settings)
+
+
+def _refuse(value: Any, settings: Likeness) -> Shape:
+    raise InputError(
+        f"{settings.method} cannot compare this {type(value).__name__}: give text, tags, a record of several fields, "
+        "bits or a vector, as the method needs, or None for a missing value."
+    )
+
+
+def common_shape(values: Sequence[Any], settings: Likeness, known: Shape | None = None) -> Shape | None:
+    """None where every value is."""
+    if set(map(type, values)) == {str}:
+        shapes = {Shape.TEXT}
+    else:
+        shapes = {shape_of(value, settings) for value in values if value is not None}
+    shapes |= {known} if known else set()
+    if len(shapes) > 1:
+        kinds = " with ".join(sorted(shape.value for shape in shapes))
+        raise InputError(f"cannot compare {kinds}: give values of one kind.")
+    return shapes.pop() if shapes else None
+
+
+def utf8(text: Any) -> bytes:
+    if isinstance(text, (bytes, bytearray)):
+        return bytes(text)
+    return b"" if text is None else str(text).encode(errors="surrogatepass")
+
+
+def _encode(value: Any, shape: Shape, settings: Likeness) -> bytes:
+    if shape is Shape.TAGS:
+        return b"".join(utf8(tag) + SEPARATOR for tag in value if tag is not None)
+    if shape is Shape.FIELDS:
+        if isinstance(value, Mapping):
+            if len(settings.column) < 2:
+                raise InputError('name the fields of a record to compare, as in column=["name", "address"].')
+            value = [value.get(name) for name in settings.column]
+        # pandas writes a missing field as NaN.
+        return SEPARATOR.join(b"" if isinstance(field, float) and np.isnan(field) else utf8(field) for field in value)
+    if isinstance(value, Integral):
+        if not -(2**63) <= int(value) < 2**64:
+            raise InputError("an integer has over 64 bits: give longer bit strings as bytes.")
+        return (int(value) % 2**64).to_bytes(8, "big")
+    return utf8(value)
+
+
+def to_array(values: Sequence[Any], shape: Shape, settings: Likeness) -> pa.Array:
+    if shape is Shape.VECTOR:
+        try:
+            vectors = [None if value is None else np.asarray(value, np.float64) for value in values]
+            return pa.array(vectors, pa.list_(pa.float64()))
+        except (TypeError, ValueError):
+            raise InputError("a vector holds something other than numbers: give a flat list of them.") from None
+    if shape is Shape.TEXT:
+        try:
+            return pa.array(values, pa.large_binary())
+        except UnicodeError:
+            pass  # Arrow refuses a lone surrogate, which `utf8` lets through
+    return pa.array([None if value is None else _encode(value, shape, settings) for value in values], pa.large_binary())
+
+
+def width_of(array: pa.Array) -> int | None:
+    """The numbers or bytes in the first value that has any."""
+    return next((len(value.as_py()) for value in array if value.as_py()), None)

@@ -1,0 +1,185 @@
+"""Signatures that can be compared without the text, and the method that compares them. See docs/privacy.md."""
+
+import codecs
+import hashlib
+import math
+import struct
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from neardup.errors import InputError
+from neardup.kernels.measures import AGREEMENT, Rule
+from neardup.kernels.minhash import EMPTY_SLOT, band_keys
+from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
+from neardup.kernels.siphash import hash_words, seal_slots
+from neardup.methods import Shape
+from neardup.methods.banding import choose_banding
+from neardup.methods.base import Features, Method, Signatures, SketchTest
+from neardup.methods.minhash import MinHash
+from neardup.methods.superminhash import SuperMinHash
+
+if TYPE_CHECKING:
+    from neardup.settings import Likeness
+
+MAGIC, FORMAT_VERSION = b"NDSG", 1
+SLOTS = 256
+KEY_STRETCHING = 200_000
+_FAMILIES = {"minhash": MinHash, "superminhash": SuperMinHash}
+# A header holds each of these as its position here, so only ever append.
+_METHODS, _SHAPES, _UNITS = ("minhash", "superminhash"), ("text", "fields", "tags"), ("word", "char", "byte")
+_HEADER = struct.Struct("<4sHHBBBBQ12s")
+
+
+class Scheme(NamedTuple):
+    """How a signature was made. It is the header of every one; a row without tokens has nothing after it."""
+
+    ngram: int
+    method: str
+    shape: str
+    unit: str
+    numbers_must_match: bool
+    seed: int
+    salt_check: bytes
+
+    def header(self) -> bytes:
+        codes = _METHODS.index(self.method), _SHAPES.index(self.shape), _UNITS.index(self.unit)
+        return _HEADER.pack(
+            MAGIC, FORMAT_VERSION, self.ngram, *codes, self.numbers_must_match, self.seed, self.salt_check
+        )
+
+    @classmethod
+    def read(cls, signature: bytes) -> "Scheme":
+        try:
+            magic, version, ngram, method, shape, unit, numbers, *rest = _HEADER.unpack_from(signature)
+            if magic == MAGIC and version > FORMAT_VERSION:
+                raise InputError(f"a signature has format {version}, from a later release: upgrade neardup.")
+            if (magic, version) == (MAGIC, FORMAT_VERSION) and len(signature) - _HEADER.size in (0, 4 * SLOTS):
+                return cls(ngram, _METHODS[method], _SHAPES[shape], _UNITS[unit], (False, True)[numbers], *rest)
+        except (struct.error, IndexError, TypeError):
+            pass
+        raise InputError("a value is not a whole neardup signature: give what `neardup sign` wrote, unchanged.")
+
+    def require_same(self, other: "Scheme") -> None:
+        differences = [
+            "salts" if name == "salt_check" else f"{name.replace('_', '-')} ({ours} and {theirs})"
+            for name, ours, theirs in zip(self._fields, self, other)
+            if ours != theirs
+        ]
+        if differences:
+            raise InputError(
+                f"these signatures were made with different {', '.join(differences)}: "
+                "sign all rows with one salt and the same options."
+            )
+
+
+@lru_cache(8)
+def _derive(secret: bytes) -> bytes:
+    """Slow on purpose, since the salt check lets anyone test a guess at the secret."""
+    return hashlib.pbkdf2_hmac("sha512", secret, b"neardup signature 1", KEY_STRETCHING)
+
+
+class Signer:
+    """Values to signatures. It travels to executors with keys derived from the secret, never the secret."""
+
+    def __init__(self, settings: "Likeness", shape: Shape, secret: bytes | None) -> None:
+        if settings.method not in _FAMILIES:
+            raise InputError(f"{settings.method} has no signatures: use --method minhash or superminhash.")
+        if secret is not None:
+            # Editors add a byte-order mark or a final line break, which must not make it another secret.
+            secret = secret.removeprefix(codecs.BOM_UTF8).strip()
+            if not secret:
+                raise InputError("the salt is empty: make one with `openssl rand -hex 32`.")
+        derived = _derive(secret) if secret else bytes(64)
+        self._shingle_key, self._slot_key = np.frombuffer(derived[:32], "<u8").reshape(2, 2).copy()
+        all_slots = settings.model_copy(update={"bands": SLOTS, "rows_per_band": 1})
+        self._family = _FAMILIES[settings.method](all_slots, shape)
+        rule = self._family.shingler
+        self.scheme = Scheme(
+            rule.ngram,
+            settings.method,
+            rule.shape.value,
+            rule.unit,
+            rule.numbers_must_match,
+            settings.seed,
+            derived[-12:],
+        )
+
+    def sign(self, values: pa.Array) -> pa.Array:
+        """A binary signature a row, never null."""
+        words, scope = self._family.features(values)
+        return self._seal(self._slots(words), scope, words.sizes > 0)
+
+    def sign_pieces(self, pieces: Iterable[bytes]) -> bytes:
+        """The signature of the text that the pieces make up, without holding it all."""
+        scope, present = np.zeros(1, np.uint64), np.zeros(1, bool)
+        slots = np.full((1, SLOTS), EMPTY_SLOT, np.uint32)
+        for words in self._family.shingler.in_pieces(pieces, scope):
+            slots, present[0] = np.minimum(slots, self._slots(words)), True
+        return self._seal(slots, scope, present)[0].as_py()
+
+    def _slots(self, words: Ragged) -> np.ndarray:
+        """The key goes in before MinHash, whose own hashes are cheap and can be inverted."""
+        hash_words(self._shingle_key, words.values)
+        return self._family.slots(words)
+
+    def _seal(self, slots: np.ndarray, scope: np.ndarray, present: np.ndarray) -> pa.Array:
+        """A bare minimum would tell the size of the set, and which slots came from one shingle."""
+        seal_slots(self._slot_key, scope, slots)
+        header = np.frombuffer(self.scheme.header(), "<u4")
+        whole = np.hstack([np.broadcast_to(header, (len(slots), len(header))), slots])
+        sizes = len(header) + SLOTS * present
+        return to_arrow(Ragged(whole[np.arange(whole.shape[1]) < sizes[:, None]], np.append(0, np.cumsum(sizes))))
+
+
+class SignatureMethod(Method):
+    """Compares signatures of one scheme by the share of slots on which they agree."""
+
+    sketch_words = SLOTS // 64
+
+    def __init__(self, settings: "Likeness", scheme: Scheme) -> None:
+        if settings.method not in _FAMILIES:
+            raise InputError(f"signatures estimate Jaccard similarity: leave out --method {settings.method}.")
+        self.scheme = scheme
+        self.rule = Rule(AGREEMENT, settings.threshold)
+        self.bands, self.rows_per_band = choose_banding(settings, settings.threshold)
+        if self.bands * self.rows_per_band > SLOTS:
+            raise InputError(f"a signature has only {SLOTS} hashes: raise --threshold, or use fewer bands and rows.")
+        # The sketch is one bit of each slot, and only a slot that disagrees can differ in it.
+        self.sketch_tests = (SketchTest(0, self.sketch_words, SLOTS - math.ceil(SLOTS * settings.threshold)),)
+
+    def features(self, values: pa.Array) -> Features:
+        raw, header = from_arrow(values), np.frombuffer(self.scheme.header(), np.uint8)
+        present = raw.sizes == len(header) + 4 * SLOTS
+        faulty = (raw.sizes > 0) & ~present & (raw.sizes != len(header))
+        if not faulty.any():
+            header_bytes = raw.offsets[:-1][raw.sizes > 0, None] + np.arange(len(header))
+            faulty[raw.sizes > 0] = (raw.values[header_bytes] != header).any(axis=1)
+        for row in np.flatnonzero(faulty):
+            self.scheme.require_same(Scheme.read(values[int(row)].as_py()))
+        slots = np.delete(raw.values.view("<u4"), header_bytes[:, ::4] // 4).astype(np.uint64)
+        return Features(Ragged(slots, np.append(0, np.cumsum(SLOTS * present))), np.zeros(raw.rows, np.uint64))
+
+    def sign(self, words: Ragged) -> Signatures:
+        slots = np.zeros((words.rows, SLOTS), np.uint32)
+        slots[words.sizes > 0] = words.values[words.offsets[0] : words.offsets[-1]].reshape(-1, SLOTS)
+        keys = np.empty((words.rows, self.bands), np.uint64)
+        band_keys(slots, self.rows_per_band, keys)
+        return Signatures(keys, np.packbits(slots & 1, axis=1).view(np.uint64))
+
+    def chance(self, score: float) -> float:
+        """Given how many slots agree, they are a random subset: inclusion and exclusion over the bands."""
+        agreeing, rows = math.ceil(SLOTS * score), self.rows_per_band
+        terms = (
+            Fraction(math.comb(self.bands, k) * math.perm(agreeing, k * rows), math.perm(SLOTS, k * rows)) * (-1) ** k
+            for k in range(self.bands + 1)
+        )
+        return float(1 - sum(terms))
+
+    @property
+    def score_name(self) -> str:
+        return "estimate"
