@@ -74,6 +74,44 @@ def measuring_table(features: Ragged) -> np.ndarray:
     return np.empty(max(table_size(largest), 1 << 16), np.uint32)
 
 
+@inlined
+def _squared_distance(a: np.ndarray, b: np.ndarray, scale: float) -> float:
+    total = 0.0
+    for position in range(len(a)):
+        difference = (a[position] - b[position]) * scale
+        total += difference * difference
+    return total
+
+
+@inlined
+def _euclidean(a: np.ndarray, b: np.ndarray) -> float:
+    total = _squared_distance(a, b, 1.0)
+    if 1e-250 < total < np.inf:
+        return np.sqrt(total)
+    # Squares have overflowed, or may have vanished. Scaling by a power of two changes no digit.
+    scale = 2.0**-600 if total > 1 else 2.0**600
+    return np.sqrt(_squared_distance(a, b, scale)) / scale
+
+
+@inlined
+def _cosine(a: np.ndarray, b: np.ndarray) -> float:
+    """Features are scaled to a largest number near 1, so their squares are safe."""
+    product = square_a = square_b = 0.0
+    for position in range(len(a)):
+        product += a[position] * b[position]
+        square_a += a[position] * a[position]
+        square_b += b[position] * b[position]
+    cosine = product / np.sqrt(square_a * square_b)
+    if cosine < 1 - 1e-10:
+        return cosine
+    # Rounding must not keep a vector's multiple from reaching 1, so measure the gap between the unit vectors.
+    norm_a, norm_b, gap = np.sqrt(square_a), np.sqrt(square_b), 0.0
+    for position in range(len(a)):
+        difference = a[position] / norm_a - b[position] / norm_b
+        gap += difference * difference
+    return 1 - gap / 2
+
+
 @kernel
 def measure(kind: int, left: np.ndarray, right: np.ndarray, table: np.ndarray) -> float:
     if kind == JACCARD:
@@ -89,16 +127,7 @@ def measure(kind: int, left: np.ndarray, right: np.ndarray, table: np.ndarray) -
             total += left[position] == right[position]
         return total / len(left)
     a, b = left.view(np.float64), right.view(np.float64)
-    if kind == EUCLIDEAN:
-        for position in range(len(a)):
-            total += (a[position] - b[position]) ** 2
-        return np.sqrt(total)
-    square_a = square_b = 0.0
-    for position in range(len(a)):
-        total += a[position] * b[position]
-        square_a += a[position] * a[position]
-        square_b += b[position] * b[position]
-    return min(1.0, total / np.sqrt(square_a * square_b))
+    return _euclidean(a, b) if kind == EUCLIDEAN else _cosine(a, b)
 
 
 @inlined
