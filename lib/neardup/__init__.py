@@ -9,13 +9,32 @@ from neardup.version import __version__
 if TYPE_CHECKING:
     from neardup.api.dedup import dedup
     from neardup.api.match import match
+    from neardup.api.sign import sign
     from neardup.api.store import compact, delete, export, update
+    from neardup.index import Index, estimate_jaccard, jaccard, signature
 
-__all__ = ["InputError", "__version__", "compact", "dedup", "delete", "export", "match", "update"]
+__all__ = [
+    "Index",
+    "InputError",
+    "__version__",
+    "compact",
+    "dedup",
+    "delete",
+    "estimate_jaccard",
+    "export",
+    "jaccard",
+    "match",
+    "sign",
+    "signature",
+    "update",
+]
 
 # Loaded on first use: executors and `neardup --help` need none of them, and `Index` needs no PySpark.
-_HOMES = {"dedup": "api.dedup", "match": "api.match"}
-_HOMES |= dict.fromkeys(["update", "delete", "export", "compact"], "api.store")
+_HOMES = {
+    **{name: f"api.{name}" for name in ("dedup", "match", "sign")},
+    **dict.fromkeys(["update", "delete", "export", "compact"], "api.store"),
+    **dict.fromkeys(["Index", "jaccard", "signature", "estimate_jaccard"], "index"),
+}
 
 
 def __getattr__(name: str) -> Any:

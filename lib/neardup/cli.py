@@ -31,6 +31,7 @@ COMMANDS = {
     "delete": Command("IDS STORE OUTPUT", settings.DeleteJob, "Take rows out of a store, and write what changed."),
     "export": Command("STORE OUTPUT", settings.Writing, "Write a store's current clusters."),
     "compact": Command("STORE", settings.Connecting, "Merge a store's files, and purge deleted and replaced rows."),
+    "sign": Command("INPUT OUTPUT", settings.SignJob, "Write ids and keyed signatures, and no text."),
     "plan": Command(
         "[INPUT]", settings.PlanJob, "Show the S-curve, bands and rows; with an input, duplicates and cost."
     ),

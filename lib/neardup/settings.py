@@ -1,8 +1,10 @@
 """The one definition of every option, for flags, TOML and Python alike."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
 from neardup.errors import InputError
 
@@ -35,7 +37,7 @@ class Options(BaseModel):
 
     def recorded(self) -> dict[str, Any]:
         """The options that shape a result. How Spark was reached is left out, since its address can hold a token."""
-        return self.model_dump(mode="json", exclude={*Connecting.model_fields, "overwrite", "scratch"})
+        return self.model_dump(mode="json", exclude={*Connecting.model_fields, "overwrite", "scratch", "salt_file"})
 
     @classmethod
     def _describe(cls, fault: Any) -> str:
@@ -180,6 +182,19 @@ class DeleteOptions(Resources, Rows, Batched):
 STORED_SETTINGS = (*Likeness.model_fields, *Deciding.model_fields, "id_column")
 
 
+class SignOptions(Likeness, Rows):
+    """The options of `neardup.sign`."""
+
+    scratch: str | None = None
+    """A folder for intermediate files that every executor can reach. Commands default to one inside OUTPUT."""
+
+    @model_validator(mode="after")
+    def _check_signing(self) -> "SignOptions":
+        if self.within:
+            raise ValueError("a signature holds no --within value: sign each group apart, with --where.")
+        return self
+
+
 class Reading(Options):
     format: Format | None = None
     """The input's format, where its extension does not tell."""
@@ -243,6 +258,31 @@ class UpdateJob(Job, Publishing, UpdateOptions):
 
 class DeleteJob(Job, DeleteOptions):
     pass
+
+
+class SignJob(Job, SignOptions):
+    salt_file: str | None = None
+    """A file that holds the shared secret. Without it, the secret is $NEARDUP_SALT."""
+    _secret: bytes = PrivateAttr(b"")
+
+    @model_validator(mode="after")
+    def _read_secret(self) -> "SignJob":
+        # Taken out of the environment, so that Spark's processes do not inherit it.
+        inherited = os.environb.pop(b"NEARDUP_SALT", b"")
+        try:
+            self._secret = Path(self.salt_file).read_bytes() if self.salt_file else inherited
+        except OSError as error:
+            # The name is not shown, in case the secret itself was given in its place.
+            raise ValueError(f"--salt-file cannot be read: {error.strerror}. Name a file on this machine.") from None
+        if not self._secret.strip():
+            raise ValueError(
+                "there is no secret. Put one in --salt-file or $NEARDUP_SALT: `openssl rand -hex 32` makes one."
+            )
+        return self
+
+    @property
+    def secret(self) -> bytes:
+        return self._secret
 
 
 class PlanJob(Connecting, Reading, Likeness, Rows):

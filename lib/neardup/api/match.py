@@ -69,7 +69,7 @@ def run_match(
 
     matched = found["matched"]
     guard_drops(options, matched, figures["lines"])
-    summary = {
+    summary: Figures = {
         **describe_run(options, prepared.shape, method, figures),
         "reference_rows": reference_rows,
         "matches": found["lines"],

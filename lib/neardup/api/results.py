@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pyspark.sql import SparkSession
 
 from neardup.io.workspace import Workspace
-from neardup.settings import Resources
+from neardup.settings import Resources, SignOptions
 from neardup.version import __version__
 
 SomeResult = TypeVar("SomeResult", bound="Result")
@@ -34,7 +34,9 @@ class Result:
         self.close()
 
 
-def in_scratch(spark: SparkSession, options: Resources, run: Callable[[Workspace], SomeResult]) -> SomeResult:
+def in_scratch(
+    spark: SparkSession, options: Resources | SignOptions, run: Callable[[Workspace], SomeResult]
+) -> SomeResult:
     # A path without a scheme is on Spark's default file system: HDFS or DBFS on a cluster.
     workspace = Workspace(spark, f"{options.scratch or tempfile.gettempdir()}/neardup-{uuid.uuid4().hex}")
 

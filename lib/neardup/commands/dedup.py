@@ -9,7 +9,8 @@ from neardup.settings import DedupJob
 
 
 def run(spark: SparkSession, options: DedupJob, input_path: str, output_path: str) -> None:
-    source = read_input(spark, input_path, options, options.id_column, (options.keep, options.where))
+    input_path = located(spark, input_path)
+    source = read_input(spark, input_path, options, options.id_column)
     output = Output(spark, output_path, source.roots, ["clusters", "pairs", *kept_tables(source, options)])
 
     def work(workspace: Workspace) -> Summary:
@@ -20,6 +21,6 @@ def run(spark: SparkSession, options: DedupJob, input_path: str, output_path: st
             stage_kept(output, result.kept, source, options, result.summary["kept"])
         return result.summary
 
-    header = {"command": "dedup", "input": located(spark, input_path)}
+    header = {"command": "dedup", "input": input_path}
     summary = run_and_publish(output, options, header, [source.fingerprint()], work)
     tell(summary, output, describe_clusters(summary))

@@ -10,6 +10,7 @@ from neardup.store.manifest import Store, is_store
 
 
 def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path: str, output_path: str) -> None:
+    input_path, reference_path = located(spark, input_path), located(spark, reference_path)
     reference: DataFrame | Store
     state: str | None
     if is_store(spark, reference_path):
@@ -17,10 +18,11 @@ def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path:
         options = settings_for_store(reference, options)
         roots, state = [reference.folder], str(reference.state.tables)
     else:
-        reading = options.model_copy(update={"format": options.reference_format})
+        own = {"format": options.reference_format, "column": options.reference_column or options.column, "where": None}
+        reading = options.model_copy(update=own)
         dataset = read_input(spark, reference_path, reading, options.reference_id_column or options.id_column)
         reference, roots, state = dataset.rows, list(dataset.roots), dataset.fingerprint()
-    source = read_input(spark, input_path, options, options.id_column, (options.where,))
+    source = read_input(spark, input_path, options, options.id_column)
     output = Output(spark, output_path, [*source.roots, *roots], ["matches", *kept_tables(source, options)])
 
     def work(workspace: Workspace) -> Summary:
@@ -30,7 +32,7 @@ def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path:
             stage_kept(output, result.kept, source, options, result.summary["kept"])
         return result.summary
 
-    header = {"command": "match", "input": located(spark, input_path), "reference": located(spark, reference_path)}
+    header = {"command": "match", "input": input_path, "reference": reference_path}
     summary = run_and_publish(output, options, header, [source.fingerprint(), state], work)
     tell(
         summary,

@@ -10,9 +10,9 @@ from pyspark.sql import DataFrame, SparkSession
 
 from neardup.errors import InputError
 from neardup.io.filesystem import filesystem_for
-from neardup.io.output import Output
+from neardup.io.output import Output, read_summary
 from neardup.io.progress import progress_for
-from neardup.io.readers import Input, explaining_read_errors
+from neardup.io.readers import TABLE_PREFIX, Input, explaining_read_errors
 from neardup.io.workspace import Workspace
 from neardup.settings import Options, Publishing, Writing
 from neardup.stages.columns import quoted
@@ -113,5 +113,10 @@ def tell(summary: Summary, output: Output, *lines: str) -> None:
 
 
 def located(spark: SparkSession, location: str) -> str:
-    """An input's name as `report` can open it again, from any folder."""
-    return location if location.startswith("table:") else filesystem_for(spark, location).qualify(location)
+    """An input's name as `report` can open it again from any folder. An OUTPUT of `sign` stands for its signatures."""
+    if location.startswith(TABLE_PREFIX):
+        return location
+    files = filesystem_for(spark, location)
+    path = files.qualify(location)
+    result = read_summary(files, path) if files.is_folder(path) else None
+    return f"{path}/signatures" if result and result["command"] == "sign" else path

@@ -10,9 +10,10 @@ from neardup.store.manifest import Store
 
 
 def run(spark: SparkSession, options: UpdateJob, input_path: str, store_path: str, output_path: str) -> None:
+    input_path = located(spark, input_path)
     store = Store(spark, store_path)
     options = store.with_stored_settings(options)
-    source = read_input(spark, input_path, options, options.id_column, (options.keep, options.where))
+    source = read_input(spark, input_path, options, options.id_column)
     require_apart(store.folder, "STORE", source.roots)
     output = Output(spark, output_path, [*source.roots, store.folder], ["changes", *kept_tables(source, options)])
 
@@ -27,7 +28,7 @@ def run(spark: SparkSession, options: UpdateJob, input_path: str, store_path: st
 
     header = {
         "command": "update",
-        "input": located(spark, input_path),
+        "input": input_path,
         "store": store.folder,
         "batch_id": options.batch_id,
     }

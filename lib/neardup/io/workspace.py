@@ -54,10 +54,11 @@ class Workspace:
         self._fingerprint = fingerprint
         self._record = f"{self.folder}/finished.json"
         self._finished: dict[str, dict[str, Any]] = {}
+        self._reusable: dict[str, dict[str, Any]] = {}
         if self.files.exists(self._record):
             record = json.loads(self.files.read_bytes(self._record))
             if fingerprint and record["fingerprint"] == fingerprint:
-                self._finished = record["stages"]
+                self._reusable = record["stages"]
             else:
                 self.delete()
 
@@ -77,7 +78,8 @@ class Workspace:
         self.seconds[title] = round(self.seconds.get(title, 0) + time.perf_counter() - started, 2)
 
     def save(self, name: str, frame: DataFrame, **figures: Column) -> Saved:
-        if name in self._finished:
+        if name in self._reusable:
+            self._finished[name] = self._reusable.pop(name)
             self.reused.append(name)
         else:
             # A new name each time, since tasks of a killed run may still be writing to the old one.

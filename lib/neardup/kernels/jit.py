@@ -1,10 +1,12 @@
 """The `kernel` decorator: numba compilation, cached on disk wherever a private folder can be written."""
 
 import hashlib
-import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,22 +16,28 @@ from neardup.kernels.cache import cache_folder
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _sources_digest() -> str:
-    """numba misses edits to a callee in another file, so the cache folder is named after all kernel sources."""
-    sources = sorted((file for file in files("neardup.kernels").iterdir() if file.is_file()), key=lambda f: f.name)
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:16]
+@cache
+def _sources(module: str) -> frozenset[bytes]:
+    """The source of a kernel module, and of those that it imports."""
+    source = files("neardup.kernels").joinpath(f"{module}.py").read_bytes()
+    imported = re.findall(r"^from neardup\.kernels(?:\.| import )(\w+)", source.decode(), re.MULTILINE)
+    return frozenset({source}).union(*map(_sources, imported))
 
 
-_FOLDER = cache_folder()
-_CACHE = _FOLDER and _FOLDER / f"kernels-{_sources_digest()}"
+@cache
+def _cache_for(module: str) -> Path | None:
+    """numba misses edits to a callee in another file, so the folder is named after all the sources involved."""
+    folder, digest = cache_folder(), hashlib.sha256(b"".join(sorted(_sources(module)))).hexdigest()
+    return folder and folder / "kernels" / f"{module}-{digest[:16]}"
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use."""
     compiled = numba.njit(function, nogil=True, error_model="numpy")
     # A module inside a zip has no file of its own, and numba would cache it outside our folder.
-    if _CACHE and os.path.exists(function.__code__.co_filename):
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+    source = Path(function.__code__.co_filename)
+    if source.exists() and (folder := _cache_for(source.stem)):
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
             with suppress(RuntimeError):
                 compiled.enable_caching()

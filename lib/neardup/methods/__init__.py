@@ -20,11 +20,12 @@ class Shape(Enum):
     TAGS = "tags"  # the non-null tags, each followed by SEPARATOR
     BITS = "bits"  # binary, or an int64 as 8 big-endian bytes
     VECTOR = "vector"  # a list of numbers
+    SIGNATURES = "signatures"  # what `sign` wrote
 
     @property
     def has_width(self) -> bool:
-        """Whether all values must have one length."""
-        return self in (Shape.BITS, Shape.VECTOR)
+        """Whether all values must have the form of the first."""
+        return self in (Shape.BITS, Shape.VECTOR, Shape.SIGNATURES)
 
 
 def build_method(settings: "Likeness", shape: Shape) -> "Method":

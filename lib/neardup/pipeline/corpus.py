@@ -11,6 +11,7 @@ from neardup.errors import InputError
 from neardup.io.workspace import Saved, Workspace
 from neardup.methods import Shape, build_method
 from neardup.methods.base import Method
+from neardup.methods.salted import Scheme, SignatureMethod, Signer
 from neardup.settings import Likeness
 from neardup.stages.columns import Prepared
 from neardup.stages.sign import sign, with_features
@@ -19,6 +20,8 @@ from neardup.stages.sign import sign, with_features
 MOST_BROADCAST_LINES = 2_000_000
 # One changed unit alters every shingle of a row with no more than this.
 SHORT_ROW_SHINGLES = 4
+
+Width = int | str | None
 
 
 def small(frame: DataFrame, lines: int) -> DataFrame:
@@ -49,20 +52,23 @@ def corpus_figures() -> dict[str, Column]:
     }
 
 
-def width_of(*inputs: Prepared) -> int | None:
-    """The length of the first vector or bit string, which all must share."""
-    if not inputs[0].shape.has_width:
-        return None
-    for prepared in inputs:
-        length = F.size("value") if prepared.shape is Shape.VECTOR else F.length("value")
-        if first := prepared.rows.select(length.alias("width")).where("width > 0").first():
-            return first["width"]
+def width_of(*inputs: Prepared) -> Width:
+    """The length of the first vector or bit string, or the first signature's header in hex. All must share it."""
+    shape = inputs[0].shape
+    for prepared in inputs if shape.has_width else ():
+        length = F.size("value") if shape is Shape.VECTOR else F.length("value")
+        if first := prepared.rows.where(length > 0).select("value", length.alias("width")).first():
+            return Scheme.read(bytes(first["value"])).header().hex() if shape is Shape.SIGNATURES else first["width"]
     return None
 
 
-def method_for(likeness: Likeness, shape: Shape, width: int | None) -> Method:
+def method_for(likeness: Likeness, shape: Shape, width: Width) -> Method:
+    """Where there is no value to take a width from, any will do."""
+    if shape is Shape.SIGNATURES:
+        scheme = Scheme.read(bytes.fromhex(str(width))) if width else Signer(likeness, Shape.TEXT, None).scheme
+        return SignatureMethod(likeness, scheme)
     method = build_method(likeness, shape)
-    return method.for_width(width or 8) if shape.has_width else method
+    return method.for_width(int(width or 8)) if shape.has_width else method
 
 
 def sign_input(workspace: Workspace, prepared: Prepared, method: Method, name: str = "signed") -> Corpus:

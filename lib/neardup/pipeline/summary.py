@@ -25,6 +25,8 @@ def describe_run(likeness: Likeness, shape: Shape, method: Method, figures: dict
             f"too short for shingles of {likeness.ngram}: they match little but their copies. "
             "For names, addresses and titles, use --preset records."
         )
+    if shape is Shape.SIGNATURES:
+        notes.append("Signatures hold no text, so matches rest on an estimate, and were not checked exactly.")
     if method.expected_recall < likeness.recall:
         notes.append(
             f"With {method.bands} bands of {method.rows_per_band} rows, the expected recall at the threshold "

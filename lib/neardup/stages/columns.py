@@ -100,6 +100,8 @@ def id_of(rows: DataFrame, name: str, option: str = "--id-column") -> Column:
 
 def value_of(rows: DataFrame, names: Sequence[str], method: str, option: str = "--column") -> tuple[Column, Shape]:
     """Text travels as binary, which spares invalid UTF-8 from being decoded."""
+    if method in ("minhash", "superminhash") and _holds_signatures(rows, names):
+        return F.col("signature"), Shape.SIGNATURES
     columns, kinds = zip(*(find_column(rows, name, option) for name in names))
     column, kind = columns[0], kinds[0]
     element = kind.elementType if isinstance(kind, T.ArrayType) else None
@@ -123,6 +125,13 @@ def value_of(rows: DataFrame, names: Sequence[str], method: str, option: str = "
         wanted = "an array of numbers"
     found = ", ".join(f'"{name}" is {kind.simpleString()}' for name, kind in zip(names, kinds))
     raise InputError(f"column {found}, but {method} compares {wanted}. Name another with {option}.")
+
+
+def _holds_signatures(rows: DataFrame, names: Sequence[str]) -> bool:
+    is_meant = tuple(names) == ("signature",) or (
+        tuple(names) == ("text",) and "text" not in map(str.lower, rows.columns)
+    )
+    return is_meant and ("signature", "binary") in rows.dtypes
 
 
 def _separated(texts: list[Column]) -> Column:

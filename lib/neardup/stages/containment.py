@@ -13,7 +13,7 @@ from neardup.kernels.ragged import Ragged, from_arrow
 from neardup.methods import Shape
 from neardup.methods.shingling import Shingler
 from neardup.stages.batches import Batches, batch_of, map_batches, numbers
-from neardup.stages.sign import SLICE_BYTES
+from neardup.stages.sign import value_slices
 
 
 def contained_items(
@@ -34,10 +34,9 @@ def contained_items(
     def search(batches: Batches) -> Batches:
         index, searched = index_items(from_arrow(packed, np.uint64), scope, threshold), 0
         for batch in batches:
-            start = 0
-            for part in from_arrow(batch["value"]).slices(SLICE_BYTES):
-                some, start = batch.slice(start, part.rows), start + part.rows
-                sizes, terms = _terms_of(some["value"], index, [replace(shingler, ngram=width) for width in widths])
+            for start, values in value_slices(batch["value"]):
+                some = batch.slice(start, len(values))
+                sizes, terms = _terms_of(values, index, [replace(shingler, ngram=width) for width in widths])
                 best, shares = np.full((len(some), top), -1), np.empty((len(some), top))
                 fill_contained(index, terms, numbers(some["within"]).copy(), searched, best, shares)
                 searched += len(some)

@@ -14,7 +14,17 @@ from neardup.kernels.grouping import as_words
 from neardup.kernels.measures import JACCARD
 from neardup.kernels.ragged import from_arrow, from_matrix, to_arrow
 from neardup.methods.base import Features, Method
-from neardup.stages.batches import ENDS_VALUE, Batches, Joiner, in_pieces, map_batches, numbers, require_version
+from neardup.methods.salted import Signer
+from neardup.stages.batches import (
+    ENDS_VALUE,
+    Batches,
+    Joiner,
+    batch_of,
+    in_pieces,
+    map_batches,
+    numbers,
+    require_version,
+)
 from neardup.version import __version__
 
 SLICE_BYTES = 1 << 20
@@ -78,13 +88,17 @@ def _to_arrow(values: pd.Series) -> pa.Array:
     return pa.array(values, None if is_vector else pa.large_binary())
 
 
-def features_by_slice(values: pa.Array, method: Method) -> Iterator[tuple[int, Features]]:
-    """A slice at a time, so that features are signed while they are still in the processor's cache."""
+def value_slices(values: pa.Array) -> Iterator[tuple[int, pa.Array]]:
+    """Each slice with its start. Work on one stays within the processor's cache."""
     start = 0
     is_binary = not pa.types.is_nested(values.type) and len(values)
     for rows in [part.rows for part in from_arrow(values).slices(SLICE_BYTES)] if is_binary else [len(values)]:
-        yield start, method.features(values.slice(start, rows))
+        yield start, values.slice(start, rows)
         start += rows
+
+
+def features_by_slice(values: pa.Array, method: Method) -> Iterator[tuple[int, Features]]:
+    return ((start, method.features(part)) for start, part in value_slices(values))
 
 
 def _sign_slice(features: Features, within: np.ndarray, method: Method, with_features: bool) -> pa.Table:
@@ -117,3 +131,15 @@ def with_features(rows: DataFrame, method: Method) -> DataFrame:
 
     schema = rows.select(*others, F.lit(None).cast("binary").alias("features")).schema
     return map_batches(rows, extract, schema, wide="value")
+
+
+def salted_signatures(rows: DataFrame, signer: Signer) -> DataFrame:
+    """`id` and `signature`. The signer holds keys derived from the secret, and no plan or log shows a closure."""
+
+    def seal(batches: Batches) -> Batches:
+        for batch in batches:
+            for start, values in value_slices(batch["value"]):
+                yield batch_of(id=batch["id"].slice(start, len(values)), signature=signer.sign(values))
+
+    schema = rows.select("id", F.col("value").alias("signature")).schema
+    return map_batches(rows.select("id", "value"), seal, schema, wide="value")

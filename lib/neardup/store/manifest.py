@@ -12,7 +12,7 @@ from neardup.errors import InputError
 from neardup.io.filesystem import filesystem_for
 from neardup.methods import Shape
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import method_for
+from neardup.pipeline.corpus import Width, method_for
 from neardup.settings import Likeness, SomeOptions, flag
 from neardup.version import __version__
 
@@ -27,7 +27,7 @@ class Layout(BaseModel):
 
     settings: dict[str, Any]
     shape: Shape
-    width: int | None
+    width: Width
     bands: int
     rows_per_band: int
     # The Spark schema of the `rows` table, as JSON.

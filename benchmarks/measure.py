@@ -1,0 +1,55 @@
+"""Time a whole process, watch the memory of all that it starts, and print tables."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import psutil
+
+OFFLINE = {"SPARK_LOCAL_IP": "127.0.0.1", "DO_NOT_TRACK": "1", "HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}
+POLL_SECONDS = 0.25
+MB = 1 << 20
+
+
+class Measured(NamedTuple):
+    seconds: float
+    peak_mb: int  # resident memory of all processes together
+    peak_worker_mb: int  # of the largest Python worker under a JVM
+
+
+def measure(command: Sequence[object], **environment: str) -> Measured:
+    peak = peak_worker = 0
+    with tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, env=os.environ | OFFLINE | environment)
+        while True:
+            with suppress(psutil.Error):
+                family = {member: member.memory_info().rss for member in [process, *process.children(recursive=True)]}
+                workers = [size for member, size in family.items() if "daemon" in " ".join(member.cmdline()[:3])]
+                peak, peak_worker = max(peak, sum(family.values())), max([peak_worker, *workers])
+            with suppress(psutil.TimeoutExpired):
+                status = process.wait(POLL_SECONDS)
+                break
+        seconds = time.perf_counter() - started
+        if status:
+            log.seek(0)
+            print(log.read()[-3000:])
+            raise subprocess.CalledProcessError(status, list(map(str, command)))
+    return Measured(round(seconds, 1), peak // MB, peak_worker // MB)
+
+
+class Table:
+    """Markdown, a line as soon as it is known."""
+
+    def __init__(self, *headings: str) -> None:
+        print()
+        self.add(*headings)
+        print("|---" * len(headings) + "|")
+
+    def add(self, *cells: object) -> None:
+        shown = [f"{cell:,}" if isinstance(cell, int) else "" if cell is None else str(cell) for cell in cells]
+        print("| " + " | ".join(shown) + " |", flush=True)

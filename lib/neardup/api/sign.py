@@ -1,0 +1,47 @@
+"""`neardup.sign`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from neardup.api.results import Result, in_scratch
+from neardup.errors import InputError
+from neardup.io.workspace import Workspace
+from neardup.methods import Shape
+from neardup.methods.salted import Signer
+from neardup.pipeline.corpus import require_no_null_ids, require_unique_ids
+from neardup.pipeline.dedup import ROW_LINE_BYTES
+from neardup.settings import SignOptions
+from neardup.stages.columns import prepare
+from neardup.stages.sign import salted_signatures
+
+
+@dataclass
+class SignResult(Result):
+    signatures: DataFrame
+
+
+def sign(rows: DataFrame, salt: str | bytes, **options: Any) -> SignResult:
+    """Ids and keyed signatures, which `dedup` and `match` take in place of text."""
+    settings, secret = SignOptions.of(**options), salt.encode() if isinstance(salt, str) else bytes(salt)
+    return in_scratch(rows.sparkSession, settings, lambda workspace: run_sign(workspace, rows, secret, settings))
+
+
+def run_sign(workspace: Workspace, rows: DataFrame, secret: bytes, options: SignOptions) -> SignResult:
+    prepared = prepare(rows, options, options)
+    if prepared.shape is Shape.SIGNATURES:
+        raise InputError("the input already holds signatures. Give `sign` the text.")
+    signer = Signer(options, prepared.shape, secret)
+    with workspace.stage("sign"):
+        signatures, figures = workspace.save(
+            "signatures",
+            salted_signatures(prepared.rows, signer),
+            null_ids=F.count_if(F.col("id").isNull()),
+            empty_rows=F.count_if(F.length("signature") == len(signer.scheme.header())),
+        )
+    require_no_null_ids(figures["null_ids"], prepared)
+    with workspace.stage("check ids", workspace.partitions(figures["lines"] * ROW_LINE_BYTES)):
+        require_unique_ids(signatures, prepared)
+    return SignResult({"rows": figures["lines"], "empty_rows": figures["empty_rows"]}, workspace, signatures)

@@ -1,0 +1,23 @@
+from pyspark.sql import SparkSession
+
+from neardup.api.sign import run_sign
+from neardup.commands.running import Summary, run_and_publish, tell
+from neardup.io.output import Output
+from neardup.io.readers import read_input
+from neardup.io.workspace import Workspace
+from neardup.settings import SignJob
+
+
+def run(spark: SparkSession, options: SignJob, input_path: str, output_path: str) -> None:
+    source = read_input(spark, input_path, options, options.id_column)
+    output = Output(spark, output_path, source.roots, ["signatures"])
+
+    def work(workspace: Workspace) -> Summary:
+        result = run_sign(workspace, source.rows, options.secret, options)
+        with workspace.stage("write"):
+            output.stage("signatures", result.signatures, result.summary["rows"])
+        return result.summary
+
+    # This OUTPUT goes to another party, so it does not say where the input is. Nothing is reused: the salt may differ.
+    summary = run_and_publish(output, options, {"command": "sign"}, [None], work)
+    tell(summary, output, f"{summary['rows']:,} rows signed.")

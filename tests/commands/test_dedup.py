@@ -1,0 +1,112 @@
+import hashlib
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.files import lines_of, names_in, snapshot, summary_in, verdicts_in, write_rows, write_tangle
+from tests.reference import words
+
+CONF = Path(__file__).parents[2] / "conf"
+
+
+@pytest.mark.end_to_end
+def test_kept_has_the_inputs_schema_whatever_its_columns_are_called(command, tmp_path):
+    extra = {
+        "keep": ["x", "y", "z"],
+        "cluster_id": [1.5, 2.5, None],
+        "a.b": [True, False, None],
+        "point": [{"x": 1}, {"x": 2}, None],
+        "tags": pa.array([[("k", 1)], [], None], pa.map_(pa.string(), pa.int64())),
+    }
+    source = write_rows(tmp_path / "in.parquet", [words(0, 100), words(0, 104), None], **extra)
+    output = tmp_path / "out [1]"
+    status, printed = command("dedup", source, output, "--config", CONF / "web-text.toml")
+    assert status == 0 and "3 rows: 1 dropped" in printed
+    assert sorted(lines_of(output / "kept"), key=lambda row: row["id"]) == lines_of(source)[1:]
+    assert names_in(output) == ["clusters", "kept", "pairs", "summary.json"]
+    summary = summary_in(output)
+    assert [summary[name] for name in ("rows", "empty_rows", "clusters", "dropped", "hot_buckets")] == [3, 1, 1, 1, 0]
+    assert summary["settings"]["keep"] == "length(text) desc" and "w50" not in str(summary) + printed
+
+
+def test_records_from_a_csv_file_are_kept_by_partition_and_flags_override_the_config(command, tmp_path):
+    source = tmp_path / "people.csv"
+    source.write_text(
+        "Name;Address;Country;Updated_At\n"
+        "Margaret Hamilton;12 Draper Street, Cambridge;us;2020-01-01\n"
+        "Margret Hamilton;12 Draper Street Cambridge;us;2024-01-01\n"
+        "Margaret Hamilton;12 Draper Street, Cambridge;uk;2021-01-01\n"
+    )
+    options = "--config", CONF / "records.toml", "--keep", "updated_at", "--write-kept", "--partition-by", "country"
+    assert command("dedup", source, tmp_path / "out", *options)[0] == 0
+    kept = pq.read_table(tmp_path / "out/kept")
+    assert "id" not in kept.column_names
+    assert sorted(kept["Updated_At"].to_pylist()) == ["2020-01-01", "2021-01-01"]
+
+
+@pytest.mark.end_to_end
+@pytest.mark.parametrize("texts", [["one", "two"], ["one"], [None, None], []], ids=str)
+def test_finding_nothing_writes_empty_tables_with_the_full_schema(command, tmp_path, texts):
+    output = tmp_path / "out"
+    assert command("dedup", write_rows(tmp_path / "in.parquet", texts), output, "--write-kept")[0] == 0
+    clusters, pairs = pq.read_table(output / "clusters"), pq.read_table(output / "pairs")
+    assert clusters.column_names == ["id", "cluster_id", "cluster_size", "keep", "duplicate_of", "similarity"]
+    assert pairs.column_names == ["id_a", "id_b", "similarity"]
+    assert (len(clusters), len(pairs), len(lines_of(output / "kept"))) == (0, 0, len(texts))
+
+
+def test_swapped_bands_and_short_rows_are_pointed_out(command, tmp_path):
+    source = write_rows(tmp_path / "in.parquet", ["Ada Lovelace", "Alan Turing"])
+    _, printed = command("dedup", source, tmp_path / "out", "--bands", 8, "--rows-per-band", 32)
+    assert "expected recall at the threshold is only 0.6%" in printed and "--preset records" in printed
+
+
+@pytest.mark.end_to_end
+def test_every_spark_version_misses_the_same_pairs(command, tmp_path):
+    """A run that misses many links shows any change in hashing or in ties, and is pinned by its digest."""
+    source, exact = write_tangle(tmp_path / "in.parquet")
+    command("dedup", source, tmp_path / "out", "--bands", 2, "--rows-per-band", 10)
+    found = verdicts_in(tmp_path / "out")
+    assert found != exact
+    assert hashlib.sha256(repr(sorted(found.items())).encode()).hexdigest()[:16] == "PINNED"
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("lake/data", "is the input"),
+        ("lake/data/result", "lies inside the input"),
+        ("lake", "contains the input"),
+        ("link/result", "lies inside the input"),
+        ("mine", "not a neardup result"),
+        ("lookalike", "not a neardup result"),
+        ("mine/notes.txt", "is a file"),
+        ("mine/notes.txt/result", "cannot"),
+    ],
+)
+def test_an_output_that_would_destroy_something_is_refused(command, tmp_path, output, message):
+    write_rows(tmp_path / "lake/data/part.parquet", ["a", "a"])
+    (tmp_path / "link").symlink_to(tmp_path / "lake/data")
+    for name in ("mine/notes.txt", "lookalike/summary.json", "lookalike/clusters/part.txt"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("{}")
+    before = snapshot(tmp_path)
+    status, printed = command("dedup", tmp_path / "lake/data", tmp_path / output, "--overwrite")
+    assert status == 2 and message in printed and printed.count("\n") == 1
+    assert snapshot(tmp_path) == before
+
+
+def test_overwrite_replaces_the_earlier_result_and_nothing_else(command, tmp_path):
+    first, second = write_rows(tmp_path / "1.parquet", ["a", "a"]), write_rows(tmp_path / "2.parquet", ["a", "b", "b"])
+    output = tmp_path / "out"
+    command("dedup", first, output, "--write-kept")
+    (output / "notes.txt").write_text("mine")
+    earlier = snapshot(output)
+    assert "Add --overwrite" in command("dedup", second, output)[1]
+    assert "would be dropped" in command("dedup", second, output, "--overwrite", "--max-drop-fraction", 0.1)[1]
+    assert snapshot(output) == earlier
+    assert command("dedup", second, output, "--overwrite", "--scratch", tmp_path / "scratch")[0] == 0
+    assert names_in(output) == ["clusters", "notes.txt", "pairs", "summary.json"]
+    assert set(verdicts_in(output)) == {2, 3} and names_in(tmp_path / "scratch") == []

@@ -1,0 +1,125 @@
+"""Real executors, Spark Connect, and installed packages."""
+
+import shutil
+import sys
+import time
+import venv
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.files import CERTAIN, names_in, summary_in, verdicts_in
+
+pytestmark = pytest.mark.deployment
+PROJECT = Path(__file__).parents[2]
+JOB = PROJECT / "jobs/dedup.py"
+CLUSTER = ("spark-submit", "--master", "local-cluster[2,1,2048]")
+
+
+def finished(process, status=0):
+    printed, errors = process.communicate(timeout=900)
+    assert process.returncode == status, errors[-3000:]
+    return printed, errors
+
+
+def test_a_packed_environment_serves_executors_that_lack_the_package_and_one_may_die(start, tangle, tmp_path):
+    source, expected = tangle
+    shipped = (
+        "--archives",
+        f"{PROJECT}/dist/neardup-env.tar.gz#env",
+        "--properties-file",
+        PROJECT / "conf/spark-cluster.conf",
+    )
+    sized = "--executor-cores", 1, "--executor-memory", "1g"
+    process = start(
+        *CLUSTER, *shipped, *sized, JOB, source, "out", *CERTAIN, PYSPARK_PYTHON="./env/bin/python", PYTHONPATH=""
+    )
+    next(line for line in process.stdout if "verify: started" in line)
+    time.sleep(1)
+    family = psutil.Process(process.pid).children(recursive=True)
+    assert any("./env/bin/python" in member.cmdline() for member in family)
+    next(member for member in family if "CoarseGrainedExecutorBackend" in " ".join(member.cmdline())).kill()
+    finished(process)
+    assert verdicts_in(tmp_path / "out") == expected
+
+
+def test_a_missing_worker_dependency_is_named_at_the_start(start, tangle, tmp_path):
+    venv.create(tmp_path / "bare", symlinks=True)
+    process = start(*CLUSTER, JOB, tangle[0], "out", PYSPARK_PYTHON=str(tmp_path / "bare/bin/python"))
+    printed, errors = finished(process, status=2)
+    assert "the executors' Python has no" in errors and "Traceback" not in errors and "sign: done" not in printed
+
+
+def test_the_package_runs_from_a_zip_with_no_writable_home(start, tangle, tmp_path):
+    source, expected = tangle
+    archive = shutil.make_archive(tmp_path / "package", "zip", PROJECT / "lib", "neardup")
+    unwritable = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], "/dev/null/none")
+    settings = "--properties-file", PROJECT / "conf/spark-local.conf", "--master", "local[1]"
+    _, errors = finished(
+        start("spark-submit", *settings, "--py-files", archive, JOB, source, "out", *CERTAIN, **unwritable)
+    )
+    assert verdicts_in(tmp_path / "out") == expected and len(errors.splitlines()) < 15
+
+
+def test_spark_connect_gives_the_same_clusters_and_the_same_errors(start, tangle, tmp_path):
+    source, expected = tangle
+    remote = "--remote", "local[2]", *CERTAIN
+    finished(start(sys.executable, "-m", "neardup", "dedup", source, "out", "--write-kept", *remote))
+    assert verdicts_in(tmp_path / "out") == expected
+    _, errors = finished(
+        start(sys.executable, "-m", "neardup", "dedup", source, "bad", "--keep", "nothing", *remote), status=2
+    )
+    assert "--keep 'nothing' is not valid" in errors and "Traceback" not in errors
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_package_runs_quietly_outside_the_checkout(start, tangle, tmp_path, origin):
+    source, expected = tangle
+    wheel = next(PROJECT.glob("dist/*.whl"))
+    target = tmp_path / "site"
+    install = (
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-index",
+        "--no-deps",
+        "--no-build-isolation",
+        "--target",
+        target,
+    )
+    finished(start(*install, wheel if origin == "wheel" else f"git+{PROJECT.as_uri()}"))
+    printed, errors = finished(start(target / "bin/neardup", "dedup", source, "out", *CERTAIN, PYTHONPATH=str(target)))
+    assert verdicts_in(tmp_path / "out") == expected
+    assert errors == "" and len(printed.splitlines()) < 20
+
+
+def test_installing_the_wheel_leaves_a_clusters_pyspark_alone():
+    with zipfile.ZipFile(next(PROJECT.glob("dist/*.whl"))) as wheel:
+        metadata = wheel.read(next(name for name in wheel.namelist() if name.endswith("METADATA"))).decode()
+    wanted = [line for line in metadata.splitlines() if line.startswith("Requires-Dist: pyspark")]
+    assert wanted and all("extra ==" in line for line in wanted)
+
+
+def test_a_driver_killed_in_each_stage_in_turn_leaves_the_earlier_result_and_goes_on_from_there(
+    start, tangle, tmp_path
+):
+    source, expected = tangle
+    output = tmp_path / "out"
+    job = sys.executable, "-m", "neardup", "dedup", source, output, "--overwrite"
+    finished(start(*job, "--threshold", 1))
+    earlier = verdicts_in(output)
+    for stage in ("sign", "bucket", "pair", "verify", "cluster", "write"):
+        process = start(*job, *CERTAIN)
+        next(line for line in process.stdout if f"{stage}: started" in line)
+        time.sleep(0.2)
+        for member in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        assert summary_in(output)["settings"]["threshold"] == 1 and verdicts_in(output) == earlier != expected
+    finished(start(*job, *CERTAIN))
+    assert verdicts_in(output) == expected and "links" in summary_in(output)["reused"]
+    assert names_in(output) == ["clusters", "pairs", "summary.json"]

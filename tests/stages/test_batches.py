@@ -1,0 +1,37 @@
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pyspark.sql import functions as F
+
+from neardup.io.tuning import borrowed_settings
+from neardup.stages import batches
+from neardup.stages.batches import batch_of, map_batches, whole_groups
+
+
+@given(st.lists(st.integers(0, 6), min_size=1).map(sorted), st.integers(1, 5), st.integers(1, 100))
+def test_no_group_is_split_and_no_line_lost(keys, batch_rows, chunk_bytes):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batches, "CHUNK_BYTES", chunk_bytes)
+        tables = [
+            table["key"].to_pylist()
+            for table in whole_groups(iter(pa.table({"key": keys}).to_batches(batch_rows)), "key")
+        ]
+    assert [key for table in tables for key in table] == keys
+    assert sum(len(set(table)) for table in tables) == len(set(keys))
+
+
+@pytest.mark.end_to_end
+def test_batches_of_large_values_are_bounded_by_bytes_and_arrive_whole(spark):
+    def measure(incoming):
+        for batch in incoming:
+            yield batch_of(
+                longest=pa.array([max(len(value.as_buffer()) for value in batch["value"])]),
+                total=pa.array([batch.nbytes]),
+            )
+
+    rows = spark.range(200, numPartitions=1).select(F.expr("cast(repeat(string(id % 10), 1000000) as binary) value"))
+    with borrowed_settings(spark):
+        seen = map_batches(rows, measure, "longest long, total long", wide="value").collect()
+    assert {line["longest"] for line in seen} == {1_000_000}
+    assert max(line["total"] for line in seen) < 90e6 and sum(line["total"] for line in seen) >= 200e6
