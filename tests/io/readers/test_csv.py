@@ -1,10 +1,11 @@
+import bz2
 import gzip
 
 import pytest
 
 from neardup.errors import InputError
 from neardup.io.readers import read_input
-from neardup.settings import Deciding, Reading
+from neardup.settings import DedupJob
 
 
 @pytest.mark.end_to_end
@@ -23,12 +24,15 @@ def test_ids_that_would_change_as_numbers_stay_text(save, read):
 
 
 def test_only_columns_that_the_job_orders_by_become_numbers(spark, save, open_input):
-    class Job(Reading, Deciding):
-        pass
-
     path = save("a.csv", "id,text,Score,zip,a.b\n1,5,9.50,007,1\n2,6,10,1,2\n3,7,NA,2,3\n")
-    rows = read_input(spark, str(path), Job(keep="score desc, zip, length(text)")).rows
+    rows = read_input(spark, str(path), DedupJob(keep="score desc, zip, length(text)", where="`a.b` != 'x'")).rows
     assert sorted(rows.collect()) == [(1, "5", 9.5, "007", "1"), (2, "6", 10.0, "1", "2"), (3, "7", None, "2", "3")]
+
+
+def test_ordering_by_numbers_that_cannot_be_read_is_refused(spark, save, open_input):
+    path = save("a.csv", "id;text;price\n1;a;9,5\n2;b;10,5\n")
+    with pytest.raises(InputError, match=r'"price".*2 of its values'):
+        read_input(spark, str(path), DedupJob(keep="price desc"))
 
 
 def test_a_large_file_is_numbered_in_order_and_spread_whatever_the_split_size(spark, save, open_input):
@@ -45,6 +49,7 @@ def test_a_large_file_is_numbered_in_order_and_spread_whatever_the_split_size(sp
     assert len({row[2] for row in rows}) > 1
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
@@ -52,11 +57,12 @@ def test_a_large_file_is_numbered_in_order_and_spread_whatever_the_split_size(sp
         ("b.csv", "id,body\n2,b\n", 'b.csv lacks the column "text"'),
         ("b.csv", "id,text\nTotal,\n", "totals row"),
         ("b c.csv.gz", gzip.compress(b"id,text\n" + b"2,b\n" * 99)[:-12], "b c.csv.gz: it is truncated"),
+        ("b.csv.bz2", bz2.compress(b"id,text\n" + b"2,b\n" * 99)[:-15], "b.csv.bz2: it is truncated"),
     ],
-    ids=["ragged", "other columns", "totals", "truncated"],
+    ids=["ragged", "other columns", "totals", "truncated gzip", "truncated bzip2"],
 )
 def test_one_bad_file_stops_the_run_by_name(save, read, tmp_path, name, content, cause):
-    save("a.csv", "id,text\n1,a\n")
+    save("a.csv.gz", "id,text\n1,a\n")
     save(name, content)
     with pytest.raises(InputError, match=cause):
         read(tmp_path)

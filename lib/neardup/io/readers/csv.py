@@ -44,25 +44,38 @@ def _shared_header(source: Source, headers: list[tuple[str, list[str]]]) -> list
 
 def _with_numbers(source: Source, rows: DataFrame, names: list[str]) -> DataFrame:
     """Ids, and the columns that --keep and --where name, must order as numbers where they are: 9 before 10."""
-    everything = source.options.flag("inferSchema")
-    if "inferschema" in source.options and not everything:
+    infers_all = source.options.flag("inferSchema")
+    if "inferschema" in source.options and not infers_all:
         return rows
     ids = [name for name in names if name.lower() == source.id_column.lower()]
-    compared = [] if getattr(source.job, "method", None) == "hamming" else by_name(source.compared_columns())
-    asked = [name for name in names if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", source.sql(), re.IGNORECASE)]
-    if not compared:
-        asked += [name for name in names if name.lower() in by_name(source.compared_columns())]
-    others = [name for name in (names if everything else asked) if name not in ids and name.lower() not in compared]
-    values = {name: named(name) for name in ids} | {name: _number_in(name) for name in others}
-    if not values:
-        return rows
-    counts = rows.agg(*map(_tally, values.values())).collect()[0]
-    for (name, value), (filled, whole, decimal, totals) in zip(values.items(), counts):
-        if name in ids and totals == 1 and 0 < whole == filled - 1:
-            raise InputError(f"{source.listing.label} has a totals row among its numbered rows. Delete that row.")
-        if whole == filled or (decimal == filled and name not in ids):
-            rows = rows.withColumn(name, value.cast("bigint" if whole == filled else "double"))
+    compared = [name for name in names if name.lower() in by_name(source.compared_columns())]
+    others = [name for name in names if name not in ids + compared]
+    needed = [name for name in others if _may_be_a_number_in(source.sql(), name)]
+    if getattr(source.job, "method", None) == "hamming":
+        needed += compared
+    values = {name: _number_in(name) for name in needed + others * infers_all} | {name: named(name) for name in ids}
+    tallies = rows.agg(*map(_tally, values.values())).collect()[0] if values else []
+    for (name, value), tally in zip(values.items(), tallies):
+        if tally.whole == tally.filled:
+            rows = rows.withColumn(name, value.cast("bigint"))
+        elif name in ids:
+            if tally.totals == 1 and 0 < tally.whole == tally.filled - 1:
+                raise InputError(f"{source.listing.label} has a totals row among its numbered rows. Delete that row.")
+        elif tally.decimal == tally.filled:
+            rows = rows.withColumn(name, value.cast("double"))
+        elif name in needed and tally.digits < tally.filled < 2 * tally.number_like:
+            raise InputError(
+                f'column "{name}" of {source.listing.label} looks like numbers, but {tally.filled - tally.decimal:,} '
+                "of its values are not written like 1234.5. Mend them, or give --read-option inferSchema=false to "
+                "compare it as text."
+            )
     return rows
+
+
+def _may_be_a_number_in(sql: str, name: str) -> bool:
+    """Whether the SQL names the column, other than to compare it with a quoted value."""
+    with_text = r"""`?\s*([=!<>]+|(not\s+)?(in|r?like))\s*\(?\s*['"]"""
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w|{with_text})", sql, re.IGNORECASE))
 
 
 def _number_in(name: str) -> Column:
@@ -73,6 +86,11 @@ def _number_in(name: str) -> Column:
 def _tally(value: Column) -> Column:
     fits = F.abs(value.cast("decimal(38,0)")) < F.lit(str(2**63)).cast("decimal(38,0)")
     whole = F.when(value.rlike(rf"\A{WHOLE_NUMBER}\z") & (F.length(value) <= 20), fits)
-    decimal = value.rlike(rf"\A{_DECIMAL_NUMBER}\z")
-    total = value.rlike(r"(?i)\A(grand )?(totals?|sum):?\z")
-    return F.array(F.count(value), F.count_if(whole), F.count_if(decimal), F.count_if(total))
+    patterns = {
+        "decimal": _DECIMAL_NUMBER,
+        "digits": "[0-9]+",
+        "number_like": r"[-+]?[0-9][0-9., \u00a0\u202f]*",
+        "totals": "(?i)(grand )?(totals?|sum):?",
+    }
+    counts = [F.count_if(value.rlike(rf"\A{pattern}\z")).alias(name) for name, pattern in patterns.items()]
+    return F.struct(F.count(value).alias("filled"), F.count_if(whole).alias("whole"), *counts)

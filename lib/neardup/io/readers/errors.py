@@ -10,7 +10,7 @@ from neardup.errors import InputError, from_executors
 TRUNCATED = "it is truncated, corrupt or of another format. Restore it, or take it out of the input"
 _FILE = re.compile(
     r"(?:while reading file|[Cc]ould not read footer for file|cannot be converted in file|Malformed ORC file"
-    r"|Failed merging schema of file|Cannot read file at path):? (?:\w*Status\{path=)?(\w+:/[^\s;]+)"
+    r"|Failed merging schema of file|Cannot read file at path|Checksum error):? (?:\w*Status\{path=)?(\w+:/[^\s;]+)"
 )
 # Only these fixed words reach the user, because Spark's own may quote a row.
 _CAUSES = {
@@ -21,10 +21,11 @@ _CAUSES = {
     ),
     r"ChecksumException": "it does not match the hidden .crc file beside it. Restore it, or delete the .crc file",
     r"native \w+ library not available": "this Spark cannot unpack its compression. Use gzip",
-    r"EOFException|Unexpected end of|not a gzip file|incorrect (header|data) check|ZipException|gzip stream"
+    r"EOFException|[Uu]nexpected end of|not a gzip file|incorrect (header|data) check|ZipException|gzip stream"
     r"|invalid (block|code|distance|stored|literal|bit)|not a Parquet file|ParquetDecodingException|can not read class"
     r"|FAILED_TO_UNCOMPRESS|FileFormatException|InvalidProtocolBuffer|read footer|[Cc]orrupt|Malformed"
-    r"|Decompress|DataFormatException|Buffer size too small|could not (read|decompress) page|Zstd": TRUNCATED,
+    r"|Decompress|DataFormatException|Buffer size too small|could not (read|decompress) page|Zstd"
+    r"|crc error|bad block header|stream corrupted": TRUNCATED,
 }
 
 
@@ -37,12 +38,18 @@ def explaining_read_errors() -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        text = str(error)
-        if (file := _FILE.search(text)) and "OutOfMemoryError" not in text:
-            for sign, cause in _CAUSES.items():
-                if re.search(sign, text):
-                    raise InputError(f"cannot read {unquote(file[1].rstrip('.:'))}: {cause}.") from None
+        if (file := _FILE.search(str(error))) and (cause := cause_of(error)):
+            raise InputError(f"cannot read {unquote(file[1].rstrip('.:'))}: {cause}.") from None
+        if kind := re.search(r"Illegal Parquet type: (.*\))", str(error)):
+            raise InputError(f"this Spark cannot read Parquet's {kind[1]}. Save that column as another type.") from None
         raise
+
+
+def cause_of(error: Exception) -> str | None:
+    """What is wrong with a file that Spark failed to read, if the fault is the file's."""
+    text = str(error)
+    causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, text))
+    return None if "OutOfMemoryError" in text else next(causes, None)
 
 
 @contextmanager

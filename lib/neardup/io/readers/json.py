@@ -40,6 +40,7 @@ def read_json(source: Source) -> DataFrame:
         raise InputError(f"{source.listing.label} has the keys {' and '.join(clash)}. Spell each key in one way.")
     schema = _struct_of(example, options.flag("primitivesAsString"))
     strictly = {"mode": "FAILFAST", "maxStringLen": str(2**31 - 1), "allowUnquotedControlChars": "true"}
+    strictly["columnNameOfCorruptRecord"] = FILE  # No key has this name, so none is taken for Spark's own.
     return records.select(F.from_json(RECORD, schema, strictly).alias(RECORD), FILE, ROW).select(
         f"{RECORD}.*", FILE, ROW
     )

@@ -8,6 +8,7 @@ unpacks the bytes, and Python's own csv and json modules parse them.
 import json
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any, Protocol
@@ -20,8 +21,9 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from neardup.errors import on_executor
-from neardup.io.filesystem import split_uri
+from neardup.errors import InputError, on_executor
+from neardup.io.filesystem import Entry, split_uri
+from neardup.io.readers.errors import cause_of, explaining_read_errors
 from neardup.io.readers.listing import COMPRESSED, Listing
 from neardup.io.readers.positions import FILE, ROW
 from neardup.io.readers.source import Source
@@ -64,13 +66,39 @@ def parse(source: Source, chunks: DataFrame, parser: Parser) -> tuple[DataFrame,
     if partitions := _partitions_to_spread_over(source.listing, slots):
         parsed = parsed.repartition(partitions)
     # Spark plans the scan once, as it fills the cache, so these need not outlast that.
-    with source.overriding(_whole_file_settings(source, slots)):
+    with source.overriding(_whole_file_settings(source, slots)), _naming_bad_archive(source):
         view = f"neardup_{uuid.uuid4().hex}"  # Spark Connect finds a cached plan again only by name.
         parsed.createTempView(view)
         parsed = source.spark.table(view).persist(StorageLevel.DISK_ONLY)
         findings = parsed.where(F.col("findings").isNotNull()).select("findings").collect()
     records = parsed.where(F.col("findings").isNull()).drop("findings")
     return records, [json.loads(found) for (found,) in findings]
+
+
+@contextmanager
+def _naming_bad_archive(source: Source) -> Iterator[None]:
+    """Spark 3.5 does not say which file it failed to unpack, so find it by halving."""
+
+    def fails(files: list[Entry]) -> bool:
+        try:
+            source.load(source.listing.only(files), "text").count()
+        except Exception as error:
+            return cause_of(error) is not None
+        return False
+
+    try:
+        with explaining_read_errors():
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = cause_of(error)
+        suspects = [file for file in source.listing.files if cause and COMPRESSED.search(file.name)]
+        while half := len(suspects) // 2:
+            suspects = suspects[:half] if fails(suspects[:half]) else suspects[half:]
+        if suspects and fails(suspects):
+            raise InputError(f"cannot read {suspects[0].path}: {cause}.") from None
+        raise
 
 
 def _whole_file_settings(source: Source, slots: int) -> dict[str, int]:
