@@ -36,6 +36,11 @@ def test_hashes_stand_one_to_one_for_shingles_in_order_whatever_the_batch(unit, 
     assert found == [sets([text], shingler)[0] for text in texts]
 
 
+@pytest.mark.parametrize("size", [3_071, 6_143, 6_144, 8_192, 24_575])
+def test_rows_that_fill_the_table_to_the_brim_keep_every_shingle(size):
+    assert list(map(len, sets([words(0, size)] * 2, Shingler(ngram=1)))) == [size, size]
+
+
 def test_a_row_that_outgrows_the_table_keeps_each_shingle_once():
     once = words(0, 900_000)
     twice, small = sets([f"{once} {once}", words(0, 9)], Shingler(ngram=1))

@@ -48,8 +48,8 @@ def minhash_slots(
 ) -> None:
     """Broder's MinHash: each slot holds the least of its own hash function over the row's items.
 
-    An item throws a Poisson number of darts at random slots, which makes the slots independent (as in Ertl's
-    ProbMinHash, arXiv 1911.00675). Its hash in a slot is its dart there, or else a product that ranks after all darts.
+    An item throws a Poisson number of darts at random slots; a fixed number would tie the slots to each other.
+    Its hash in a slot is its dart there, or else its product with the slot's odd factor, which ranks after all darts.
     So products are needed only in the slots that no dart hit, and a long row has none.
     """
     size = len(factors)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from neardup.kernels.bits import mix, table_size
-from neardup.kernels.jit import inlined, kernel
+from neardup.kernels.bits import mix
+from neardup.kernels.jit import kernel
 from neardup.kernels.memory import U
 from neardup.kernels.ragged import Ragged
 
@@ -19,29 +19,26 @@ def distinct_shingles(units: Ragged, ngram: int) -> Ragged:
     """
     hashes = units.values if units.values.dtype == U else np.empty(len(units.values), U)
     offsets = np.zeros_like(units.offsets)
-    _shingle(units.values, units.offsets, ngram, hashes, offsets)
+    # Room for the longest row to have no repeats. The system supplies zeroed pages only as they are touched.
+    longest = int(units.sizes.max(initial=0))
+    table = np.zeros(max(_first_slots(longest), 1 << (longest * 4 // 3 + 4).bit_length()), np.uint32)
+    _shingle(units.values, units.offsets, ngram, table, hashes, offsets)
     return Ragged(hashes[: offsets[-1]], offsets)
 
 
-@inlined
-def _free_slot(
-    table: np.ndarray, mask: np.uint64, hashes: np.ndarray, first: np.uint64, shingle: np.uint64
-) -> np.int64:
-    """Where `shingle` belongs, or -1 if the row has it.
-
-    Slots hold 1 + a position in `hashes`. Those up to `first` are earlier rows', so nothing is cleared between rows.
-    """
-    slot = shingle & mask
-    while table[slot] > first:
-        if hashes[U(table[slot]) - U(1)] == shingle:
-            return np.int64(-1)
-        slot = (slot + U(1)) & mask
-    return np.int64(slot)
+@kernel
+def _first_slots(units: int) -> int:
+    slots = _FEWEST_SLOTS
+    while slots < 4 * units and slots < _MOST_SPARSE_SLOTS:
+        slots *= 2
+    return slots
 
 
 @kernel
-def _shingle(units: np.ndarray, offsets: np.ndarray, ngram: int, hashes: np.ndarray, hash_offsets: np.ndarray) -> None:
-    table = np.zeros(_FEWEST_SLOTS, np.uint32)
+def _shingle(
+    units: np.ndarray, offsets: np.ndarray, ngram: int, table: np.ndarray, hashes: np.ndarray, hash_offsets: np.ndarray
+) -> None:
+    """The table holds 1 + a position in `hashes`. Those up to `first` are earlier rows', so it needs no clearing."""
     oldest_weight = U(1)
     for _ in range(ngram - 1):
         oldest_weight *= _BASE
@@ -54,26 +51,29 @@ def _shingle(units: np.ndarray, offsets: np.ndarray, ngram: int, hashes: np.ndar
             for _ in range(lag):
                 window = window * _BASE + U(units[at])
                 at += U(1)
-        slots = min(max(table_size(4 * (offsets[row + 1] - offsets[row])), _FEWEST_SLOTS), _MOST_SPARSE_SLOTS)
+        slots = _first_slots(offsets[row + 1] - offsets[row])
         while at < end:
-            if slots > len(table):
-                table = np.zeros(slots, np.uint32)
             mask = U(slots - 1)
-            if count > first:  # the table has grown
+            if count > first:  # the row has outgrown its part of the table
                 for cleared in range(slots):
                     table[cleared] = 0
                 for position in range(np.int64(first), np.int64(count)):
-                    table[_free_slot(table, mask, hashes, first, hashes[position])] = position + 1
-            full = first + U(slots // 4 * 3)
+                    slot = hashes[position] & mask
+                    while table[slot]:
+                        slot = (slot + U(1)) & mask
+                    table[slot] = position + 1
+            full = first + U(slots // 4 * 3 if slots == len(table) else slots // 2)
             while at < end and count < full:
                 window = window * _BASE + U(units[at])
                 shingle = mix(window)
                 window -= U(units[at - lag]) * oldest_weight
                 at += U(1)
-                slot = _free_slot(table, mask, hashes, first, shingle)
-                if slot >= 0:
+                slot = shingle & mask
+                while table[slot] > first and hashes[U(table[slot]) - U(1)] != shingle:
+                    slot = (slot + U(1)) & mask
+                if table[slot] <= first:
                     hashes[count] = shingle
                     count += U(1)
-                    table[U(slot)] = count
+                    table[slot] = count
             slots *= 2
         hash_offsets[row + 1] = count

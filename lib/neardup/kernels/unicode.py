@@ -98,6 +98,19 @@ def _emit(output: np.ndarray, end: np.uint64, in_alone: bool, point: np.uint64, 
     return end + length, (kind == ALONE) | (in_alone & (kind == MARK))
 
 
+@inlined
+def _copy_if_ascii(text: np.ndarray, at: np.uint64, stop: np.uint64, output: np.ndarray, end: np.uint64) -> bool:
+    """It looks up to 15 bytes past `stop`, so it may say no to ASCII."""
+    while at < stop:
+        first, second = load_word(text, at), load_word(text, at + U(8))
+        if (first | second) & HIGH_BITS:
+            return False
+        store_word(output, end, first)
+        store_word(output, end + U(8), second)
+        at, end = at + U(16), end + U(16)
+    return True
+
+
 @kernel
 def _normalise(
     text: np.ndarray,
@@ -113,6 +126,10 @@ def _normalise(
     end, room = U(0), U(len(output) - 16)
     for row in range(len(offsets) - 1):
         at, stop = U(offsets[row]), U(offsets[row + 1])
+        if end + (stop - at) > room:
+            return _NEEDS_OUTPUT
+        if _copy_if_ascii(text, at, stop, output, end):
+            at, end = stop, end + (stop - at)
         in_alone, last_class = False, 0
         segment_at, segment_end, segment_in_alone = at, end, in_alone
         while at < stop:
