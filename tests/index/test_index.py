@@ -4,7 +4,6 @@ import pickle
 import random
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -90,8 +89,6 @@ def test_tags_and_records_are_compared_as_such():
     ],
 )
 def test_bits_and_vectors_are_indexed_too(options, stored, probe, score, too_wide, tmp_path):
-    if not find_spec(f"neardup.methods.{options['method']}"):
-        pytest.skip("the method is not installed")
     index = Index(**options)
     index.add("blank", None)
     index.add_many(["near", "far"], stored)
