@@ -285,22 +285,28 @@ class SignJob(Job, SignOptions):
         return self._secret
 
 
-class PlanJob(Connecting, Reading, Likeness, Rows):
+class PlanJob(DedupJob):
+    """Takes every option of `dedup`, so that one --config file serves both."""
+
     hashes: int | None = Field(None, ge=1, le=MAX_HASHES)
     """Also compare the ways to split this many hashes into bands."""
-    sample: float | None = Field(None, gt=0, le=1)
-    """The share of the input to base estimates on. By default it follows from the input's size."""
-    scratch: str | None = None
-    """A folder for intermediate files that every executor can reach."""
+    sample: int = Field(10_000, ge=100, le=100_000)
+    """About how many rows to base estimates on. Fewer are taken where rows are long."""
+    hide_text: bool = False
+    """Print none of the input's text, as for a scheduler's log."""
 
 
 class ReportJob(Connecting):
     by: str | None = None
     """Chart the drop rate by this column of the input."""
+    show: Names = ()
+    """Show this column in place of the compared ones, such as a title for vectors. Repeat it for more."""
+    review_rows: int = Field(20_000, ge=2, le=200_000)
+    """The most lines in review.csv."""
     labels: str | None = None
     """A file of ids and their true clusters, against which to measure accuracy."""
     label_column: str = "label"
-    """The column of --labels that names the true cluster."""
+    """The column of --labels that names the true cluster; for a match, the true reference id."""
     input: str | None = None
     """Where the run's input is now, if it has moved."""
     reference: str | None = None

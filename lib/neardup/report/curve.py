@@ -1,0 +1,81 @@
+"""The S-curve and the choice of bands, for a terminal. Needs no Spark."""
+
+from collections.abc import Callable
+
+from rich.console import Console
+
+from neardup.errors import InputError
+from neardup.methods.banding import Banding
+from neardup.methods.base import Method
+from neardup.report.limits import Limit
+from neardup.report.terminal import percent, table
+from neardup.settings import Likeness
+
+BAR_CELLS = 40
+# With bands this narrow or this few, a split is of no use to anyone.
+FEWEST_ROWS, FEWEST_BANDS = 2, 2
+JACCARD_METHODS = ("minhash", "superminhash")
+
+
+def knee(banding: Banding) -> float:
+    """Where the curve is about steepest (Leskovec, Rajaraman and Ullman, Mining of Massive Datasets, 3.4.2)."""
+    return (1 / banding.bands) ** (1 / banding.rows_per_band)
+
+
+def print_curve(console: Console, likeness: Likeness, method: Method) -> None:
+    limit, banding = Limit.of(likeness), Banding(method.bands, method.rows_per_band)
+    console.print(f"{likeness.method} at {limit.name} {limit.value:g}", style="bold")
+    if likeness.method == "simhash":
+        console.print(f"{banding.bands} bands of {banding.rows_per_band} bits or more, which miss no pair.")
+    else:
+        origin = "as given" if likeness.bands else f"chosen for --recall {likeness.recall:g}"
+        hashes = banding.bands * banding.rows_per_band
+        console.print(f"{banding.bands} bands of {banding.rows_per_band} rows ({hashes} hashes), {origin}.")
+    if likeness.method in JACCARD_METHODS:
+        console.print(f"The knee of the curve, (1/b)^(1/r), is at {knee(banding):.2f}.")
+    console.print(f"A pair exactly at the {limit.name} is found with chance {percent(method.expected_recall)}.")
+    if method.expected_recall < likeness.recall and likeness.bands:
+        console.print(f"That is under --recall {likeness.recall:g}: leave out --bands to meet it.", style="yellow")
+
+    curve = table(method.score_name.capitalize(), "Chance", "<of becoming a candidate", "<")
+    full = "#" if console.options.ascii_only else "█"
+    for score in _scores(limit):
+        chance, is_limit = method.chance(score), score == limit.value
+        bar = full * round(chance * BAR_CELLS)
+        curve.add_row(f"{score:g}", percent(chance), bar, f"< {limit.name}" * is_limit, style="bold cyan" * is_limit)
+    console.print("", curve, "Candidates are checked exactly, so one that falls short costs only time.", sep="\n")
+
+
+def _scores(limit: Limit) -> list[float]:
+    if limit.is_distance:
+        far = max(4 * limit.value, 12 if limit.is_whole else 0) or 1
+        step = limit.step(far, 16)
+        scores = [n * step for n in range(round(far / step) + 1)]
+    else:
+        scores = [n / 20 for n in range(2, 21)]
+    return sorted({*(round(score, 12) for score in scores), limit.value})
+
+
+def print_splits(console: Console, likeness: Likeness, hashes: int, build: Callable[[Likeness], Method]) -> None:
+    """Each way to cut `hashes` into equal bands."""
+    if likeness.method == "simhash":
+        raise InputError("simhash derives its bands from --max-distance: leave out --hashes.")
+    splits = [Banding(bands, hashes // bands) for bands in range(1, hashes + 1) if hashes % bands == 0]
+    splits = [split for split in splits if split.bands >= FEWEST_BANDS and split.rows_per_band >= FEWEST_ROWS] or splits
+    limit = Limit.of(likeness)
+    scores = [*limit.looser(), limit.value, *limit.stricter(2)[:1]]
+    lines = table("Bands", "Rows", "Knee", *(f"At {score:g}" for score in scores), "<")
+    for split in splits:
+        method = build(likeness.model_copy(update=split._asdict()))
+        chances = [percent(method.chance(score)) for score in scores]
+        lines.add_row(*map(str, split), f"{knee(split):.2f}", *chances, _character(method.chance(limit.value)))
+    console.print(f"\n{hashes} hashes, and the chance of becoming a candidate", style="bold")
+    console.print(lines)
+    if likeness.method not in JACCARD_METHODS:
+        console.print("The knee is given as the chance that one hash agrees.")
+
+
+def _character(chance_at_limit: float) -> str:
+    if chance_at_limit < 0.9:
+        return "strict: misses many pairs"
+    return "balanced" if chance_at_limit < 0.999 else "permissive: more to check"

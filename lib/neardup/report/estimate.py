@@ -1,0 +1,182 @@
+"""What a dedup would drop and shuffle, from the neighbours that a sample of rows has in the whole input.
+
+Pairs within a sample thin quadratically, and a large cluster thins unlike a pair. So only one side is sampled: every
+row is checked against the sample, which shuffles no rows. A row with d neighbours comes before them all, and is surely
+kept, in 1 of d + 1 keep orders (the Caro-Wei bound). That is exact for a cluster whose rows all match one another.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from neardup.errors import InputError
+from neardup.io.workspace import Workspace
+from neardup.methods import Shape
+from neardup.methods.base import Method
+from neardup.pipeline.corpus import SHORT_ROW_SHINGLES, method_for, width_of
+from neardup.pipeline.links import SKETCH_LINE_BYTES
+from neardup.pipeline.summary import describe_run
+from neardup.report.limits import Limit
+from neardup.report.neighbours import Scoped, Search, count_neighbours, scoped_slices
+from neardup.settings import TEXT_METHODS, PlanJob
+from neardup.stages.batches import map_batches
+from neardup.stages.buckets import shuffled_bytes
+from neardup.stages.candidates import LARGEST_COLD_BUCKET
+from neardup.stages.columns import Prepared, prepare
+
+# Every task holds the sample's features, which are about as large as its text, or 8 times that for characters.
+SAMPLE_BYTES = 16 << 20
+# At the loosest limit tried. Closer pairs are found almost surely.
+SEARCH_RECALL = 0.9
+HOTTEST_SHOWN = 5
+STANDARD_ERRORS = 1.96
+
+
+class Dropped(NamedTuple):
+    limit: float | None  # None for copies alone
+    rows: float
+    margin: float  # of a 95% interval, for the sampling alone
+
+
+class Bucket(NamedTuple):
+    rows: int
+    copies: int  # of the row that is shown
+    id: object
+    value: bytes | None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    method: Method
+    width: int | None
+    rows: int
+    sampled: int
+    dropped: list[Dropped]
+    hottest: list[Bucket]
+    key_bytes: int
+    checking_bytes: float
+    notes: list[str]
+
+
+class Sample(NamedTuple):
+    """Its rows that have features."""
+
+    rows: Scoped
+    lines: pa.Table  # id and value
+    all_chances: np.ndarray  # of being sampled; these first, then those of the empty rows
+
+    def total(self, figures: np.ndarray, rows: int) -> tuple[float, float]:
+        """A figure's sum over all rows, and its margin (Hajek's ratio estimator)."""
+        chances = self.all_chances
+        figures = np.pad(figures, (0, len(chances) - len(figures)))
+        mean = np.average(figures, weights=1 / chances)
+        error = np.sqrt(((1 - chances) * ((figures - mean) / chances) ** 2).sum()) / (1 / chances).sum()
+        # Where the sample shows nothing, three rows' worth may still have been missed.
+        return mean * rows, STANDARD_ERRORS * error * rows if mean else 3 * max(rows / len(chances) - 1, 0)
+
+
+def estimate(workspace: Workspace, rows: DataFrame, options: PlanJob) -> Estimate:
+    """Writes nothing to the workspace."""
+    prepared, limit = prepare(rows, options, options), Limit.of(options)
+    with workspace.stage("sample"):
+        width, count = width_of(prepared), prepared.rows.count()
+        method = method_for(options, prepared.shape, width)
+        sample = _draw(prepared, count, method, options)
+    if sample is None:
+        return Estimate(method, width, count, 0, [], [], shuffled_bytes(count, method), 0, [])
+
+    own = Search(sample.rows, method, [limit.value])
+    wide = Search(sample.rows, *_widest(options, prepared.shape, width))
+    with workspace.stage("search", 1):
+        (_, reached), (sizes, linked) = _search(prepared, sample.rows, [wide, own])
+
+    copies = np.maximum(sizes[own.buckets[:, -1]], 1)
+    alike = dict(zip(wide.limits.tolist(), reached.T)) | {limit.value: linked[:, 0], None: copies}
+    alike = {value: np.maximum(counts, copies) for value, counts in alike.items()}
+    dropped = [Dropped(value, *sample.total(1 - 1 / counts, count)) for value, counts in alike.items()]
+
+    # Copies travel as one row. Its sketch goes to each cold bucket, and its features to hot buckets and links.
+    others, features = sizes[own.buckets[:, :-1]] - copies[:, None], sample.rows.words.sizes
+    is_hot = others >= LARGEST_COLD_BUCKET
+    groups = np.maximum(is_hot.any(axis=1), alike[limit.value] > copies)
+    travelling = SKETCH_LINE_BYTES * (1 + ((others > 0) & ~is_hot).sum(axis=1)) + 8 * features * groups
+    figures = {
+        "lines": count,
+        "empty_rows": count - round(sample.total(features > 0, count)[0]),
+        "short_rows": round(sample.total(features <= SHORT_ROW_SHINGLES, count)[0]),
+    }
+    return Estimate(
+        method,
+        width,
+        count,
+        len(sample.all_chances),
+        dropped,
+        _hottest(sample, own.buckets[:, :-1], sizes, copies, options.method in TEXT_METHODS),
+        shuffled_bytes(count, method),
+        sample.total(travelling / copies, count)[0],
+        describe_run(options, prepared.shape, method, figures)["notes"],
+    )
+
+
+def _draw(prepared: Prepared, count: int, method: Method, options: PlanJob) -> Sample | None:
+    """A long row is less likely to be drawn, and then stands for more rows. That bounds the sample's bytes."""
+    is_vector = prepared.shape is Shape.VECTOR
+    length = F.greatest(8 * F.size("value") if is_vector else F.length("value"), F.lit(1))
+    budget = SAMPLE_BYTES / (1 if options.unit == "word" else 4)
+    chance = F.least(F.lit(1.0), F.least(F.lit(options.sample), budget / length) / max(count, 1))
+    drawn = prepared.rows.withColumn("chance", chance).where(F.rand(options.seed) < F.col("chance")).collect()
+    if not drawn:
+        return None
+    values = pa.array([line["value"] for line in drawn], pa.list_(pa.float64()) if is_vector else pa.large_binary())
+    within, chances = (np.array([line[name] for line in drawn]) for name in ("within", "chance"))
+    rows = Scoped.joined(list(scoped_slices(values, within, method)))
+    filled = rows.words.sizes > 0
+    lines = pa.table({"id": [line["id"] for line in drawn], "value": values}).filter(filled)
+    return Sample(rows.only(filled), lines, np.append(chances[filled], chances[~filled])) if filled.any() else None
+
+
+def _widest(options: PlanJob, shape: Shape, width: int | None) -> tuple[Method, list[float]]:
+    """The limits to try, and a method whose bands reach the loosest of them."""
+    limit = Limit.of(options)
+    limits = [limit.value, *(value for value in limit.stricter(4) if value != limit.perfect)]
+    free = options.model_copy(update={"bands": None, "rows_per_band": None})
+    if looser := limit.looser():
+        with suppress(InputError):  # a method may refuse so loose a limit
+            loosest = limit.given_to(free, looser[0]).model_copy(update={"recall": SEARCH_RECALL})
+            return method_for(loosest, shape, width), looser + limits
+    return method_for(free, shape, width), limits
+
+
+def _search(prepared: Prepared, sample: Scoped, searches: list[Search]) -> list[tuple[np.ndarray, np.ndarray]]:
+    counted = map_batches(
+        prepared.rows.select("within", "value"),
+        lambda batches: count_neighbours(batches, sample, searches),
+        "search long, position long, count long",
+        wide="value",
+    )
+    # A count of one is the sampled row itself.
+    summed = counted.groupBy("search", "position").agg(F.sum("count").alias("count")).where("count > 1")
+    search, position, count = (np.array(column, int) for column in summed.agg(*map(F.collect_list, summed.columns)).head())
+    totals = [part.no_counts() + 1 for part in searches]
+    for number, counts in enumerate(totals):
+        counts[position[search == number]] = count[search == number]
+    return [part.split(counts) for part, counts in zip(searches, totals)]
+
+
+def _hottest(sample: Sample, buckets: np.ndarray, sizes: np.ndarray, copies: np.ndarray, is_text: bool) -> list[Bucket]:
+    """One template fills a bucket in every band, so only the largest bucket that a row is in can be listed."""
+    hottest: list[Bucket] = []
+    others = sizes[buckets] - copies[:, None]
+    while len(hottest) < HOTTEST_SHOWN and others.max() > 0:
+        row, band = np.unravel_index(others.argmax(), others.shape)
+        is_member = buckets[:, band] == buckets[row, band]
+        others[np.isin(buckets, buckets[is_member]).any(axis=1)] = 0
+        row = np.argmax(copies * is_member)
+        value = sample.lines["value"][row].as_py() if is_text else None
+        hottest.append(Bucket(int(sizes[buckets[row, band]]), int(copies[row]), sample.lines["id"][row].as_py(), value))
+    return sorted(hottest, key=lambda bucket: -bucket.rows)

@@ -1,0 +1,65 @@
+"""Thresholds and distances, in one vocabulary."""
+
+import math
+from dataclasses import dataclass
+
+from neardup.settings import DISTANCE_METHODS, Likeness
+
+# Under this, finding every pair takes so many comparisons that a look at it would cost more than a run.
+LOWEST_TRIED_THRESHOLD = 0.3
+# Rounding must not move a score that lies exactly on a step to the next one.
+STEP_SLACK = 1e-9
+
+
+def round_step(span: float, steps: int) -> float:
+    """The least of 1, 2 or 5 times a power of ten that covers `span` in so many steps."""
+    least = span / steps * (1 - STEP_SLACK)
+    return next(step for digit in (1, 2, 5, 10) if (step := digit * 10.0 ** math.floor(math.log10(least))) >= least)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """The least similarity or the greatest distance of a run."""
+
+    value: float
+    is_distance: bool
+    is_whole: bool
+
+    @classmethod
+    def of(cls, likeness: Likeness) -> "Limit":
+        if likeness.method in DISTANCE_METHODS:
+            is_whole, distance = likeness.method != "euclidean", likeness.max_distance or 0
+            return cls(int(distance) if is_whole else distance, True, is_whole)
+        return cls(likeness.threshold, False, False)
+
+    @property
+    def name(self) -> str:
+        return "max distance" if self.is_distance else "threshold"
+
+    @property
+    def perfect(self) -> float:
+        """The score of a copy."""
+        return 0.0 if self.is_distance else 1.0
+
+    def given_to(self, likeness: Likeness, value: float) -> Likeness:
+        return likeness.model_copy(update={"max_distance" if self.is_distance else "threshold": value})
+
+    def step(self, weakest: float, steps: int) -> float:
+        """A round step, of which at most so many lead from a score to a perfect one."""
+        step = round_step(abs(self.perfect - weakest) or 1, steps)
+        return max(step, 1) if self.is_whole else step
+
+    def stricter(self, steps: int) -> list[float]:
+        """Round values beyond this one, up to a perfect score."""
+        step = self.step(self.value, steps)
+        count = math.ceil(abs(self.perfect - self.value) / step - STEP_SLACK)
+        return [round(n * step if self.is_distance else 1 - n * step, 12) for n in reversed(range(count))]
+
+    def looser(self) -> list[float]:
+        """One or two values short of this one, the loosest first."""
+        if self.is_distance:
+            more = math.ceil(self.value / 4) or 1 if self.is_whole else self.value / 4
+            return [self.value + more] if more else []
+        step = min((1 - self.value) / 2, 0.1) or 0.05
+        values = [round(self.value - n * step, 12) for n in (2, 1)]
+        return [value for value in values if value >= LOWEST_TRIED_THRESHOLD]

@@ -1,0 +1,138 @@
+"""Count the neighbours that a sample of rows has among all rows, in one task's share of them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from neardup.kernels.bloom import add_keys, rows_with_any_key
+from neardup.kernels.digests import confine, digests
+from neardup.kernels.grouping import as_words, positions_in, ragged_by
+from neardup.kernels.jit import kernel
+from neardup.kernels.linking import SignedRows, link_score
+from neardup.kernels.measures import JACCARD, Rule, measuring_table, reaches, row_of
+from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
+from neardup.methods.base import Method
+from neardup.stages.batches import CHUNK_BYTES, Batches, batch_of, numbers
+from neardup.stages.sign import features_by_slice
+
+# A task compares only a bucket's first rows with the sample, which keeps the work linear. Where those match, more
+# of them would change a row's chance of being dropped by under 2%. Where they do not, other bands find those that do.
+MOST_COMPARED = 50
+
+
+class Scoped(NamedTuple):
+    """Rows' packed features, and the scopes within which they can match."""
+
+    features: pa.Array
+    scope: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scoped"]) -> "Scoped":
+        features = pa.concat_arrays([part.features.cast(pa.large_binary()) for part in parts])
+        return cls(features, np.concatenate([part.scope for part in parts]))
+
+    def only(self, chosen: np.ndarray) -> "Scoped":
+        return Scoped(self.features.filter(pa.array(chosen)), self.scope[chosen])
+
+    @property
+    def words(self) -> Ragged:
+        return from_arrow(self.features, np.uint64)
+
+    def signed(self, method: Method) -> SignedRows:
+        rows = method.signed_rows(self.words)
+        confine(rows.keys, self.scope)
+        return rows
+
+    def identities(self, method: Method) -> np.ndarray:
+        identity = digests(self.words, method.rule.measure == JACCARD)[1].reshape(-1, 1)
+        confine(identity, self.scope)
+        return identity
+
+
+def scoped_slices(values: pa.Array, within: np.ndarray, method: Method) -> Iterator[Scoped]:
+    for start, (words, scope) in features_by_slice(values, method):
+        yield Scoped(to_arrow(words), as_words(within[start : start + words.rows].copy()) + scope)
+
+
+class Search:
+    """The sample's buckets under one method's bands. A last band, the row's digest, holds its copies."""
+
+    def __init__(self, sample: Scoped, method: Method, limits: Sequence[float]) -> None:
+        self.method, self.limits = method, np.array(limits, float)
+        self.sample = sample.signed(method)._replace(features=None)  # type: ignore[arg-type]
+        keys = np.hstack([self.sample.keys, sample.identities(method)])
+        self.keys, buckets = np.unique(keys, return_inverse=True)
+        self.buckets = buckets.reshape(keys.shape)
+
+    def no_counts(self) -> np.ndarray:
+        return np.zeros(len(self.keys) + len(self.buckets) * len(self.limits), np.int64)
+
+    def split(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows in each bucket; and for each sampled row and limit, the rows that reach it, itself included."""
+        return counts[: len(self.keys)], counts[len(self.keys) :].reshape(-1, len(self.limits))
+
+    def count(self, met: Scoped, sample_and_met: Ragged, counts: np.ndarray) -> None:
+        signed = met.signed(self.method)
+        keys = np.hstack([signed.keys, met.identities(self.method)])
+        buckets = positions_in(self.keys.view(np.int64), keys.view(np.int64).ravel()).reshape(keys.shape)
+        rows = signed._replace(
+            features=sample_and_met,
+            keys=np.vstack([self.sample.keys, signed.keys]),
+            sketch=np.vstack([self.sample.sketch, signed.sketch]),
+        )
+        entries = ragged_by(self.buckets.ravel(), len(self.keys))
+        members = Ragged(entries.values // self.buckets.shape[1], entries.offsets)
+        _count(rows, buckets, members, self.limits, *self.split(counts))
+
+
+@kernel
+def _count(
+    rows: SignedRows, buckets: np.ndarray, members: Ragged, limits: np.ndarray, sizes: np.ndarray, reached: np.ndarray
+) -> None:
+    """`rows` are the sample and then the rows met, whose `buckets` are -1 where no sampled row is among the members."""
+    table, met_by = measuring_table(rows.features), np.full(len(reached), -1)
+    for met in range(len(buckets)):
+        for bucket in buckets[met]:
+            if bucket < 0:
+                continue
+            sizes[bucket] += 1
+            if sizes[bucket] > MOST_COMPARED:
+                continue
+            for sampled in row_of(members, bucket):
+                if met_by[sampled] != met:
+                    met_by[sampled] = met
+                    score = link_score(rows, sampled, len(reached) + met, table)
+                    for level in range(len(limits)):
+                        reached[sampled, level] += reaches(Rule(rows.rule.measure, limits[level]), score)
+
+
+def count_neighbours(batches: Batches, sample: Scoped, searches: Sequence[Search]) -> Batches:
+    """`search`, `position` and `count` for each count above zero. The first search has the most permissive bands."""
+    totals = [search.no_counts() for search in searches]
+    for met in _sharing_a_band(batches, searches[0]):
+        sample_and_met = Scoped.joined([sample, met]).words
+        for search, counts in zip(searches, totals):
+            search.count(met, sample_and_met, counts)
+    for number, counts in enumerate(totals):
+        found = np.flatnonzero(counts)
+        yield batch_of(search=np.full(len(found), number), position=found, count=counts[found])
+
+
+def _sharing_a_band(batches: Batches, search: Search) -> Iterator[Scoped]:
+    """Most rows go no further than this filter."""
+    bloom = np.zeros(1 << len(search.keys).bit_length(), np.uint64)
+    add_keys(bloom, search.keys)
+    held: list[Scoped] = []
+    held_bytes = 0
+    for batch in batches:
+        for rows in scoped_slices(batch["value"], numbers(batch["within"]), search.method):
+            signed = rows.signed(search.method)
+            held.append(rows.only(rows_with_any_key(bloom, signed.keys) & (signed.features.sizes > 0)))
+            held_bytes += held[-1].features.nbytes + 8 * search.method.bands * len(held[-1].scope)
+            if held_bytes >= CHUNK_BYTES:
+                yield Scoped.joined(held)
+                held, held_bytes = [], 0
+    if held:
+        yield Scoped.joined(held)
