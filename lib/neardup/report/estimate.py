@@ -161,7 +161,9 @@ def _search(prepared: Prepared, sample: Scoped, searches: list[Search]) -> list[
     )
     # A count of one is the sampled row itself.
     summed = counted.groupBy("search", "position").agg(F.sum("count").alias("count")).where("count > 1")
-    search, position, count = (np.array(column, int) for column in summed.agg(*map(F.collect_list, summed.columns)).head())
+    search, position, count = (
+        np.array(column, int) for column in summed.agg(*map(F.collect_list, summed.columns)).head()
+    )
     totals = [part.no_counts() + 1 for part in searches]
     for number, counts in enumerate(totals):
         counts[position[search == number]] = count[search == number]

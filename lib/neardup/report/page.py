@@ -1,0 +1,95 @@
+"""report.html: one file that loads nothing."""
+
+import base64
+import hashlib
+import math
+from importlib.resources import files
+from itertools import zip_longest
+from typing import NamedTuple
+
+import jinja2
+
+from neardup.report.diff import ROOM, Block, Span, side_by_side
+from neardup.report.findings import Findings, Pair, Text
+from neardup.report.terminal import percent
+from neardup.settings import DISTANCE_METHODS, TEXT_METHODS, flag
+
+MOST_BYTES = 9_500_000
+EXCERPT_CHARACTERS = 400
+NAME_CHARACTERS = 200
+FEWEST_FIELD_CHARACTERS = 400
+
+
+class Comparison(NamedTuple):
+    pair: Pair
+    fields: list[tuple[str, list[Block]]]
+    is_cut: bool
+
+
+def page(found: Findings) -> bytes:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("neardup.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(n="{:,}".format, percent=percent, brief=_brief, excerpt=_excerpt)
+    environment.globals.update(log=math.log, zip=zip, score=lambda value: _score(value, found))
+    style, script = (
+        files("neardup.report").joinpath(f"templates/report.{kind}").read_text("utf-8") for kind in ("css", "js")
+    )
+    given = {
+        "found": found,
+        "summary": found.summary,
+        "settings": _settings(found),
+        "style": style,
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
+    comparisons = [_compare(found, pair) for pair in found.weakest]
+    while True:
+        html = environment.get_template("report.html").render(given, comparisons=comparisons).encode()
+        if len(html) <= MOST_BYTES or not comparisons:
+            return html
+        comparisons = comparisons[: len(comparisons) * 3 // 4]
+
+
+def _compare(found: Findings, pair: Pair) -> Comparison:
+    kept, dropped = found.kept_texts.get(pair.duplicate_of, []), found.dropped_texts.get(pair.id, [])
+    room = max(ROOM // max(len(found.fields), 1), FEWEST_FIELD_CHARACTERS)
+    fields = []
+    for name, left, right in zip_longest(found.fields, kept, dropped):
+        if left and right:
+            fields.append((name, side_by_side(left.start, right.start, room)))
+        elif left or right:
+            fields.append(
+                (name, [Block(*([Span("same", _excerpt([text]))] if text else [] for text in (left, right)))])
+            )
+    return Comparison(pair, fields, any(text.is_cut for text in (*kept, *dropped)))
+
+
+def _brief(name: object) -> str:
+    return str(name)[:NAME_CHARACTERS] + "…" * (len(str(name)) > NAME_CHARACTERS)
+
+
+def _excerpt(fields: list[Text]) -> str:
+    text = " · ".join(field.start[: EXCERPT_CHARACTERS + 1].strip() for field in fields)
+    return text[:EXCERPT_CHARACTERS] + "…" * (len(text) > EXCERPT_CHARACTERS or any(field.is_cut for field in fields))
+
+
+def _score(value: float, found: Findings) -> str:
+    """Rounded down, so that a pair never seems to reach a threshold that it misses."""
+    return f"{value:.4g}" if found.limit.is_distance else f"{math.floor(value * 1000 + 1e-9) / 1000:.3f}"
+
+
+def _settings(found: Findings) -> dict[str, str]:
+    """As flags, less those that are unset or that the method has no use for."""
+    method = found.settings.get("method")
+    unused = {"threshold"} if method in DISTANCE_METHODS else set()
+    unused |= set() if method in TEXT_METHODS else {"unit", "ngram"}
+    return {
+        flag(name): "on" if value is True else ", ".join(value) if isinstance(value, list) else str(value)
+        for name, value in found.settings.items()
+        if name not in unused and value is not False and value not in (None, [])
+    }
