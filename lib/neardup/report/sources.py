@@ -133,7 +133,7 @@ def require_same_scores(workspace: Workspace, result: Published, dropped: Side, 
     measured = F.col("measured")
     if getattr(result.options, "containment", False):
         page, item = F.col("node_size"), F.col("partner_size")
-        # The share follows from the Jaccard and the sizes, save for short items and records, which have their own rules.
+        # The share follows from the Jaccard and the sizes. Short items and records have rules of their own.
         measured = measured * (page + item) / (1 + measured) / item
         both = both.join(sizes[0], "group", "inner").join(sizes[1], "group", "inner")
         both = both.where((item > 1) & F.lit(kept.prepared.shape is not Shape.FIELDS))
