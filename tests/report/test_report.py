@@ -159,3 +159,14 @@ def test_a_stores_results_are_shown_by_id_and_say_why(command, tmp_path):
     assert [(line["id"], line["duplicate_of"]) for line in review_of(tmp_path / "out")] == [("1", ""), ("2", "1")]
     status, printed = command("report", tmp_path / "out", "--labels", source)
     assert status == 2 and "export" in printed
+
+
+def test_signatures_give_a_report_with_estimates_and_no_text(command, tmp_path):
+    source = written(tmp_path / "in.parquet", id=[1, 2, 3], text=[words(0, 50), words(0, 51), words(90, 99)])
+    (tmp_path / "salt").write_text("0123456789abcdef" * 4)
+    assert command("sign", source, tmp_path / "signed", "--salt-file", tmp_path / "salt")[0] == 0
+    assert "compares no rows" in command("report", tmp_path / "signed")[1]
+    assert command("dedup", tmp_path / "signed", tmp_path / "out")[0] == 0
+    status, printed = command("report", tmp_path / "out")
+    assert status == 0 and "ids alone" in printed
+    assert list(review_of(tmp_path / "out")[1]) == ["cluster_id", "id", "keep", "duplicate_of", "estimate"]

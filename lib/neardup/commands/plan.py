@@ -7,36 +7,30 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from neardup.methods import SEPARATOR, Shape, build_method
-from neardup.methods.base import Method
+from neardup.methods.hamming import BitSampling
 from neardup.report.curve import print_curve, print_splits
 from neardup.report.limits import Limit
 from neardup.report.terminal import percent, plain_console, size_in_bytes, table
-from neardup.settings import TEXT_METHODS, Likeness, PlanJob
+from neardup.settings import PlanJob
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
     from neardup.report.estimate import Estimate
 
-# In bytes for hamming, and in numbers for a vector.
-ASSUMED_WIDTH = 8
+SHAPES = {"hamming": Shape.BITS, "cosine": Shape.VECTOR, "euclidean": Shape.VECTOR}
 EXCERPT_CHARACTERS = 160
 
 
 def run(spark: "SparkSession | None", options: PlanJob, input_path: str | None) -> None:
     console = plain_console()
     found = _estimate(spark, options, input_path) if spark and input_path else None
-    width = found.width if found else None
-
-    def method_of(likeness: Likeness) -> Method:
-        if likeness.method in TEXT_METHODS:
-            return build_method(likeness, Shape.TEXT)
-        shape = Shape.BITS if likeness.method == "hamming" else Shape.VECTOR
-        return build_method(likeness, shape).for_width(width or ASSUMED_WIDTH)
-
-    print_curve(console, options, found.method if found else method_of(options))
-    if options.method == "hamming" and not found:
-        console.print(f"This is for values of {8 * ASSUMED_WIDTH} bits. For others, give an INPUT.")
+    shape = SHAPES.get(options.method, Shape.TEXT)
+    method_of = found.method_of if found else lambda likeness: build_method(likeness, shape)
+    method = method_of(options)
+    print_curve(console, options, method)
+    if isinstance(method, BitSampling):
+        console.print(f"This is for values of {8 * method.width} bits.{'' if found else ' For others, give an INPUT.'}")
     if options.hashes:
         print_splits(console, options, options.hashes, method_of)
     if found:
@@ -44,12 +38,13 @@ def run(spark: "SparkSession | None", options: PlanJob, input_path: str | None) 
 
 
 def _estimate(spark: "SparkSession", options: PlanJob, input_path: str) -> "Estimate":
+    from neardup.commands.running import located
     from neardup.io.progress import progress_for
     from neardup.io.readers import explaining_read_errors, read_input
     from neardup.io.workspace import Workspace
     from neardup.report.estimate import estimate
 
-    source = read_input(spark, input_path, options, options.id_column)
+    source = read_input(spark, located(spark, input_path), options, options.id_column)
     never_made = f"file://{tempfile.gettempdir()}/neardup-{uuid.uuid4().hex}"
     with explaining_read_errors():
         return estimate(Workspace(spark, never_made, progress_for(options.quiet)), source.rows, options)
@@ -75,10 +70,11 @@ def _print_estimate(console: Console, options: PlanJob, found: "Estimate") -> No
     )
     if found.hottest:
         console.print("\nHottest buckets that the sample is in", style="bold")
-        lines = table("Rows", "<One of them", "Its copies", *["<Its text"] * (not options.hide_text))
+        shows_text = not options.hide_text and found.hottest[0].value is not None
+        lines = table("Rows", "<One of them", "Its copies", *["<Its text"] * shows_text)
         for bucket in found.hottest:
             name = bucket.id.hex() if isinstance(bucket.id, bytes) else str(bucket.id)
-            text = [] if options.hide_text else [_excerpt(bucket.value or b"")]
+            text = [_excerpt(bucket.value or b"")] * shows_text
             lines.add_row(f"{bucket.rows:,}", _excerpt(name.encode()), f"{bucket.copies - 1:,}", *text)
         console.print(lines)
     for note in found.notes:

@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 from pyspark.sql import SparkSession
 
-from neardup.commands.running import fingerprint_of
+from neardup.commands.running import fingerprint_of, located
 from neardup.errors import InputError
 from neardup.io.output import REPORT_FILES, WORK, read_summary
 from neardup.io.progress import progress_for
@@ -79,7 +79,7 @@ def _find(workspace: Workspace, result: Published, options: ReportJob) -> Findin
         found.notes, found.by = notes, options.by or next(iter(result.options.within), None)
         if dropped and found.by:
             found.rates = drop_rates(result, dropped, found.by)
-    if dropped:
+    if dropped and dropped.shown_columns:
         with workspace.stage("read"):
             _add_texts(found, dropped, kept)
     if labels is not None:
@@ -91,33 +91,30 @@ def _open_sources(result: Published, options: ReportJob) -> Sources:
     spark, summary, job = result.spark, result.summary, result.options
     if options.reference and not result.is_match:
         raise InputError(f"--reference is for a match, and this is the OUTPUT of `{result.command}`. Leave it out.")
-    if result.measure == "estimate":
-        return Sources(
-            None, None, ["Signatures hold no text, so none is shown, and scores are estimates, not checked."]
-        )
     if result.command not in ("dedup", "match"):
         scope = " Figures cover only the rows that this batch added or changed." * result.is_batch
         return Sources(None, None, [f"A store holds no text, so rows appear by their ids alone.{scope}"])
 
-    location = options.input or summary["input"]
+    location = located(spark, options.input) if options.input else summary["input"]
     source = _reopen(spark, "input", location, job, job.id_column)
-    dropped = Side("input", location, source.rows, job, job, options.show or job.column)
+    has_text = result.measure != "estimate"
+    dropped = Side("input", location, source.rows, job, job, options.show or job.column * has_text)
     kept: Side | None = dropped
-    states, notes = [source.fingerprint()], []
+    states = [source.fingerprint()]
+    notes = [] if has_text else ["Rows appear by their ids alone. Whoever signed them can look up their text."]
     if isinstance(job, MatchJob):
-        location = options.reference or summary["reference"]
+        location = located(spark, options.reference) if options.reference else summary["reference"]
         if is_store(spark, location):
-            kept, notes = (
-                None,
-                ["The reference is a store, which holds no text, so its rows appear by their ids alone."],
-            )
+            kept = None
+            notes.append("The reference is a store, which holds no text, so its rows appear by their ids alone.")
             states.append(str(Store(spark, location).state.tables))
         else:
             naming = Rows(id_column=job.reference_id_column or job.id_column)
-            reading = job.model_copy(update={"format": job.reference_format})
-            reference = _reopen(spark, "reference", location, reading, naming.id_column)
-            likeness = job.model_copy(update={"column": job.reference_column or job.column})
-            kept = Side("reference", location, reference.rows, likeness, naming, options.show or likeness.column)
+            own = {"format": job.reference_format, "column": job.reference_column or job.column, "where": None}
+            likeness = job.model_copy(update=own)
+            reference = _reopen(spark, "reference", location, likeness, naming.id_column)
+            shown = options.show or likeness.column * has_text
+            kept = Side("reference", location, reference.rows, likeness, naming, shown)
             states.append(reference.fingerprint())
     fingerprint = fingerprint_of(spark, result.command, job, states)
     return Sources(dropped, kept, notes, bool(fingerprint) and fingerprint == summary["fingerprint"])

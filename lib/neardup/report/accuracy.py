@@ -23,7 +23,7 @@ from neardup.stages.columns import find_column, id_of
 from neardup.stages.components import components
 from neardup.stages.verify import HotSearch, links_in
 
-SWEEP_STEPS = 10
+SWEEP_STEPS = 12
 
 
 def labels_in(source: Input, id_column: str, label_column: str) -> DataFrame:

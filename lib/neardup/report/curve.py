@@ -27,6 +27,7 @@ def print_curve(console: Console, likeness: Likeness, method: Method) -> None:
     console.print(f"{likeness.method} at {limit.name} {limit.value:g}", style="bold")
     if likeness.method == "simhash":
         console.print(f"{banding.bands} bands of {banding.rows_per_band} bits or more, which miss no pair.")
+        console.print("Beyond the max distance, the chances below are upper bounds.")
     else:
         origin = "as given" if likeness.bands else f"chosen for --recall {likeness.recall:g}"
         hashes = banding.bands * banding.rows_per_band

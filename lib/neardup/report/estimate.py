@@ -5,8 +5,10 @@ row is checked against the sample, which shuffles no rows. A row with d neighbou
 kept, in 1 of d + 1 keep orders (the Caro-Wei bound). That is exact for a cluster whose rows all match one another.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +25,7 @@ from neardup.pipeline.links import SKETCH_LINE_BYTES
 from neardup.pipeline.summary import describe_run
 from neardup.report.limits import Limit
 from neardup.report.neighbours import Scoped, Search, count_neighbours, scoped_slices
-from neardup.settings import TEXT_METHODS, PlanJob
+from neardup.settings import Likeness, PlanJob
 from neardup.stages.batches import map_batches
 from neardup.stages.buckets import shuffled_bytes
 from neardup.stages.candidates import LARGEST_COLD_BUCKET
@@ -31,6 +33,7 @@ from neardup.stages.columns import Prepared, prepare
 
 # Every task holds the sample's features, which are about as large as its text, or 8 times that for characters.
 SAMPLE_BYTES = 16 << 20
+SAMPLE_KEYS = 4_000_000
 # At the loosest limit tried. Closer pairs are found almost surely.
 SEARCH_RECALL = 0.9
 HOTTEST_SHOWN = 5
@@ -52,8 +55,7 @@ class Bucket(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
-    method: Method
-    width: int | None
+    method_of: Callable[[Likeness], Method]  # for values like the input's
     rows: int
     sampled: int
     dropped: list[Dropped]
@@ -85,13 +87,15 @@ def estimate(workspace: Workspace, rows: DataFrame, options: PlanJob) -> Estimat
     prepared, limit = prepare(rows, options, options), Limit.of(options)
     with workspace.stage("sample"):
         width, count = width_of(prepared), prepared.rows.count()
-        method = method_for(options, prepared.shape, width)
-        sample = _draw(prepared, count, method, options)
+        method_of = partial(method_for, shape=prepared.shape, width=width)
+        method, (widest, limits) = method_of(options), _widest(options, method_of)
+        size = min(options.sample, SAMPLE_KEYS // (method.bands + widest.bands))
+        sample = _draw(prepared, count, size, method, options)
     if sample is None:
-        return Estimate(method, width, count, 0, [], [], shuffled_bytes(count, method), 0, [])
+        return Estimate(method_of, count, 0, [], [], shuffled_bytes(count, method), 0, [])
 
     own = Search(sample.rows, method, [limit.value])
-    wide = Search(sample.rows, *_widest(options, prepared.shape, width))
+    wide = Search(sample.rows, widest, limits)
     with workspace.stage("search", 1):
         (_, reached), (sizes, linked) = _search(prepared, sample.rows, [wide, own])
 
@@ -111,24 +115,23 @@ def estimate(workspace: Workspace, rows: DataFrame, options: PlanJob) -> Estimat
         "short_rows": round(sample.total(features <= SHORT_ROW_SHINGLES, count)[0]),
     }
     return Estimate(
-        method,
-        width,
+        method_of,
         count,
         len(sample.all_chances),
         dropped,
-        _hottest(sample, own.buckets[:, :-1], sizes, copies, options.method in TEXT_METHODS),
+        _hottest(sample, own.buckets[:, :-1], sizes, copies, prepared.shape),
         shuffled_bytes(count, method),
         sample.total(travelling / copies, count)[0],
         describe_run(options, prepared.shape, method, figures)["notes"],
     )
 
 
-def _draw(prepared: Prepared, count: int, method: Method, options: PlanJob) -> Sample | None:
+def _draw(prepared: Prepared, count: int, size: int, method: Method, options: PlanJob) -> Sample | None:
     """A long row is less likely to be drawn, and then stands for more rows. That bounds the sample's bytes."""
     is_vector = prepared.shape is Shape.VECTOR
     length = F.greatest(8 * F.size("value") if is_vector else F.length("value"), F.lit(1))
     budget = SAMPLE_BYTES / (1 if options.unit == "word" else 4)
-    chance = F.least(F.lit(1.0), F.least(F.lit(options.sample), budget / length) / max(count, 1))
+    chance = F.least(F.lit(1.0), F.least(F.lit(size), budget / length) / max(count, 1))
     drawn = prepared.rows.withColumn("chance", chance).where(F.rand(options.seed) < F.col("chance")).collect()
     if not drawn:
         return None
@@ -140,7 +143,7 @@ def _draw(prepared: Prepared, count: int, method: Method, options: PlanJob) -> S
     return Sample(rows.only(filled), lines, np.append(chances[filled], chances[~filled])) if filled.any() else None
 
 
-def _widest(options: PlanJob, shape: Shape, width: int | None) -> tuple[Method, list[float]]:
+def _widest(options: PlanJob, method_of: Callable[[Likeness], Method]) -> tuple[Method, list[float]]:
     """The limits to try, and a method whose bands reach the loosest of them."""
     limit = Limit.of(options)
     limits = [limit.value, *(value for value in limit.stricter(4) if value != limit.perfect)]
@@ -148,8 +151,8 @@ def _widest(options: PlanJob, shape: Shape, width: int | None) -> tuple[Method, 
     if looser := limit.looser():
         with suppress(InputError):  # a method may refuse so loose a limit
             loosest = limit.given_to(free, looser[0]).model_copy(update={"recall": SEARCH_RECALL})
-            return method_for(loosest, shape, width), looser + limits
-    return method_for(free, shape, width), limits
+            return method_of(loosest), looser + limits
+    return method_of(free), limits
 
 
 def _search(prepared: Prepared, sample: Scoped, searches: list[Search]) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -170,7 +173,7 @@ def _search(prepared: Prepared, sample: Scoped, searches: list[Search]) -> list[
     return [part.split(counts) for part, counts in zip(searches, totals)]
 
 
-def _hottest(sample: Sample, buckets: np.ndarray, sizes: np.ndarray, copies: np.ndarray, is_text: bool) -> list[Bucket]:
+def _hottest(sample: Sample, buckets: np.ndarray, sizes: np.ndarray, copies: np.ndarray, shape: Shape) -> list[Bucket]:
     """One template fills a bucket in every band, so only the largest bucket that a row is in can be listed."""
     hottest: list[Bucket] = []
     others = sizes[buckets] - copies[:, None]
@@ -179,6 +182,6 @@ def _hottest(sample: Sample, buckets: np.ndarray, sizes: np.ndarray, copies: np.
         is_member = buckets[:, band] == buckets[row, band]
         others[np.isin(buckets, buckets[is_member]).any(axis=1)] = 0
         row = np.argmax(copies * is_member)
-        value = sample.lines["value"][row].as_py() if is_text else None
+        value = sample.lines["value"][row].as_py() if not shape.has_width else None
         hottest.append(Bucket(int(sizes[buckets[row, band]]), int(copies[row]), sample.lines["id"][row].as_py(), value))
     return sorted(hottest, key=lambda bucket: -bucket.rows)

@@ -9,17 +9,13 @@ import pyarrow as pa
 from neardup.kernels.bloom import add_keys, rows_with_any_key
 from neardup.kernels.digests import confine, digests
 from neardup.kernels.grouping import as_words, positions_in, ragged_by
-from neardup.kernels.jit import kernel
-from neardup.kernels.linking import SignedRows, link_score
-from neardup.kernels.measures import JACCARD, Rule, measuring_table, reaches, row_of
+from neardup.kernels.linking import SignedRows
+from neardup.kernels.measures import JACCARD
+from neardup.kernels.neighbours import add_neighbours
 from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
-from neardup.methods.base import Method
+from neardup.methods.base import Method, Signatures
 from neardup.stages.batches import CHUNK_BYTES, Batches, batch_of, numbers
-from neardup.stages.sign import features_by_slice
-
-# A task compares only a bucket's first rows with the sample, which keeps the work linear. Where those match, more
-# of them would change a row's chance of being dropped by under 2%. Where they do not, other bands find those that do.
-MOST_COMPARED = 50
+from neardup.stages.sign import value_slices
 
 
 class Scoped(NamedTuple):
@@ -52,7 +48,8 @@ class Scoped(NamedTuple):
 
 
 def scoped_slices(values: pa.Array, within: np.ndarray, method: Method) -> Iterator[Scoped]:
-    for start, (words, scope) in features_by_slice(values, method):
+    for start, part in value_slices(values):
+        words, scope = method.features(part)
         yield Scoped(to_arrow(words), as_words(within[start : start + words.rows].copy()) + scope)
 
 
@@ -61,8 +58,9 @@ class Search:
 
     def __init__(self, sample: Scoped, method: Method, limits: Sequence[float]) -> None:
         self.method, self.limits = method, np.array(limits, float)
-        self.sample = sample.signed(method)._replace(features=None)  # type: ignore[arg-type]
-        keys = np.hstack([self.sample.keys, sample.identities(method)])
+        signed = sample.signed(method)
+        self.sample = Signatures(signed.keys, signed.sketch)
+        keys = np.hstack([signed.keys, sample.identities(method)])
         self.keys, buckets = np.unique(keys, return_inverse=True)
         self.buckets = buckets.reshape(keys.shape)
 
@@ -84,28 +82,7 @@ class Search:
         )
         entries = ragged_by(self.buckets.ravel(), len(self.keys))
         members = Ragged(entries.values // self.buckets.shape[1], entries.offsets)
-        _count(rows, buckets, members, self.limits, *self.split(counts))
-
-
-@kernel
-def _count(
-    rows: SignedRows, buckets: np.ndarray, members: Ragged, limits: np.ndarray, sizes: np.ndarray, reached: np.ndarray
-) -> None:
-    """`rows` are the sample and then the rows met, whose `buckets` are -1 where no sampled row is among the members."""
-    table, met_by = measuring_table(rows.features), np.full(len(reached), -1)
-    for met in range(len(buckets)):
-        for bucket in buckets[met]:
-            if bucket < 0:
-                continue
-            sizes[bucket] += 1
-            if sizes[bucket] > MOST_COMPARED:
-                continue
-            for sampled in row_of(members, bucket):
-                if met_by[sampled] != met:
-                    met_by[sampled] = met
-                    score = link_score(rows, sampled, len(reached) + met, table)
-                    for level in range(len(limits)):
-                        reached[sampled, level] += reaches(Rule(rows.rule.measure, limits[level]), score)
+        add_neighbours(rows, buckets, members, self.limits, *self.split(counts))
 
 
 def count_neighbours(batches: Batches, sample: Scoped, searches: Sequence[Search]) -> Batches:

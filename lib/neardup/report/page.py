@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import math
+import statistics
 from importlib.resources import files
 from itertools import zip_longest
 from typing import NamedTuple
@@ -11,12 +12,14 @@ import jinja2
 
 from neardup.report.diff import ROOM, Block, Span, side_by_side
 from neardup.report.findings import Findings, Pair, Text
+from neardup.report.limits import round_step
 from neardup.report.terminal import percent
 from neardup.settings import DISTANCE_METHODS, TEXT_METHODS, flag
 
 MOST_BYTES = 9_500_000
 EXCERPT_CHARACTERS = 400
 NAME_CHARACTERS = 200
+WIDEST_PLAIN_RANGE = 10
 FEWEST_FIELD_CHARACTERS = 400
 
 
@@ -24,6 +27,27 @@ class Comparison(NamedTuple):
     pair: Pair
     fields: list[tuple[str, list[Block]]]
     is_cut: bool
+
+
+class Axis(NamedTuple):
+    """The heights of a chart's columns. Copies can outnumber all else a thousand times, which takes a log scale."""
+
+    most: int
+    is_log: bool
+
+    @classmethod
+    def of(cls, counts: list[int]) -> "Axis":
+        return cls(max(counts), max(counts) > WIDEST_PLAIN_RANGE * statistics.median(filter(None, counts)))
+
+    @property
+    def marks(self) -> list[int]:
+        if self.is_log:
+            return [10**power for power in range(0, len(str(self.most)), 1 + (self.most >= 10**5))]
+        step = max(int(round_step(self.most, 4)), 1)
+        return list(range(step, self.most + 1, step))
+
+    def height(self, count: int) -> str:
+        return f"{math.log1p(count) / math.log1p(self.most) if self.is_log else count / self.most:.1%}"
 
 
 def page(found: Findings) -> bytes:
@@ -35,7 +59,7 @@ def page(found: Findings) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters.update(n="{:,}".format, percent=percent, brief=_brief, excerpt=_excerpt)
-    environment.globals.update(log=math.log, zip=zip, score=lambda value: _score(value, found))
+    environment.globals.update(axis=Axis.of, zip=zip, score=lambda value: _score(value, found))
     style, script = (
         files("neardup.report").joinpath(f"templates/report.{kind}").read_text("utf-8") for kind in ("css", "js")
     )

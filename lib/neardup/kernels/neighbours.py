@@ -1,0 +1,33 @@
+"""How many rows are near each row of a sample."""
+
+import numpy as np
+
+from neardup.kernels.jit import kernel
+from neardup.kernels.linking import SignedRows, link_score
+from neardup.kernels.measures import Rule, measuring_table, reaches, row_of
+from neardup.kernels.ragged import Ragged
+
+# A task compares only a bucket's first rows with the sample, which keeps the work linear. Where those match, more
+# of them would change a row's chance of being dropped by under 2%. Where they do not, other bands find those that do.
+MOST_COMPARED = 50
+
+
+@kernel
+def add_neighbours(
+    rows: SignedRows, buckets: np.ndarray, members: Ragged, limits: np.ndarray, sizes: np.ndarray, reached: np.ndarray
+) -> None:
+    """`rows` are the sample and then the rows met, whose `buckets` are -1 where no sampled row is among the members."""
+    table, met_by = measuring_table(rows.features), np.full(len(reached), -1)
+    for met in range(len(buckets)):
+        for bucket in buckets[met]:
+            if bucket < 0:
+                continue
+            sizes[bucket] += 1
+            if sizes[bucket] > MOST_COMPARED:
+                continue
+            for sampled in row_of(members, bucket):
+                if met_by[sampled] != met:
+                    met_by[sampled] = met
+                    score = link_score(rows, sampled, len(reached) + met, table)
+                    for level in range(len(limits)):
+                        reached[sampled, level] += reaches(Rule(rows.rule.measure, limits[level]), score)
