@@ -37,7 +37,8 @@ def side_by_side(left: str, right: str, room: int = ROOM) -> list[Block]:
     a, b = _WORD.findall(left), _WORD.findall(right)
     stretches = list(_merged(_align([word.rstrip() for word in a], [word.rstrip() for word in b])))
     fits = len(left) + len(right) <= room / 2
-    blocks, block = [], Block([], [])
+    blocks: list[Block] = []
+    block = Block([], [])
     for number, (is_equal, a_start, a_end, b_start, b_end) in enumerate(stretches):
         if room <= 0 and not is_equal:
             more = sum(not stretch[0] for stretch in stretches[number:])
@@ -80,8 +81,8 @@ def _append(block: Block, kind: str, sides: Sequence[Sequence[str]], longest: in
 def _align(a: list[str], b: list[str]) -> Iterator[Opcode]:
     """Passages first, since few of them repeat, and then the words of those that differ."""
     a_edges, b_edges = _passage_edges(a), _passage_edges(b)
-    passages = ([tuple(words[i:j]) for i, j in pairwise(edges)] for words, edges in ((a, a_edges), (b, b_edges)))
-    for tag, *ends in SequenceMatcher(None, *passages).get_opcodes():
+    left, right = ([tuple(words[i:j]) for i, j in pairwise(edges)] for words, edges in ((a, a_edges), (b, b_edges)))
+    for tag, *ends in SequenceMatcher(None, left, right).get_opcodes():
         a_start, a_end, b_start, b_end = a_edges[ends[0]], a_edges[ends[1]], b_edges[ends[2]], b_edges[ends[3]]
         if tag != "replace" or (a_end - a_start) * (b_end - b_start) > MOST_WORD_PAIRS:
             yield tag == "equal", a_start, a_end, b_start, b_end

@@ -165,7 +165,7 @@ def _search(prepared: Prepared, sample: Scoped, searches: list[Search]) -> list[
     # A count of one is the sampled row itself.
     summed = counted.groupBy("search", "position").agg(F.sum("count").alias("count")).where("count > 1")
     search, position, count = (
-        np.array(column, int) for column in summed.agg(*map(F.collect_list, summed.columns)).head()
+        np.array(column, int) for column in summed.agg(*map(F.collect_list, summed.columns)).collect()[0]
     )
     totals = [part.no_counts() + 1 for part in searches]
     for number, counts in enumerate(totals):

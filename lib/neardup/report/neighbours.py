@@ -81,7 +81,7 @@ class Search:
             sketch=np.vstack([self.sample.sketch, signed.sketch]),
         )
         entries = ragged_by(self.buckets.ravel(), len(self.keys))
-        members = Ragged(entries.values // self.buckets.shape[1], entries.offsets)
+        members = Ragged(entries.values // (self.method.bands + 1), entries.offsets)
         add_neighbours(rows, buckets, members, self.limits, *self.split(counts))
 
 

@@ -87,9 +87,8 @@ def _compare(found: Findings, pair: Pair) -> Comparison:
         if left and right:
             fields.append((name, side_by_side(left.start, right.start, room)))
         elif left or right:
-            fields.append(
-                (name, [Block(*([Span("same", _excerpt([text]))] if text else [] for text in (left, right)))])
-            )
+            alone = [[Span("same", _excerpt([text]))] if text else [] for text in (left, right)]
+            fields.append((name, [Block(alone[0], alone[1])]))
     return Comparison(pair, fields, any(text.is_cut for text in (*kept, *dropped)))
 
 
