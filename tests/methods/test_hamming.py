@@ -1,5 +1,6 @@
 import hashlib
 import math
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -51,6 +52,23 @@ def test_pairs_at_the_limit_are_found_as_often_as_promised_and_always_pass_the_s
     assert np.mean(found) >= (0.9 if width == 1 else 0.99)
 
 
+@pytest.mark.parametrize(("width", "distance"), [(8, 1), (8, 2), (8, 3), (3, 4), (13, 2)])
+def test_small_distances_miss_no_choice_of_differing_bits(width, distance):
+    method, choices = method_of(width, distance), np.array(list(combinations(range(8 * width), distance)))
+    values = np.packbits(np.eye(8 * width, dtype=bool)[choices].any(axis=1), axis=1)
+    keys = method.sign(words_of(method, [bytes(width), *values])).keys
+    assert (keys[1:] == keys[0]).any(axis=1).all()
+    assert method.expected_recall == 1
+
+
+@pytest.mark.parametrize(("limit", "distance"), [(2, 3), (4, 7), (10, 16)])
+def test_farther_pairs_share_a_band_as_often_as_the_s_curve_says(limit, distance):
+    method = method_of(8, limit)
+    a, b = signatures_at(method, distance, 5000)
+    assert 0.1 < method.chance(distance) < 0.9
+    assert (a.keys == b.keys).any(axis=1).mean() == pytest.approx(method.chance(distance), abs=0.03)
+
+
 def test_few_strangers_share_a_band_where_most_bits_are_zero():
     method, values = method_of(32, 8), np.packbits(np.random.default_rng(1).random((2000, 256)) < 0.1, axis=1)
     keys = method.sign(words_of(method, values)).keys
@@ -82,10 +100,11 @@ def test_null_and_empty_values_get_no_features_but_zero_does():
     assert method.sign(method.features(pa.nulls(2)).words).keys.shape == (2, method.bands)
 
 
-def test_signatures_never_change():
-    method = method_of(70, 9)
+@pytest.mark.parametrize(("distance", "digest"), [(9, "1ea34eda756a4b94"), (2, "22caf22aa38e59d3")])
+def test_signatures_never_change(distance, digest):
+    method = method_of(70, distance)
     keys, sketch = method.sign(words_of(method, [range(70), range(100, 170)]))
-    assert hashlib.sha256(keys.tobytes() + sketch.tobytes()).hexdigest()[:16] == "1ea34eda756a4b94"
+    assert hashlib.sha256(keys.tobytes() + sketch.tobytes()).hexdigest()[:16] == digest
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """Bit sampling (Indyk and Motwani, STOC 1998): a band is a random choice of a value's bits.
 
-Unlike theirs, a band never takes a bit twice, which matters where it takes half of 64.
+Unlike theirs, a band never takes a bit twice, and at small distances the bands are chosen together to miss nothing.
 """
 
 import math
+from functools import lru_cache
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +14,7 @@ import pyarrow as pa
 from neardup.errors import InputError
 from neardup.kernels.measures import HAMMING, Rule
 from neardup.kernels.ragged import Ragged, from_arrow
+from neardup.kernels.sampling import MASKS, fill_random
 from neardup.methods import Shape
 from neardup.methods.banding import MANY_BANDS, Banding
 from neardup.methods.base import Features, Method, Signatures, SketchTest
@@ -40,6 +43,10 @@ class BitSampling(Method):
         self.wishes, self.width, self.words = wishes, width, math.ceil(width / 8)
         self.rule = Rule(HAMMING, float(distance))
         self.bands, self.rows_per_band = wishes.banding or _banding(8 * width, distance, wishes.miss)
+        self.blocks = 0 if wishes.banding else _blocks(8 * width, distance, self.rows_per_band)
+        if self.blocks:
+            self.bands = math.comb(self.blocks, distance)
+            self.rows_per_band = 8 * width * (self.blocks - distance) // self.blocks
         # The sketch is the value, folded by XOR if it is longer. Folding can only hide differences, so no pair is lost.
         self.sketch_words = min(self.words, SKETCH_WORDS)
         self.sketch_tests = (SketchTest(0, self.sketch_words, float(distance)),)
@@ -70,16 +77,54 @@ class BitSampling(Method):
         sketch = values[:, :SKETCH_WORDS].copy()
         for start in range(SKETCH_WORDS, self.words, SKETCH_WORDS):
             sketch[:, : self.words - start] ^= values[:, start : start + SKETCH_WORDS]
-        masks = band_masks(self.wishes.seed, 8 * self.width, 1, Banding(self.bands, self.rows_per_band))
+        if self.blocks:
+            masks = _block_masks(self.wishes.seed, 8 * self.width, self.blocks, int(self.rule.limit))
+        else:
+            masks = band_masks(self.wishes.seed, 8 * self.width, 1, Banding(self.bands, self.rows_per_band))
         return Signatures(band_keys(values, masks), sketch)
 
     def chance(self, score: float) -> float:
-        return 1 - Differences.exactly(8 * self.width, math.ceil(score)).miss(self.bands, self.rows_per_band)
+        bits, differing = 8 * self.width, math.ceil(score)
+        if not self.blocks:
+            return 1 - Differences.exactly(bits, differing).miss(self.bands, self.rows_per_band)
+        if differing <= self.rule.limit:
+            return 1.0
+        # The chance that the differing bits so far lie in 0, 1, ... `limit` blocks, taking blocks as equally long.
+        touched = np.arange(int(self.rule.limit) + 1)
+        chances = (touched == 0).astype(float)
+        for placed in range(min(differing, bits)):
+            stays = np.clip((touched * bits / self.blocks - placed) / (bits - placed), 0, 1)
+            chances = chances * stays + np.append(0, (chances * (1 - stays))[:-1])
+        return float(chances.sum())
+
+
+def _blocks(bits: int, distance: int, sampled_bits: int) -> int:
+    """How many blocks to deal the bits into, or 0 where independent bands of `sampled_bits` are much wider.
+
+    A pair within the distance agrees on one of the ways to leave that many blocks out. Independent bands meet the
+    recall only on average: real pairs differ in the same few bits, so an unlucky seed misses many at once.
+    """
+    blocks, key_bits = distance, 0
+    while blocks < bits and 4 * key_bits < 3 * bits:
+        if math.comb(blocks + 1, distance) > (FEW_BANDS if key_bits >= WANTED_KEY_BITS else MANY_BANDS):
+            break
+        blocks += 1
+        key_bits = bits * (blocks - distance) // blocks
+    return blocks if key_bits >= 0.8 * sampled_bits else 0
+
+
+@lru_cache(maxsize=8)
+def _block_masks(seed: int, bits: int, blocks: int, distance: int) -> np.ndarray:
+    order = np.empty(bits, np.uint64)
+    fill_random(seed, MASKS, order)
+    block_of = np.argsort(order, kind="stable") % blocks
+    shown = np.zeros((math.comb(blocks, distance), 64 * math.ceil(bits / 64)), bool)
+    for band, left_out in enumerate(combinations(range(blocks), distance)):
+        shown[band, :bits] = ~np.isin(block_of, left_out)
+    return np.packbits(shown, axis=1, bitorder="little").view("<u8").astype(np.uint64)
 
 
 def _banding(bits: int, distance: int, miss: float) -> Banding:
-    if not distance:
-        return Banding(1, bits)
     at_limit, most_rows = Differences.exactly(bits, distance), 3 * bits // 4
     few = at_limit.widest_banding(miss, FEW_BANDS, most_rows)
     if few.rows_per_band >= WANTED_KEY_BITS:
