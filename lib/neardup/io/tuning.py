@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 STAGE_SETTINGS = {
     "spark.sql.execution.arrow.maxBytesPerBatch": str(8 << 20),
+    # Else a Pandas UDF would get a file's batches as they are, neither gathered nor bounded by bytes.
+    "spark.sql.execution.arrow.pythonUDF.columnarInput.enabled": "false",
     # Files are decoded this many rows at a time, whatever their size.
     "spark.sql.parquet.columnarReaderBatchSize": "128",
     "spark.sql.orc.columnarReaderBatchSize": "128",

@@ -31,6 +31,8 @@ LOCAL_SETTINGS = {
     "spark.shuffle.checksum.enabled": "false",
     "spark.shuffle.file.buffer": "256k",
     "spark.driver.maxResultSize": "0",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.python.daemon.module": "neardup.daemon",
 }
 LOCAL_JAVA_OPTIONS = ["-XX:+UseParallelGC"]
 
@@ -64,7 +66,7 @@ def launched(master: str | None, meanwhile: Callable[[], object]) -> Iterator[Sp
         os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
         os.environ["PYSPARK_PYTHON"] = sys.executable
         settings |= LOCAL_SETTINGS | local_sizing(*machine_size())
-        settings["spark.driver.defaultJavaOptions"] = " ".join(LOCAL_JAVA_OPTIONS + archive.java_options())
+        settings["spark.driver.defaultJavaOptions"] = " ".join(LOCAL_JAVA_OPTIONS + os.environ.get("XJ", "").split() + archive.java_options())
     settings |= {"spark.master": master} if master else {}
 
     with tempfile.NamedTemporaryFile("w", prefix="neardup-spark-", suffix=".log", delete=False) as log:

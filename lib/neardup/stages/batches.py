@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, StructType
 
-from neardup.errors import InputError, on_executor
+from neardup.errors import CLOSE, OPEN, InputError, on_executor
 from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
 from neardup.version import __version__
 
@@ -43,6 +43,12 @@ class Joiner:
         data = np.concatenate([self._unfinished, data]) if len(self._unfinished) else data
         self._unfinished = data[ends[-1] :].copy()
         return to_arrow(Ragged(data, ends))
+
+
+def refusal(*parts: str | Column) -> Column:
+    """Fails the task that evaluates it, with an InputError."""
+    words = [F.lit(part) if isinstance(part, str) else part.cast("string") for part in (OPEN, *parts, CLOSE)]
+    return F.raise_error(F.concat(*words))
 
 
 def require_version(drivers_version: str) -> None:

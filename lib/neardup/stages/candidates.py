@@ -13,8 +13,8 @@ from pyspark.sql import functions as F
 
 from neardup.kernels.linking import SIZE_SLACK
 from neardup.methods.base import Method
+from neardup.stages.batches import refusal
 from neardup.stages.buckets import FIRST_REFERENCE
-from neardup.stages.columns import refusal
 from neardup.stages.sign import sketch_columns
 
 LARGEST_COLD_BUCKET = 32

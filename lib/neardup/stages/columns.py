@@ -1,6 +1,5 @@
 """From the user's columns and SQL to the id, value, scope and keep order that the stages work on."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,24 +8,14 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from neardup.errors import CLOSE, OPEN, InputError
+from neardup.errors import InputError
 from neardup.methods import SEPARATOR, Shape
 from neardup.settings import TEXT_METHODS, Likeness, Rows
+from neardup.stages.batches import refusal
+from neardup.stages.ordering import Ordering, keep_orderings
 
 MAX_ROW_BYTES = 256 << 20
-_DIRECTION = re.compile(r"(.*?)(?:\s+(asc|desc))?(?:\s+nulls\s+(first|last))?", re.IGNORECASE | re.DOTALL)
-_SQL_PIECE = re.compile(r"""'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|`[^`]*`|.""", re.DOTALL)
 _NESTED = (T.ArrayType, T.MapType, T.StructType)
-
-
-class Ordering(NamedTuple):
-    """A sort on a column that travels with the signatures."""
-
-    column: str
-    direction: str = "asc"  # the name of a Column method
-
-    def sort_key(self) -> Column:
-        return getattr(F.col(self.column), self.direction)()
 
 
 class Prepared(NamedTuple):
@@ -34,12 +23,6 @@ class Prepared(NamedTuple):
     shape: Shape
     keep_order: tuple[Ordering, ...]
     id_source: tuple[str, str]  # the user's column, and the option that names it
-
-
-def refusal(*parts: str | Column) -> Column:
-    """Fails the task that evaluates it, with an InputError."""
-    words = [F.lit(part) if isinstance(part, str) else part.cast("string") for part in (OPEN, *parts, CLOSE)]
-    return F.raise_error(F.concat(*words))
 
 
 def quoted(name: str) -> str:
@@ -145,24 +128,6 @@ def _scope_of(rows: DataFrame, names: Sequence[str]) -> Column:
     return F.xxhash64(*parts, *(part.isNull() for part in parts)) if parts else F.lit(0).cast("long")
 
 
-def keep_orderings(keep: str | None) -> dict[Ordering, str]:
-    """Split an ORDER BY clause into its directions and expressions."""
-    terms, depth = [""], 0
-    for piece in _SQL_PIECE.findall(keep or ""):
-        depth += (piece in "([") - (piece in ")]")
-        if piece == "," and not depth:
-            terms.append("")
-        else:
-            terms[-1] += piece
-    orderings = {}
-    for number, term in enumerate(terms if keep else []):
-        sql, direction, nulls = _DIRECTION.fullmatch(term.strip()).groups()  # type: ignore[union-attr]
-        orderings[
-            Ordering(f"order_{number}", ((direction or "asc") + (f"_nulls_{nulls}" if nulls else "")).lower())
-        ] = sql
-    return orderings
-
-
 def _keep_order(rows: DataFrame, keep: str | None) -> dict[Ordering, Column]:
     order = {}
     for ordering, sql in keep_orderings(keep).items():
@@ -187,7 +152,9 @@ def prepare(
             F.hex(row_id) if rows.select(row_id).dtypes[0][1] == "binary" else row_id,
             f" holds more than the limit of {MAX_ROW_BYTES >> 20} MB. Split it, or leave it out with --where.",
         )
-        value = F.when(F.length(value) > MAX_ROW_BYTES, too_large).otherwise(value)
+        # Text is measured before its cast to binary, which copies it.
+        size = F.octet_length(find_column(rows, likeness.column[0], "")[0] if shape is Shape.TEXT else value)
+        value = F.when(size > MAX_ROW_BYTES, too_large).otherwise(value)
     order = _keep_order(rows, keep)
     within = _scope_of(rows, likeness.within)
     chosen = rows.select(row_id.alias("id"), value.alias("value"), within.alias("within"), *order.values())

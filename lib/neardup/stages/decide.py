@@ -16,7 +16,7 @@ from neardup.kernels.verdicts import KEPT, Verdicts, sweep
 from neardup.methods.base import Method
 from neardup.stages import batches as batching
 from neardup.stages.batches import Batches, batch_of, map_batches, numbers
-from neardup.stages.columns import Ordering
+from neardup.stages.ordering import Ordering
 from neardup.stages.verify import explaining_budget
 
 SWEPT = ["component", "node", "partner", "score", "row", "id", "cluster_id", "cluster_size", "features"]

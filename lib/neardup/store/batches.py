@@ -11,7 +11,8 @@ from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import corpus_figures, method_for, require_no_null_ids, require_unique_ids, width_of
 from neardup.pipeline.summary import describe_run, guard_drops
 from neardup.settings import STORED_SETTINGS, DeleteOptions, UpdateOptions
-from neardup.stages.columns import Prepared, filtered, id_of, prepare, refusal
+from neardup.stages.batches import refusal
+from neardup.stages.columns import Prepared, filtered, id_of, prepare
 from neardup.stages.sign import sign
 from neardup.store.changes import Incoming, write_changes
 from neardup.store.manifest import Batch, Layout, Manifest, Store

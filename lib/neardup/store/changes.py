@@ -13,8 +13,8 @@ from neardup.pipeline.dedup import ROW_LINE_BYTES, cluster
 from neardup.pipeline.links import find_buckets
 from neardup.pipeline.match import both_sides
 from neardup.stages.buckets import FIRST_REFERENCE, members_of_buckets
-from neardup.stages.columns import Ordering, keep_orderings
 from neardup.stages.decide import Order
+from neardup.stages.ordering import Ordering, keep_orderings
 from neardup.stages.probe import can_probe_for, sharing_a_key
 from neardup.store.manifest import Manifest
 from neardup.store.tables import VERDICT_COLUMNS, Segment, live_rows, live_verdicts, read_table, schema_of
