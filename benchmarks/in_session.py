@@ -9,7 +9,7 @@ import neardup
 from neardup.session.launch import launched
 
 corpus, *seconds_file = sys.argv[1:]
-with launched(None, meanwhile=lambda: None) as spark:
+with launched(None, [] if seconds_file else [corpus], meanwhile=lambda: None) as spark:
     rows = spark.read.parquet(corpus)
     if not seconds_file:
         rows.write.format("noop").mode("overwrite").save()

@@ -13,9 +13,12 @@ def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
+    from neardup.session.local import DAEMON, TUNING
+
     session = (
         SparkSession.builder.master("local[2]")
-        .config("spark.driver.memory", "2g")
+        .config(map=TUNING | DAEMON)
+        .config("spark.driver.memory", "3g")
         .config(
             "spark.driver.extraJavaOptions", "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=400m"
         )

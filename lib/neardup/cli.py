@@ -1,5 +1,6 @@
 """The command line. Flags and their help are generated from the models in `settings`."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -73,7 +74,7 @@ def _click_command(name: str, command: Command) -> click.Command:
         given = {option: value for option, value in flags.items() if value not in (None, ())}
         options = command.options.of(**(_read_config(config) if config else {}) | given)
         module = f"neardup.commands.{name}"
-        with spark_for(options, meanwhile=lambda: import_module(module), wanted=any(paths)) as spark:
+        with spark_for(options, list(filter(None, paths)), meanwhile=lambda: import_module(module)) as spark:
             import_module(module).run(spark, options, *paths)
 
     config = click.Option(["--config"], type=Path, metavar="FILE", help="A TOML file of options. Flags override it.")
@@ -102,4 +103,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main(command: str | None = None) -> NoReturn:
-    sys.exit(run([command, *sys.argv[1:]] if command else None))
+    gc.set_threshold(100_000)  # importing the libraries makes many objects and no garbage
+    status = run([command, *sys.argv[1:]] if command else None)
+    gc.freeze()  # spares the exit a last collection
+    sys.exit(status)

@@ -1,21 +1,72 @@
-"""Local mode's parent of the Python workers: PySpark's own, after loading once what every worker would load."""
+"""Local mode's parent of the Python workers: PySpark's own, after loading once what every worker would load.
+
+Loading takes over a second, and Spark starts its daemon only for the first task. So the command starts a stand-by
+beside the JVM, and the daemon that Spark starts hands its pipes over to that.
+"""
 
 import gc
+import json
+import os
+import select
+import socket
 import sys
 
-if __name__ == "__main__":
+STAND_BY_ADDRESS = "NEARDUP_STAND_BY"
+
+
+def load() -> None:
     # Spark puts PySpark first as a zip of sources, which every process would compile. The installed one is the same.
     sys.path = [entry for entry in sys.path if not entry.endswith((".zip", ".jar"))]
+    gc.disable()
+    import pyspark.daemon
+    import pyspark.worker  # noqa: F401
+    from numba.core.registry import cpu_target
+
+    import neardup.stages.decide  # noqa: F401
+
+    cpu_target.target_context.refresh()
+    gc.freeze()  # PySpark collects garbage after every task, and need not look at all this again
+    gc.enable()
+
+
+def serve() -> None:
     from pyspark.daemon import manager
 
-    if sys.platform == "linux":  # elsewhere it is not safe to fork once native libraries are loaded
-        gc.disable()
-        import pyspark.worker  # noqa: F401
-        from numba.core.registry import cpu_target
-
-        import neardup.stages.decide  # noqa: F401
-
-        cpu_target.target_context.refresh()
-        gc.freeze()  # PySpark collects garbage after every task, and need not look at all this again
-        gc.enable()
     manager()
+
+
+def stand_by(listener: socket.socket) -> None:
+    """Fork a daemon for each hand-over, until the command that started this process ends and so closes stdin."""
+    load()
+    while listener in select.select([listener, 0], [], [])[0]:
+        caller, _ = listener.accept()
+        _, pipes, _, _ = socket.recv_fds(caller, 1, 3)
+        if os.fork() == 0:
+            listener.close()
+            for number, pipe in enumerate(pipes):
+                os.dup2(pipe, number)
+                os.close(pipe)
+            sys.argv, environment = json.loads(caller.makefile().readline())
+            os.environ.update(environment)
+            serve()
+        for pipe in (*pipes, caller.detach()):
+            os.close(pipe)
+
+
+def hand_over(address: str) -> None:
+    """Returns when the forked daemon has ended."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(address)
+        socket.send_fds(connection, [b"-"], [0, 1, 2])
+        connection.sendall(json.dumps([sys.argv, dict(os.environ)]).encode() + b"\n")
+        connection.recv(1)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--stand-by"]:
+        stand_by(socket.socket(fileno=int(sys.argv[2])))
+    elif STAND_BY_ADDRESS in os.environ:
+        hand_over(os.environ[STAND_BY_ADDRESS])
+    else:
+        load()
+        serve()

@@ -2,7 +2,8 @@ import pytest
 
 from neardup.errors import InputError
 from neardup.session.java import require_java
-from neardup.session.launch import GB, local_sizing
+from neardup.session.local import GB, is_small, local_sizing
+from tests.files import write_rows
 
 
 def test_missing_java_gets_a_remedy(monkeypatch, tmp_path):
@@ -22,9 +23,15 @@ def test_unsupported_java_gets_a_remedy(monkeypatch, tmp_path, spark_version, ja
         require_java(spark_version)
 
 
-@pytest.mark.parametrize(
-    ("cores", "gigabytes", "master", "heap"),
-    [(2, 24, "local[2]", "4096m"), (16, 8, "local[4]", "4096m"), (4, 1, "local[1]", "1024m")],
-)
-def test_local_mode_fits_the_machine(cores, gigabytes, master, heap):
-    assert local_sizing(cores, gigabytes * GB) == {"spark.master": master, "spark.driver.memory": heap}
+@pytest.mark.parametrize(("cores", "gigabytes", "tasks", "heap"), [(2, 24, 2, 4096), (16, 8, 4, 4096), (4, 1, 1, 1024)])
+def test_local_mode_fits_the_machine(cores, gigabytes, tasks, heap):
+    assert local_sizing(cores, gigabytes * GB) == (tasks, heap)
+
+
+def test_an_input_is_small_by_its_rows_and_only_if_it_is_local(tmp_path):
+    few, many = (
+        write_rows(tmp_path / "few/0.parquet", ["a"]),
+        write_rows(tmp_path / "many/0.parquet", flag=[True] * 2_000_000),
+    )
+    assert is_small([str(few), str(tmp_path / "new")])
+    assert not is_small([str(few), str(many.parent)]) and not is_small(["s3a://bucket/key"])

@@ -25,7 +25,14 @@ PARTITION_BYTES = 96 << 20
 # Below this, a second task costs more to start than it saves.
 SMALL_BYTES = 1 << 20
 # Hashes do not compress, and dictionaries of them only cost time. Small row groups bound a task's memory.
-SCRATCH_FORMAT = {"compression": "none", "parquet.enable.dictionary": "false", "parquet.block.size": str(32 << 20)}
+# Nothing filters these files, so statistics would go unread.
+SCRATCH_FORMAT = {
+    "parquet.column.statistics.enabled": "false",
+    "parquet.size.statistics.enabled": "false",
+    "compression": "none",
+    "parquet.enable.dictionary": "false",
+    "parquet.block.size": str(32 << 20),
+}
 
 
 class Saved(NamedTuple):

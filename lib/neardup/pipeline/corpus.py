@@ -26,7 +26,11 @@ Width = int | str | None
 
 def small(frame: DataFrame, lines: int) -> DataFrame:
     """Mark the short side of a join, so that the wide rows of the other side stay where they are if they can."""
-    return frame.hint("broadcast" if lines <= MOST_BROADCAST_LINES else "shuffle_hash")
+    return frame.hint(join_hint(lines))
+
+
+def join_hint(lines: int) -> str:
+    return "broadcast" if lines <= MOST_BROADCAST_LINES else "shuffle_hash"
 
 
 @dataclass(frozen=True)

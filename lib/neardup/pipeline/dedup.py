@@ -8,9 +8,8 @@ from pyspark.sql import functions as F
 
 from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import Corpus
-from neardup.pipeline.links import PAIR_LINE_BYTES, find_buckets, find_links
-from neardup.stages.buckets import with_nodes
+from neardup.pipeline.corpus import Corpus, small
+from neardup.pipeline.links import PAIR_LINE_BYTES, find_buckets, find_links, rows_with_nodes
 from neardup.stages.candidates import COLD_SLICE_WORDS, rows_wanted
 from neardup.stages.components import components
 from neardup.stages.decide import Order, cluster_lines, decide
@@ -41,8 +40,8 @@ def cluster(
     partitions = workspace.partitions(size)
     with workspace.stage("cluster", partitions):
         links = links_in(verified)
-        labels = components(links, found["links"], workspace.checkpoint)
-        lines = cluster_lines(with_nodes(corpus.signed, shared.frame), links, labels, order)
+        labels = small(components(links, found["links"], workspace.checkpoint), 2 * found["links"])
+        lines = cluster_lines(rows_with_nodes(corpus.signed, shared), links, labels, order)
         dense = dense_rows_in(verified) if found["dense"] else None
         decided = _save_verdicts(workspace, "verdicts", decide(lines, dense, order, method, budget, partitions))
         pairs = decided.frame.where(F.col("duplicate_of").isNotNull())

@@ -9,8 +9,8 @@ from pyspark.sql import functions as F
 from neardup.errors import InputError
 from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import Corpus
-from neardup.stages.buckets import Kind, members_of_buckets, shared_keys, shuffled_bytes
+from neardup.pipeline.corpus import Corpus, join_hint, small
+from neardup.stages.buckets import Kind, members_of_buckets, shared_keys, shuffled_bytes, with_nodes
 from neardup.stages.candidates import candidate_pairs, hot_groups, is_hot, rows_wanted
 from neardup.stages.verify import HotSearch, verify
 
@@ -31,10 +31,10 @@ def find_buckets(
             rows_read=F.sum(F.when(Kind.TALLY.lines(), F.col("node")).otherwise(0)),
             repeated_ids=F.count_if(Kind.REPEATED_ID.lines()),
             copied_rows=F.count_if(Kind.COPIES.lines()),
-            cold_members=F.count_if(in_bucket & ~is_hot()),
-            cold_pairs=F.sum(F.when(in_bucket & ~is_hot(), size - 1).otherwise(0)) / 2,
-            hot_members=F.count_if(in_bucket & is_hot()),
-            hot_buckets=F.count_if(in_bucket & is_hot() & (F.col("node") == F.col("tag"))),
+            cold_members=F.count_if(in_bucket & ~is_hot(method)),
+            cold_pairs=F.sum(F.when(in_bucket & ~is_hot(method), size - 1).otherwise(0)) / 2,
+            hot_members=F.count_if(in_bucket & is_hot(method)),
+            hot_buckets=F.count_if(in_bucket & is_hot(method) & (F.col("node") == F.col("tag"))),
             largest_bucket=F.max(size),
         )
         if (shared.figures["rows_read"] or 0) != corpus.rows:
@@ -45,6 +45,10 @@ def find_buckets(
         if shared.figures["repeated_ids"]:
             check_ids()
     return shared
+
+
+def rows_with_nodes(signed: DataFrame, shared: Saved) -> DataFrame:
+    return with_nodes(signed, shared.frame, join_hint(shared.figures["copied_rows"]))
 
 
 def find_links(
@@ -60,9 +64,12 @@ def find_links(
     members, counts = members_of_buckets(shared.frame), shared.figures
     joined_bytes = (corpus.rows + counts["cold_members"] + (counts["cold_pairs"] or 0) / 4) * SKETCH_LINE_BYTES
     with workspace.stage("pair", workspace.partitions(joined_bytes + counts["hot_members"] * PAIR_LINE_BYTES)):
-        wanted = candidate_pairs(members, corpus.signed, method, across_sides)
+        wanted = candidate_pairs(small(members, counts["cold_members"]), corpus.signed, method, across_sides)
         if counts["hot_members"]:
-            wanted = wanted.unionByName(hot_groups(members, corpus.signed, method, budget), allowMissingColumns=True)
+            wanted = wanted.unionByName(
+                hot_groups(small(members, counts["hot_members"]), corpus.signed, method, budget),
+                allowMissingColumns=True,
+            )
         candidates, found = workspace.save("candidates", wanted, pairs=F.count("partner"), features=F.sum("features"))
 
     # Each row that a group wants is a member of one of its buckets, or a slice of a hot group.

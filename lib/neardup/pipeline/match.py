@@ -9,8 +9,8 @@ from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
 from neardup.pipeline.corpus import Corpus
 from neardup.pipeline.dedup import ROW_LINE_BYTES
-from neardup.pipeline.links import PAIR_LINE_BYTES, find_buckets, find_links
-from neardup.stages.buckets import FIRST_REFERENCE, with_nodes
+from neardup.pipeline.links import PAIR_LINE_BYTES, find_buckets, find_links, rows_with_nodes
+from neardup.stages.buckets import FIRST_REFERENCE
 from neardup.stages.verify import find_best, links_in
 
 
@@ -49,13 +49,13 @@ def best_matches(
     verified, found = find_links(workspace, both, shared, method, find_best(top, budget), budget, across_sides=True)
 
     with workspace.stage("rank", workspace.partitions(both.rows * ROW_LINE_BYTES + found["links"] * PAIR_LINE_BYTES)):
-        copies = with_nodes(_far_side(reference), shared.frame).select(
+        copies = rows_with_nodes(_far_side(reference), shared).select(
             F.col("node").alias("partner"), F.col("id").alias("reference_id")
         )
         copies = _first(copies, Window.partitionBy("partner").orderBy("reference_id"), top)
         links = links_in(verified).dropDuplicates(["node", "partner"]).join(copies, "partner", "inner")
         best = closest(links, "node", method, top)
-        saved = save_matches(workspace, with_nodes(rows.signed, shared.frame).join(best, "node", "inner"), method)
+        saved = save_matches(workspace, rows_with_nodes(rows.signed, shared).join(best, "node", "inner"), method)
     return Saved(saved.frame, saved.figures | found["summary"])
 
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 @contextmanager
 def spark_for(
-    options: Connecting, meanwhile: Callable[[], object], wanted: bool = True
+    options: Connecting, paths: Sequence[str], meanwhile: Callable[[], object]
 ) -> Iterator["SparkSession | None"]:
-    """`meanwhile` is slow work, such as imports, to do while the JVM starts."""
-    if not wanted:
+    """None for a command without paths. `meanwhile` is slow work, such as imports, to do while the JVM starts."""
+    if not paths:
         yield None
         return
     if not find_spec("pyspark"):
@@ -39,13 +39,14 @@ def spark_for(
     elif {"PYSPARK_GATEWAY_PORT", "SPARK_REMOTE"} & os.environ.keys():
         if options.master:
             raise InputError("spark-submit has chosen the master. Give --master to spark-submit, before the script.")
-        with _stopping(SparkSession.builder.getOrCreate()) as spark:
-            _quieten_default_logging(spark)
+        from neardup.session.submitted import submitted
+
+        with _stopping(submitted(meanwhile)) as spark:
             yield spark
     else:
         from neardup.session.launch import launched
 
-        with launched(options.master, meanwhile) as spark:
+        with launched(options.master, paths, meanwhile) as spark:
             yield spark
 
 
@@ -55,13 +56,3 @@ def _stopping(spark: "SparkSession") -> Iterator["SparkSession"]:
         yield spark
     finally:
         spark.stop()
-
-
-def _quieten_default_logging(spark: "SparkSession") -> None:
-    """Where nobody has configured logging, Spark prints thousands of lines. Failures reach us as exceptions anyway."""
-    if "SPARK_REMOTE" not in os.environ and not spark.sparkContext.getConf().contains("spark.log.level"):
-        logging = spark._jvm.org.apache.logging.log4j.LogManager.getContext(False)  # type: ignore[union-attr]
-        if str(logging.getConfigLocation().toString() if logging.getConfigLocation() else "").endswith(
-            "-defaults.properties"
-        ):
-            spark.sparkContext.setLogLevel("FATAL")

@@ -1,63 +1,31 @@
 """Starting Spark from the `neardup` command, with its log kept off the terminal."""
 
 import os
+import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO, Any
 
-import psutil
 import pyspark
 from pyspark import SparkConf, SparkContext
 from pyspark.find_spark_home import _find_spark_home
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
+from neardup.daemon import STAND_BY_ADDRESS
 from neardup.errors import InputError
 from neardup.session.java import ClassArchive, require_java
-
-GB = 1 << 30
-LOCAL_SETTINGS = {
-    "spark.driver.host": "127.0.0.1",
-    "spark.driver.bindAddress": "127.0.0.1",
-    "spark.ui.enabled": "false",
-    # Shuffles carry hashes and never leave the machine.
-    "spark.shuffle.compress": "false",
-    "spark.shuffle.spill.compress": "false",
-    "spark.broadcast.compress": "false",
-    "spark.shuffle.checksum.enabled": "false",
-    "spark.shuffle.file.buffer": "256k",
-    "spark.driver.maxResultSize": "0",
-    "spark.python.sql.dataFrameDebugging.enabled": "false",
-    "spark.python.daemon.module": "neardup.daemon",
-}
-LOCAL_JAVA_OPTIONS = ["-XX:+UseParallelGC"]
-
-
-def machine_size() -> tuple[int, int]:
-    """The cores and bytes of memory that this process may use, within any container limits."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    memory = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    with suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores, max(1, round(quota / period)))
-    return cores, memory
-
-
-def local_sizing(cores: int, memory: int) -> dict[str, str]:
-    """A task takes up to 1 GB in its Python worker and 1 GB of heap, so memory can limit the cores in use."""
-    tasks = max(1, min(cores, memory // (2 * GB)))
-    heap = max(GB, min((2 + tasks) * GB, memory // 2))
-    return {"spark.master": f"local[{tasks}]", "spark.driver.memory": f"{heap >> 20}m"}
+from neardup.session.local import DAEMON, WORKER_ENVIRONMENT, local_settings
 
 
 @contextmanager
-def launched(master: str | None, meanwhile: Callable[[], object]) -> Iterator[SparkSession]:
+def launched(master: str | None, paths: Sequence[str], meanwhile: Callable[[], object]) -> Iterator[SparkSession]:
+    """`paths` are those that the command reads."""
     java = require_java(pyspark.__version__)
     is_local = master is None or master.startswith("local")
     archive = ClassArchive(java, Path(_find_spark_home()), may_create=is_local)
@@ -65,11 +33,15 @@ def launched(master: str | None, meanwhile: Callable[[], object]) -> Iterator[Sp
     if is_local:
         os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
         os.environ["PYSPARK_PYTHON"] = sys.executable
-        settings |= LOCAL_SETTINGS | local_sizing(*machine_size())
-        settings["spark.driver.defaultJavaOptions"] = " ".join(LOCAL_JAVA_OPTIONS + os.environ.get("XJ", "").split() + archive.java_options())
+        settings |= local_settings(paths, archive.java_options())
     settings |= {"spark.master": master} if master else {}
 
-    with tempfile.NamedTemporaryFile("w", prefix="neardup-spark-", suffix=".log", delete=False) as log:
+    with (
+        tempfile.NamedTemporaryFile("w", prefix="neardup-spark-", suffix=".log", delete=False) as log,
+        ExitStack() as stack,
+    ):
+        if is_local and DAEMON:
+            stack.enter_context(_daemon_standing_by(log))
         try:
             with ThreadPoolExecutor(1) as pool:
                 pool.submit(meanwhile)
@@ -90,6 +62,26 @@ def launched(master: str | None, meanwhile: Callable[[], object]) -> Iterator[Sp
             print(f"neardup: Spark's log is in {log.name}", file=sys.stderr)
             raise
         os.unlink(log.name)
+
+
+@contextmanager
+def _daemon_standing_by(log: IO[str]) -> Iterator[None]:
+    # In a folder of its own, which no other user can enter. The name of a socket must be short.
+    with tempfile.TemporaryDirectory(prefix="neardup-", dir="/tmp" if os.access("/tmp", os.W_OK) else None) as folder:
+        with socket.create_server(f"{folder}/daemon", family=socket.AF_UNIX) as listener:  # type: ignore[arg-type]
+            command = [sys.executable, "-m", "neardup.daemon", "--stand-by", str(listener.fileno())]
+            environment = os.environ | WORKER_ENVIRONMENT | {"PYTHONHASHSEED": "0"}
+            pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": log, "stderr": log}
+            process = subprocess.Popen(
+                command, env=environment, pass_fds=[listener.fileno()], start_new_session=True, **pipes
+            )
+        os.environ[STAND_BY_ADDRESS] = f"{folder}/daemon"
+        try:
+            yield
+        finally:
+            del os.environ[STAND_BY_ADDRESS]
+            process.kill()
+            process.wait()
 
 
 def _shut_down(spark: SparkSession, jvm: subprocess.Popen, archive: ClassArchive, is_done: bool) -> None:

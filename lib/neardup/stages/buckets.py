@@ -20,7 +20,7 @@ from neardup.stages.batches import Batches, batch_of, map_batches, numbers
 
 # In a match, reference rows are numbered from here and input rows below.
 FIRST_REFERENCE = 1 << 62
-ENTRIES_A_FLUSH = 2_000_000
+ENTRIES_A_FLUSH = 1_000_000
 SHARED = "kind byte, key long, tag long, node long, bucket_size long"
 
 
@@ -127,10 +127,8 @@ def members_of_buckets(shared: DataFrame) -> DataFrame:
     return shared.where(Kind.BUCKET.lines()).select("key", F.col("tag").alias("hub"), "node", "bucket_size")
 
 
-def with_nodes(signed: DataFrame, shared: DataFrame) -> DataFrame:
+def with_nodes(signed: DataFrame, shared: DataFrame, join_hint: str = "shuffle_hash") -> DataFrame:
     """Add `node`, the row that stands for each row and its copies, and `has_copies`."""
-    copies = shared.where(Kind.COPIES.lines()).select(
-        F.col("key").alias("identity"), F.col("tag").alias("content"), "node"
-    )
-    found = signed.where(F.col("size") > 0).join(copies.hint("shuffle_hash"), ["identity", "content"], "left")
-    return found.withColumns({"has_copies": F.col("node").isNotNull(), "node": F.coalesce("node", "row")})
+    copies = shared.where(Kind.COPIES.lines()).selectExpr("key as identity", "tag as content", "node")
+    found = signed.where("size > 0").join(copies.hint(join_hint), ["identity", "content"], "left")
+    return found.withColumns({"has_copies": F.expr("node is not null"), "node": F.coalesce("node", "row")})

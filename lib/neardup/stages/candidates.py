@@ -5,13 +5,13 @@ hold much the same rows, so they form one group, and a row's features travel onc
 Each line counts its `features`, by which the verification is sized.
 """
 
-from functools import reduce
-from operator import add, and_
+from collections.abc import Iterator
 
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from neardup.kernels.linking import SIZE_SLACK
+from neardup.kernels.measures import JACCARD
 from neardup.methods.base import Method
 from neardup.stages.batches import refusal
 from neardup.stages.buckets import FIRST_REFERENCE
@@ -29,60 +29,57 @@ OVER_BUDGET = (
 )
 
 
-def is_hot() -> Column:
-    return F.col("bucket_size") > LARGEST_COLD_BUCKET
+def is_hot(method: Method) -> Column:
+    # Only sets have a filter that spares a hot group most comparisons. Others stay longer in the self-join.
+    return F.col("bucket_size") > LARGEST_COLD_BUCKET * (1 if method.rule.measure == JACCARD else 8)
 
 
 def candidate_pairs(members: DataFrame, signed: DataFrame, method: Method, across_sides: bool) -> DataFrame:
     """`group`, `node`, `partner`: each pair that shares a cold bucket and that sizes and sketches cannot rule out."""
-    sketches = signed.select(F.col("row").alias("node"), "size", *sketch_columns(method))
-    cold = members.where(~is_hot()).hint("shuffle_hash").join(sketches, "node", "inner")
-    slices = F.ceil(F.col("bucket_size") * F.col("size") / COLD_SLICE_WORDS)
-    cold = cold.withColumn("slice", F.pmod(F.xxhash64("node"), slices)).drop("bucket_size")
+    sketch = sketch_columns(method)
+    sketches = signed.selectExpr("row as node", "bigint(size) as size", *sketch)
+    own_slice = f"pmod(xxhash64(node), ceil(bucket_size * size / {COLD_SLICE_WORDS})) as slice"
+    cold = (
+        members.where(~is_hot(method))
+        .join(sketches, "node", "inner")
+        .selectExpr("key", "hub", "node", "size", own_slice, *sketch)
+    )
 
-    ordered = F.col("a.node") < F.col("b.node")
-    if across_sides:
-        ordered = (F.col("a.node") < FIRST_REFERENCE) & (F.col("b.node") >= FIRST_REFERENCE)
+    ordered = f"a.node < {FIRST_REFERENCE} and b.node >= {FIRST_REFERENCE}" if across_sides else "a.node < b.node"
     # The hub follows from the key. Joining on both makes the two sides equal, so that they share one shuffle.
-    same_bucket = (F.col("a.key") == F.col("b.key")) & (F.col("a.hub") == F.col("b.hub"))
-    pairs = cold.alias("a").join(
-        cold.alias("b").hint("shuffle_hash"), same_bucket & ordered & _may_link(method), "inner"
+    condition = F.expr(" and ".join(["a.key = b.key", "a.hub = b.hub", ordered, *_may_link(method)]))
+    pairs = cold.alias("a").join(cold.alias("b").hint("shuffle_hash"), condition, "inner")
+    return pairs.groupBy("a.node", F.expr("b.node as partner")).agg(
+        F.expr("xxhash64(min(a.hub), max(a.slice), max(b.slice)) as `group`"),
+        F.expr("max(greatest(a.size, b.size)) as features"),
     )
-    once = pairs.groupBy(F.col("a.node").alias("node"), F.col("b.node").alias("partner")).agg(
-        F.min("a.hub").alias("hub"),
-        F.max("a.slice").alias("slice_a"),
-        F.max("b.slice").alias("slice_b"),
-        F.max(F.greatest("a.size", "b.size")).alias("features"),
-    )
-    return once.select(F.xxhash64("hub", "slice_a", "slice_b").alias("group"), "node", "partner", "features")
 
 
-def _may_link(method: Method) -> Column:
-    """The size and sketch tests of `link_score`, for the JVM."""
-    size_a, size_b = F.col("a.size").cast("long"), F.col("b.size").cast("long")
-    tests = [F.least(size_a, size_b) + SIZE_SLACK >= F.greatest(size_a, size_b) * float(method.least_size_ratio)]
+def _may_link(method: Method) -> Iterator[str]:
+    """The size and sketch tests of `link_score`, for the JVM. A `d` makes a literal a double."""
+    yield f"least(a.size, b.size) + {SIZE_SLACK}d >= greatest(a.size, b.size) * {method.least_size_ratio}d"
     for test in method.sketch_tests:
         words = sketch_columns(method)[test.first_word : test.end_word]
-        differing = reduce(add, (F.expr(f"bit_count(a.{word} ^ b.{word})") for word in words))
-        tests.append(differing <= (size_a + size_b) * float(test.bits_per_feature) + float(test.bits))
-    return reduce(and_, tests)
+        differing = " + ".join(f"bit_count(a.{word} ^ b.{word})" for word in words)
+        yield f"{differing} <= {test.bits}d + {test.bits_per_feature}d * (a.size + b.size)"
 
 
 def hot_groups(members: DataFrame, signed: DataFrame, method: Method, budget: int) -> DataFrame:
     """`group`, `node`. A group too large for one task is cut into slices, and each two slices become a group."""
-    sizes = signed.select(F.col("row").alias("node"), "size")
-    rows = members.where(is_hot()).select("hub", "node").join(sizes, "node", "inner").repartition("hub").distinct()
-    group = Window.partitionBy("hub")
-    words = F.sum(F.col("size") + 2 * method.bands + HOT_ROW_WORDS).over(group)
-    rows = rows.withColumns({"slices": F.ceil(words / HOT_SLICE_WORDS), "rows": F.count("*").over(group)})
-    slices = F.greatest("slices", F.lit(2))
-    slices = F.when(F.col("rows") * (slices - 2) > budget, refusal(OVER_BUDGET.format(budget=budget))).otherwise(slices)
-    own = F.pmod(F.xxhash64("node"), slices).alias("own")
-    paired = rows.select("hub", "node", "size", own, F.explode(F.sequence(F.lit(0), slices - 1)).alias("other"))
-    name = F.xxhash64(F.lit("hot"), "hub", F.least("own", "other"), F.greatest("own", "other"))
-    return paired.where(F.col("own") != F.col("other")).select(
-        name.alias("group"), "node", F.col("size").alias("features")
+    rows = members.where(is_hot(method)).join(signed.selectExpr("row as node", "size"), "node", "inner")
+    rows = rows.select("hub", "node", "size").repartition("hub").distinct()
+    words = f"sum(size + {2 * method.bands + HOT_ROW_WORDS}) over (partition by hub)"
+    rows = rows.selectExpr(
+        "*", f"greatest(2, ceil({words} / {HOT_SLICE_WORDS})) as slices", "count(*) over (partition by hub) as members"
     )
+    slices = F.when(F.expr(f"members * (slices - 2) > {budget}"), refusal(OVER_BUDGET.format(budget=budget))).otherwise(
+        F.col("slices")
+    )
+    paired = rows.withColumn("slices", slices).selectExpr(
+        "hub", "node", "size", "pmod(xxhash64(node), slices) as own", "explode(sequence(0, slices - 1)) as other"
+    )
+    name = "xxhash64('hot', hub, least(own, other), greatest(own, other)) as `group`"
+    return paired.where("own != other").selectExpr(name, "node", "size as features")
 
 
 def rows_wanted(candidates: DataFrame) -> DataFrame:

@@ -1,0 +1,109 @@
+"""Settings for Spark on one machine. Much of a short run is the JVM warming up, and most of these shorten that."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import psutil
+
+GB = 1 << 30
+# Every core has a task of its own, and memory that is freed is wanted again for the next batch.
+WORKER_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+}
+TUNING = {
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    # Shuffles carry hashes, and never leave the machine.
+    "spark.shuffle.compress": "false",
+    "spark.shuffle.spill.compress": "false",
+    "spark.broadcast.compress": "false",
+    "spark.shuffle.checksum.enabled": "false",
+    "spark.shuffle.file.buffer": "256k",
+    "spark.buffer.pageSize": "2m",
+    # Hadoop would write a checksum file beside each file, and fork a process to set its permissions.
+    "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+    **{f"spark.executorEnv.{name}": value for name, value in WORKER_ENVIRONMENT.items()},
+}
+# Elsewhere it is not safe to fork once native libraries are loaded.
+DAEMON = {"spark.python.daemon.module": "neardup.daemon"} if sys.platform == "linux" else {}
+LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+
+JAVA_OPTIONS = """-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -XX:MetaspaceSize=256m
+    -XX:ReservedCodeCacheSize=256m -XX:+UseTransparentHugePages -Darrow.enable_unsafe_memory_access=true"""
+# The optimising compiler costs more than it saves on a small input. On a large one it is kept for the hottest loops.
+FOR_SMALL_INPUT = "-XX:TieredStopAtLevel=1"
+FOR_LARGE_INPUT = """-XX:Tier4InvocationThreshold=60000 -XX:Tier4MinInvocationThreshold=10000
+    -XX:Tier4CompileThreshold=100000 -XX:Tier4BackEdgeThreshold=200000 -XX:FreqInlineSize=80 -XX:InlineSmallCode=600
+    -XX:MaxInlineLevel=6 -XX:LoopOptsCount=5"""
+SMALL_INPUT_ROWS, SMALL_INPUT_BYTES, SMALL_INPUT_FILES = 1_000_000, GB, 5000
+# For files that do not state their number of rows.
+ASSUMED_ROW_BYTES = 200
+
+
+def machine_size() -> tuple[int, int]:
+    """The cores and bytes of memory that this process may use, within any container limits."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    memory = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    with suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, max(1, round(quota / period)))
+    return cores, memory
+
+
+def local_sizing(cores: int, memory: int) -> tuple[int, int]:
+    """Tasks at a time, and megabytes of heap. A task takes up to 1 GB in its Python worker and 1 GB of heap."""
+    tasks = max(1, min(cores, memory // (2 * GB)))
+    return tasks, max(GB, min((2 + tasks) * GB, memory // 2)) >> 20
+
+
+def local_settings(paths: Sequence[str], more_java_options: Sequence[str]) -> dict[str, str]:
+    tasks, heap = local_sizing(*machine_size())
+    compiler = FOR_SMALL_INPUT if is_small(paths) else FOR_LARGE_INPUT
+    # Wide survivor spaces let a batch die young, where its memory is used again.
+    young = f"-Xms{heap}m -Xmn{heap // 5}m -XX:SurvivorRatio=2 -XX:-UseAdaptiveSizePolicy -XX:MaxTenuringThreshold=3"
+    java_options = [*f"{JAVA_OPTIONS} {compiler} {young}".split(), *more_java_options]
+    return {
+        **TUNING,
+        **DAEMON,
+        **LOOPBACK,
+        "spark.ui.enabled": "false",
+        "spark.master": f"local[{tasks}]",
+        "spark.driver.memory": f"{heap}m",
+        "spark.driver.defaultJavaOptions": " ".join(java_options),
+    }
+
+
+def is_small(paths: Sequence[str]) -> bool:
+    """A guess before Spark starts, on which only speed depends. What is not a local file or folder is not small."""
+    if not paths or not os.path.exists(paths[0]):
+        return False
+    with suppress(OSError, ValueError):
+        import pyarrow.parquet as pq
+
+        rows = size = 0.0
+        for path in paths:
+            files = {file: file.stat().st_size for file in islice(_files_in(Path(path)), SMALL_INPUT_FILES)}
+            if files:
+                largest, total = max(files, key=files.__getitem__), sum(files.values())
+                is_parquet = largest.suffix == ".parquet"
+                row_bytes = (
+                    files[largest] / max(1, pq.read_metadata(largest).num_rows) if is_parquet else ASSUMED_ROW_BYTES
+                )
+                rows, size = (
+                    rows + total / row_bytes,
+                    size + total + SMALL_INPUT_BYTES * (len(files) == SMALL_INPUT_FILES),
+                )
+        return rows < SMALL_INPUT_ROWS and size < SMALL_INPUT_BYTES
+    return False
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    return (file for file in ([path] if path.is_file() else path.rglob("*")) if file.is_file())
