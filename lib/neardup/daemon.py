@@ -38,7 +38,7 @@ def serve() -> None:
 def stand_by(listener: socket.socket) -> None:
     """Fork a daemon for each hand-over, until the command that started this process ends and so closes stdin."""
     load()
-    while listener in select.select([listener, 0], [], [])[0]:
+    while 0 not in select.select([listener.fileno(), 0], [], [])[0]:
         caller, _ = listener.accept()
         _, pipes, _, _ = socket.recv_fds(caller, 1, 3)
         if os.fork() == 0:

@@ -70,7 +70,7 @@ def test_every_spark_version_misses_the_same_pairs(command, tmp_path):
     command("dedup", source, tmp_path / "out", "--bands", 2, "--rows-per-band", 10)
     found = verdicts_in(tmp_path / "out")
     assert found != exact
-    assert hashlib.sha256(repr(sorted(found.items())).encode()).hexdigest()[:16] == "PINNED"
+    assert hashlib.sha256(repr(sorted(found.items())).encode()).hexdigest()[:16] == "1aad307c1d5750d3"
 
 
 @pytest.mark.parametrize(
