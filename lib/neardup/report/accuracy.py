@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import IntegralType
 
 from neardup.errors import InputError
 from neardup.io.readers import Input
@@ -76,7 +77,10 @@ def _reaches(result: Published, limit: float | Column) -> Column:
 
 def _match_accuracy(result: Published, labels: DataFrame, limits: Sequence[float]) -> list[Accuracy]:
     """A row's best matches at a stricter limit are those of its present ones that reach it."""
-    true = labels.where("label is not null").select("id", F.col("label").alias("duplicate_of"), F.lit(1).alias("true"))
+    label = F.col("label")
+    if isinstance(result.table.schema["reference_id"].dataType, IntegralType):
+        label = F.regexp_replace(label, r"\.0$", "")  # as pandas writes whole numbers in a column with blanks
+    true = labels.where("label is not null").select("id", label.alias("duplicate_of"), F.lit(1).alias("true"))
     found = result.dropped.join(labels, "id", "left_semi").join(true, ["id", "duplicate_of"], "left")
     tests = [_reaches(result, limit) for limit in limits]
     counts = found.agg(*map(F.count_if, tests), *(F.count(F.when(test, F.col("true"))) for test in tests)).collect()[0]

@@ -9,7 +9,6 @@ import pyarrow as pa
 from neardup.kernels.bloom import add_keys, rows_with_any_key
 from neardup.kernels.digests import confine, digests
 from neardup.kernels.grouping import as_words, positions_in, ragged_by
-from neardup.kernels.linking import SignedRows
 from neardup.kernels.measures import JACCARD
 from neardup.kernels.neighbours import add_neighbours
 from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
@@ -36,10 +35,10 @@ class Scoped(NamedTuple):
     def words(self) -> Ragged:
         return from_arrow(self.features, np.uint64)
 
-    def signed(self, method: Method) -> SignedRows:
-        rows = method.signed_rows(self.words)
-        confine(rows.keys, self.scope)
-        return rows
+    def signed(self, method: Method) -> Signatures:
+        signatures = method.sign(self.words)
+        confine(signatures.keys, self.scope)
+        return signatures
 
     def identities(self, method: Method) -> np.ndarray:
         identity = digests(self.words, method.rule.measure == JACCARD)[1].reshape(-1, 1)
@@ -58,9 +57,8 @@ class Search:
 
     def __init__(self, sample: Scoped, method: Method, limits: Sequence[float]) -> None:
         self.method, self.limits = method, np.array(limits, float)
-        signed = sample.signed(method)
-        self.sample = Signatures(signed.keys, signed.sketch)
-        keys = np.hstack([signed.keys, sample.identities(method)])
+        self.sample = sample.signed(method)
+        keys = np.hstack([self.sample.keys, sample.identities(method)])
         self.keys, buckets = np.unique(keys, return_inverse=True)
         self.buckets = buckets.reshape(keys.shape)
 
@@ -71,11 +69,11 @@ class Search:
         """The rows in each bucket; and for each sampled row and limit, the rows that reach it, itself included."""
         return counts[: len(self.keys)], counts[len(self.keys) :].reshape(-1, len(self.limits))
 
-    def count(self, met: Scoped, sample_and_met: Ragged, counts: np.ndarray) -> None:
-        signed = met.signed(self.method)
-        keys = np.hstack([signed.keys, met.identities(self.method)])
+    def count(self, signed: Signatures, identities: np.ndarray, sample_and_met: Ragged, counts: np.ndarray) -> None:
+        """Add the rows met, which have these signatures and identities."""
+        keys = np.hstack([signed.keys, identities])
         buckets = positions_in(self.keys.view(np.int64), keys.view(np.int64).ravel()).reshape(keys.shape)
-        rows = signed._replace(
+        rows = self.method.signed_rows(sample_and_met.between(0, 0))._replace(
             features=sample_and_met,
             keys=np.vstack([self.sample.keys, signed.keys]),
             sketch=np.vstack([self.sample.sketch, signed.sketch]),
@@ -88,28 +86,31 @@ class Search:
 def count_neighbours(batches: Batches, sample: Scoped, searches: Sequence[Search]) -> Batches:
     """`search`, `position` and `count` for each count above zero. The first search has the most permissive bands."""
     totals = [search.no_counts() for search in searches]
-    for met in _sharing_a_band(batches, searches[0]):
-        sample_and_met = Scoped.joined([sample, met]).words
+    for held in _sharing_a_band(batches, searches[0]):
+        parts, keys, sketches = zip(*held)
+        met, first = Scoped.joined(parts), Signatures(np.vstack(keys), np.vstack(sketches))
+        identities, sample_and_met = met.identities(searches[0].method), Scoped.joined([sample, met]).words
         for search, counts in zip(searches, totals):
-            search.count(met, sample_and_met, counts)
+            signed = first if search is searches[0] else met.signed(search.method)
+            search.count(signed, identities, sample_and_met, counts)
     for number, counts in enumerate(totals):
         found = np.flatnonzero(counts)
         yield batch_of(search=np.full(len(found), number), position=found, count=counts[found])
 
 
-def _sharing_a_band(batches: Batches, search: Search) -> Iterator[Scoped]:
-    """Most rows go no further than this filter."""
+def _sharing_a_band(batches: Batches, search: Search) -> Iterator[list[tuple[Scoped, np.ndarray, np.ndarray]]]:
+    """Chunks of slices, each with its keys and sketches. Most rows go no further than this filter."""
     bloom = np.zeros(1 << len(search.keys).bit_length(), np.uint64)
     add_keys(bloom, search.keys)
-    held: list[Scoped] = []
-    held_bytes = 0
+    held, held_bytes = [], 0
     for batch in batches:
         for rows in scoped_slices(batch["value"], numbers(batch["within"]), search.method):
-            signed = rows.signed(search.method)
-            held.append(rows.only(rows_with_any_key(bloom, signed.keys) & (signed.features.sizes > 0)))
-            held_bytes += held[-1].features.nbytes + 8 * search.method.bands * len(held[-1].scope)
+            keys, sketch = rows.signed(search.method)
+            passes = rows_with_any_key(bloom, keys) & (rows.words.sizes > 0)
+            held.append((rows.only(passes), keys[passes], sketch[passes]))
+            held_bytes += held[-1][0].features.nbytes + held[-1][1].nbytes
             if held_bytes >= CHUNK_BYTES:
-                yield Scoped.joined(held)
+                yield held
                 held, held_bytes = [], 0
     if held:
-        yield Scoped.joined(held)
+        yield held
