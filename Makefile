@@ -40,8 +40,8 @@ clean:
 	@$(RUN)/pip install --quiet --editable '.[$*]'
 	@touch $@
 
-# PySpark 3.5's Connect client needs numpy 1, which recent pyarrow refuses.
+# Clusters of that age have numpy 1, which recent pyarrow refuses.
 .venv-oldest/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv-oldest
-	.venv-oldest/bin/pip install --quiet --editable '.[dev]' 'pyspark==3.5.*' 'pyarrow<21'
+	.venv-oldest/bin/pip install --quiet --editable '.[spark,test]' 'pyspark==3.5.*' 'numpy<2' 'pyarrow<21'
 	touch $@

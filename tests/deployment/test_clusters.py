@@ -33,7 +33,7 @@ def test_a_packed_environment_serves_executors_that_lack_the_package_and_one_may
         "--properties-file",
         PROJECT / "conf/spark-cluster.conf",
     )
-    sized = "--executor-cores", 1, "--executor-memory", "1g"
+    sized = "--conf", "spark.executor.cores=1", "--conf", "spark.executor.memory=1g"
     process = start(
         *CLUSTER, *shipped, *sized, JOB, source, "out", *CERTAIN, PYSPARK_PYTHON="./env/bin/python", PYTHONPATH=""
     )

@@ -66,8 +66,8 @@ def test_any_sequence_of_batches_exports_what_one_dedup_of_the_live_rows_gives(
     for step in ["update", *steps]:
         if step in ("update", "large"):
             with monkeypatch.context() as patch:
-                if step == "large":
-                    patch.setattr(probe, "MOST_FILTER_WORDS", 0)
+                if step == "large":  # several filters, or none
+                    patch.setattr(probe, "MOST_FILTER_WORDS", {1: 512, 2: 1}[seed])
                 model.apply(dict(zip(chance.sample(range(120), 35), reference.tangled_texts(chance, 35))))
         elif step == "delete":
             keepers = [row for row, verdict in model.verdicts.items() if verdict[2]]

@@ -18,7 +18,7 @@ from neardup.settings import MatchOptions, Rows
 from neardup.stages.columns import Prepared, prepare
 from neardup.store.batches import require_same_shape
 from neardup.store.manifest import Store
-from neardup.store.reference import reference_corpus, reference_items
+from neardup.store.reading import reference_corpus, reference_items
 
 Figures = dict[str, Any]
 SomeMatchOptions = TypeVar("SomeMatchOptions", bound=MatchOptions)

@@ -16,7 +16,7 @@ from pyspark.sql import Column, DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from neardup.errors import from_executors
+from neardup.errors import InputError, from_executors
 from neardup.io.filesystem import filesystem_for, literal
 from neardup.io.progress import Progress
 from neardup.io.tuning import borrowed_settings, context_of, task_slots
@@ -30,6 +30,7 @@ SCRATCH_FORMAT = {
     "parquet.column.statistics.enabled": "false",
     "parquet.size.statistics.enabled": "false",
     "compression": "none",
+    "parquet.page.size.row.check.min": "2",
     "parquet.enable.dictionary": "false",
     "parquet.block.size": str(32 << 20),
 }
@@ -52,6 +53,8 @@ class Workspace:
         self, spark: SparkSession, folder: str, progress: Progress | None = None, fingerprint: str | None = None
     ) -> None:
         """Stages that an earlier run with the same `fingerprint` finished in `folder` are used again."""
+        if not context_of(spark) and spark.version.startswith("3."):
+            raise InputError("Spark Connect 3.5 cannot report counts while it writes. Use Spark 4, or spark-submit.")
         self.spark = spark
         self.files = filesystem_for(spark, folder)
         self.folder = self.files.qualify(folder)

@@ -21,11 +21,13 @@ def add_keys(words: np.ndarray, keys: np.ndarray) -> None:
 
 
 @kernel
-def rows_with_any_key(words: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    found = np.zeros(len(keys), np.bool_)
-    for row in range(len(keys)):
+def rows_with_any_key(words: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """A line is one word that names a row, and then its keys."""
+    found = np.zeros(len(lines), np.bool_)
+    for row in range(len(lines)):
         hits = 0
-        for key in keys[row]:
+        for column in range(1, lines.shape[1]):
+            key = lines[row, column]
             hits += _bits_of(key) & ~words[key & np.uint64(len(words) - 1)] == np.uint64(0)
         found[row] = hits > 0
     return found

@@ -72,7 +72,7 @@ def method_for(likeness: Likeness, shape: Shape, width: Width) -> Method:
         scheme = Scheme.read(bytes.fromhex(str(width))) if width else Signer(likeness, Shape.TEXT, None).scheme
         return SignatureMethod(likeness, scheme)
     method = build_method(likeness, shape)
-    return method.for_width(int(width or 8)) if shape.has_width else method
+    return method.for_width(int(width)) if width else method
 
 
 def sign_input(workspace: Workspace, prepared: Prepared, method: Method, name: str = "signed") -> Corpus:
@@ -90,12 +90,19 @@ def sign_input(workspace: Workspace, prepared: Prepared, method: Method, name: s
     return Corpus(signed.withColumn("id_hash", F.xxhash64("id")), features_for, figures)
 
 
-def sign_with_features(workspace: Workspace, prepared: Prepared, method: Method, name: str) -> Saved:
+def sign_with_features(workspace: Workspace, prepared: Prepared, method: Method, name: str, **figures: Column) -> Saved:
     with workspace.stage("sign"):
         numbered = sign(prepared.rows, method, with_features=True).withColumn("row", F.monotonically_increasing_id())
-        saved = workspace.save(name, numbered, **corpus_figures())
+        saved = workspace.save(name, numbered, **corpus_figures(), **figures)
     require_no_null_ids(saved.figures["null_ids"], prepared)
     return saved
+
+
+def corpus_with_features(signed: DataFrame, rows: int) -> Corpus:
+    def features_for(wanted: DataFrame, lines: int) -> DataFrame:
+        return signed.selectExpr("row as node", "features").join(small(wanted, lines), "node", "inner")
+
+    return Corpus(signed.drop("features").withColumn("id_hash", F.xxhash64("id")), features_for, {"lines": rows})
 
 
 def require_no_null_ids(count: int, prepared: Prepared) -> None:

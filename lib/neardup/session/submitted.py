@@ -21,12 +21,11 @@ def submitted(meanwhile: Callable[[], object]) -> SparkSession:
         pool.submit(meanwhile)
         SparkContext._ensure_initialized()  # connects to spark-submit's JVM, which has the user's settings
         given = SparkConf()
+        defaults = {} if _logging_is_configured(given) else {"spark.log.level": "FATAL"}
         if given.get("spark.master", "local").split("[")[0] == "local":
-            defaults = TUNING | LOOPBACK | (DAEMON if _workers_have_this_package(given) else {})
-            if not _logging_is_configured(given):  # Spark would print thousands of lines
-                defaults["spark.log.level"] = "FATAL"
-            for key, value in defaults.items():
-                given.setIfMissing(key, value)
+            defaults |= TUNING | LOOPBACK | (DAEMON if _workers_have_this_package(given) else {})
+        for key, value in defaults.items():
+            given.setIfMissing(key, value)
         return SparkSession.builder.config(conf=given).getOrCreate()
 
 
@@ -44,5 +43,6 @@ def _workers_have_this_package(given: SparkConf) -> bool:
 
 
 def _logging_is_configured(given: SparkConf) -> bool:
+    """If not, Spark prints thousands of lines. Failures reach the driver as exceptions anyway."""
     folder = Path(os.environ.get("SPARK_CONF_DIR") or Path(os.environ.get("SPARK_HOME", ""), "conf"))
     return any(folder.glob("log4j*")) or "log4j" in given.toDebugString() + os.environ.get("SPARK_SUBMIT_OPTS", "")

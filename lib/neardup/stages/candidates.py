@@ -46,11 +46,11 @@ def candidate_pairs(members: DataFrame, signed: DataFrame, method: Method, acros
     )
 
     ordered = f"a.node < {FIRST_REFERENCE} and b.node >= {FIRST_REFERENCE}" if across_sides else "a.node < b.node"
-    # The hub follows from the key. Joining on both makes the two sides equal, so that they share one shuffle.
-    condition = F.expr(" and ".join(["a.key = b.key", "a.hub = b.hub", ordered, *_may_link(method)]))
+    condition = F.expr(" and ".join(["a.key = b.key", ordered, *_may_link(method)]))
     pairs = cold.alias("a").join(cold.alias("b").hint("shuffle_hash"), condition, "inner")
+    # Both hubs are the same. Using both makes the two sides equal, so that they share one shuffle.
     return pairs.groupBy("a.node", F.expr("b.node as partner")).agg(
-        F.expr("xxhash64(min(a.hub), max(a.slice), max(b.slice)) as `group`"),
+        F.expr("xxhash64(min(least(a.hub, b.hub)), max(a.slice), max(b.slice)) as `group`"),
         F.expr("max(greatest(a.size, b.size)) as features"),
     )
 

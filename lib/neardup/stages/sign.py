@@ -12,7 +12,7 @@ from neardup.errors import InputError, on_executor
 from neardup.kernels.digests import confine, digests
 from neardup.kernels.grouping import as_words
 from neardup.kernels.measures import JACCARD
-from neardup.kernels.ragged import from_arrow, from_matrix, to_arrow
+from neardup.kernels.ragged import Ragged, from_arrow, from_matrix, to_arrow
 from neardup.methods.base import Features, Method
 from neardup.methods.salted import Signer
 from neardup.stages.batches import (
@@ -46,10 +46,10 @@ def sign(rows: DataFrame, method: Method, with_features: bool = False) -> DataFr
     identity   the other half, changed by the row's scope
     keys       the band keys, packed
     sketch_N   the sketch, a column a word, for the JVM to test
-    features   if asked for, packed; `within` then stays too
+    features   if asked for, packed, with the `scope` that confines the keys; `within` then stays too
     """
     fields = ["size int", "content long", "identity long", *(f"{name} long" for name in sketch_columns(method))]
-    fields += ["keys binary", *["features binary"] * with_features]
+    fields += ["keys binary", *["scope long", "features binary"] * with_features]
     drivers_version = str(__version__)
 
     @F.pandas_udf(", ".join(fields))  # type: ignore[call-overload]
@@ -91,8 +91,9 @@ def _to_arrow(values: pd.Series) -> pa.Array:
 def value_slices(values: pa.Array) -> Iterator[tuple[int, pa.Array]]:
     """Each slice with its start. Work on one stays within the processor's cache."""
     start = 0
-    is_binary = not pa.types.is_nested(values.type) and len(values)
-    for rows in [part.rows for part in from_arrow(values).slices(SLICE_BYTES)] if is_binary else [len(values)]:
+    is_vector = pa.types.is_nested(values.type)
+    layout = Ragged(np.empty(0), 8 * values.offsets.to_numpy().astype(np.int64)) if is_vector else from_arrow(values)
+    for rows in [part.rows for part in layout.slices(SLICE_BYTES * (8 if is_vector else 1))] or [0]:
         yield start, values.slice(start, rows)
         start += rows
 
@@ -114,7 +115,9 @@ def _sign_slice(features: Features, within: np.ndarray, method: Method, with_fea
         **dict(zip(sketch_columns(method), np.ascontiguousarray(sketch.T).view(np.int64))),
         "keys": to_arrow(from_matrix(keys)),
     }
-    return pa.table(columns | {"features": to_arrow(features.words)} if with_features else columns)
+    return pa.table(
+        columns | {"scope": scope.view(np.int64), "features": to_arrow(features.words)} if with_features else columns
+    )
 
 
 def with_features(rows: DataFrame, method: Method) -> DataFrame:

@@ -8,12 +8,11 @@ from pyspark.sql.types import StructType
 
 from neardup.errors import InputError
 from neardup.io.workspace import Workspace
-from neardup.pipeline.corpus import corpus_figures, method_for, require_no_null_ids, require_unique_ids, width_of
+from neardup.pipeline.corpus import method_for, require_unique_ids, sign_with_features, width_of
 from neardup.pipeline.summary import describe_run, guard_drops
 from neardup.settings import STORED_SETTINGS, DeleteOptions, UpdateOptions
 from neardup.stages.batches import refusal
 from neardup.stages.columns import Prepared, filtered, id_of, prepare
-from neardup.stages.sign import sign
 from neardup.store.changes import Incoming, write_changes
 from neardup.store.manifest import Batch, Layout, Manifest, Store
 from neardup.store.tables import Segment, commit, new_segment, read_table, schema_of
@@ -30,19 +29,14 @@ def update(workspace: Workspace, store: Store, rows: DataFrame, options: UpdateO
     prepared = prepare(rows, options, options, options.keep)
     state = store.manifest or Manifest(layout=_first_layout(prepared, options))
     prepared, method = conformed(prepared, state.layout, store), state.layout.method()
-    schema = schema_of(state, "rows")
+    identifying = ["id", "content", "identity", *(ordering.column for ordering in prepared.keep_order)]
+    batch, figures = sign_with_features(workspace, prepared, method, "batch", digest=_digest(*identifying))
+    digest = f"{figures['lines']}:{figures['digest']}"
+    if options.batch_id in state.batches:
+        return _replay(store, options.batch_id, "update", digest)
     with new_segment(store) as segment:
-        with workspace.stage("sign"):
-            signed = _as_stored(sign(prepared.rows, method, with_features=True), store.next_commit)
-            identifying = ["id", "content", "identity", *(ordering.column for ordering in prepared.keep_order)]
-            figures = segment.write("rows", signed, digest=_digest(*identifying), **corpus_figures())
-        require_no_null_ids(figures["null_ids"], prepared)
-        digest = f"{figures['lines']}:{figures['digest']}"
-        if options.batch_id in state.batches:
-            segment.discard()
-            return _replay(store, options.batch_id, "update", digest)
-        batch = segment.read("rows", schema)
-        incoming = Incoming(batch, figures["lines"], adds=True, check_ids=lambda: require_unique_ids(batch, prepared))
+        arrived = batch.withColumn("arrival", F.lit(store.next_commit).cast("long"))
+        incoming = Incoming(arrived, figures["lines"], adds=True, check_ids=lambda: require_unique_ids(batch, prepared))
         following, counts = write_changes(workspace, segment, state, incoming, options.max_comparisons)
         guard_drops(options, counts["dropped"], figures["lines"])
     summary = describe_run(options, prepared.shape, method, figures) | counts
@@ -71,10 +65,6 @@ def _digest(*columns: str) -> Column:
     return F.coalesce(F.bit_xor(F.xxhash64(*columns, *map(F.isnull, columns))), F.lit(0))
 
 
-def _as_stored(signed: DataFrame, arrival: int) -> DataFrame:
-    return signed.withColumn("arrival", F.lit(arrival).cast("long"))
-
-
 def _first_layout(prepared: Prepared, options: UpdateOptions) -> Layout:
     width = width_of(prepared)
     if prepared.shape.has_width and not width:
@@ -89,7 +79,9 @@ def _first_layout(prepared: Prepared, options: UpdateOptions) -> Layout:
         width=width,
         bands=method.bands,
         rows_per_band=method.rows_per_band,
-        row_schema=_as_stored(sign(prepared.rows, method, with_features=True), 0).schema.jsonValue(),
+        user_columns=prepared.rows.select(
+            "id", *(ordering.column for ordering in prepared.keep_order)
+        ).schema.jsonValue(),
     )
 
 
@@ -103,7 +95,7 @@ def require_same_shape(prepared: Prepared, layout: Layout, store: Store) -> None
 
 def conformed(prepared: Prepared, layout: Layout, store: Store) -> Prepared:
     require_same_shape(prepared, layout, store)
-    return prepared._replace(rows=_cast_without_loss(prepared.rows, StructType.fromJson(layout.row_schema), store))
+    return prepared._replace(rows=_cast_without_loss(prepared.rows, StructType.fromJson(layout.user_columns), store))
 
 
 def _cast_without_loss(rows: DataFrame, stored: StructType, store: Store) -> DataFrame:

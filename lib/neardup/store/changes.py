@@ -6,22 +6,19 @@ from typing import Any, NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from neardup.io.workspace import Workspace
-from neardup.methods.base import Method
-from neardup.pipeline.corpus import Corpus, small
+from neardup.io.workspace import Saved, Workspace
+from neardup.pipeline.corpus import corpus_with_features, small
 from neardup.pipeline.dedup import ROW_LINE_BYTES, cluster
-from neardup.pipeline.links import find_buckets
-from neardup.pipeline.match import both_sides
-from neardup.stages.buckets import FIRST_REFERENCE, members_of_buckets
 from neardup.stages.decide import Order
 from neardup.stages.ordering import Ordering, keep_orderings
-from neardup.stages.probe import can_probe_for, sharing_a_key
-from neardup.store.manifest import Manifest
-from neardup.store.tables import VERDICT_COLUMNS, Segment, live_rows, live_verdicts, read_table, schema_of
+from neardup.stages.probe import key_blocks, sharing_a_key
+from neardup.store.manifest import Manifest, Store
+from neardup.store.reading import fetch, with_id_among
+from neardup.store.tables import VERDICT_COLUMNS, Segment, live_verdicts, read_table, schema_of
 
 
 class Incoming(NamedTuple):
-    frame: DataFrame  # stored rows to add, or else ids to delete
+    frame: DataFrame  # signed rows to add, or else ids to delete
     rows: int
     adds: bool
     check_ids: Callable[[], None]
@@ -30,37 +27,29 @@ class Incoming(NamedTuple):
 def write_changes(
     workspace: Workspace, segment: Segment, state: Manifest, incoming: Incoming, budget: int
 ) -> tuple[Manifest, dict[str, Any]]:
-    """Write the segment's `removed` and `changes`. Returns the manifest to commit, and counts for the summary."""
+    """Write the segment's tables. Returns the manifest to commit, and counts for the summary."""
     store, method, settings = segment.store, state.layout.method(), state.layout.settings
-    old, batch_ids = live_rows(store, state), small(incoming.frame.select("id"), incoming.rows)
-    partitions = workspace.partitions(min(state.live_rows, 16 * incoming.rows) * ROW_LINE_BYTES)
-
-    with workspace.stage("probe", partitions):
-        gone = segment.write("removed", old.select("id", "arrival").join(batch_ids, "id", "left_semi"))["lines"]
+    size_bytes = ROW_LINE_BYTES * (min(state.live_rows, 16 * incoming.rows) + incoming.rows)
+    with workspace.stage("probe", workspace.partitions(size_bytes)):
+        before, stored = _touched(workspace, store, state, incoming)
+        batch_ids = small(incoming.frame.select("id"), incoming.rows)
+        gone = segment.write("removed", stored.frame.select("id", "arrival").join(batch_ids, "id", "left_semi"))[
+            "lines"
+        ]
         removed = segment.read("removed", schema_of(state, "removed"))
-        reached = removed.select("id")
-        if incoming.adds and state.live_rows:
-            reached = reached.union(_within_reach(workspace, old, incoming, method))
-        reached, reached_count = workspace.checkpoint("reached", reached)
-        verdicts = live_verdicts(store, state)
-        touched = verdicts.join(small(reached, reached_count), "id", "left_semi").select("cluster_id")
-        before, before_count = workspace.checkpoint(
-            "before", verdicts.join(small(touched, reached_count), "cluster_id", "left_semi")
-        )
 
-        staying = reached.union(before.select("id")).join(small(removed, gone), "id", "left_anti")
-        rows = old.join(small(staying, reached_count + before_count), "id", "left_semi")
-        sources = read_table(store, state, "rows")
-        if incoming.adds:
-            rows, sources = rows.unionByName(incoming.frame), sources.unionByName(incoming.frame)
-        corpus = stored_corpus(workspace, rows, sources, "touched")
-
+    rows, count = stored.frame, stored.figures["lines"] - gone + incoming.adds * incoming.rows
+    rows = rows.join(small(removed.select("id"), gone), "id", "left_anti") if gone else rows
+    corpus = corpus_with_features(rows.unionByName(incoming.frame) if incoming.adds else rows, count)
     order = Order([*keep_orderings(settings["keep"]), Ordering("arrival")], naming=["arrival"])
     after, _, figures = cluster(
         workspace, corpus, method, order, settings["one_per_cluster"], budget, incoming.check_ids
     )
 
     with workspace.stage("commit", workspace.partitions(corpus.rows * ROW_LINE_BYTES)):
+        if incoming.adds:
+            segment.write("rows", incoming.frame.select(*schema_of(state, "rows").names))
+            segment.write("keys", key_blocks(incoming.frame, method.bands))
         after = after.withColumnRenamed(method.score_name, "score")
         lines = _differences(before, after, removed, incoming).withColumn(
             "commit", F.lit(store.next_commit).cast("long")
@@ -73,12 +62,13 @@ def write_changes(
             restored=F.count_if(F.expr("keep and not previous_keep")),
         )
 
-    written = {"rows": incoming.adds and incoming.rows, "removed": gone, "changes": counts["lines"]}
+    new_rows = incoming.adds * incoming.rows
+    written = {"rows": new_rows, "keys": new_rows, "removed": gone, "changes": counts["lines"]}
     added = {table: [segment.folder(table)] for table, lines_written in written.items() if lines_written}
     added["verdicts"] = added.get("changes", [])
     following = {
         "tables": {table: folders + added.get(table, []) for table, folders in state.tables.items()},
-        "live_rows": state.live_rows + incoming.adds * incoming.rows - gone,
+        "live_rows": state.live_rows + new_rows - gone,
         "removed_rows": state.removed_rows + gone,
         "replaced_verdicts": state.replaced_verdicts + counts["replaced"],
     }
@@ -87,28 +77,19 @@ def write_changes(
     return state.model_copy(update=following), summary | {name: figures[name] for name in ("candidates", "hot_buckets")}
 
 
-def _within_reach(workspace: Workspace, old: DataFrame, incoming: Incoming, method: Method) -> DataFrame:
-    """The ids of old rows, including every row, or a copy of it, that shares a bucket with the batch."""
-    if can_probe_for(incoming.rows, method.bands):
-        return sharing_a_key(old, incoming.frame, incoming.rows, method.bands, ["id"])
-    near, far = (stored_corpus(workspace, rows, rows, name) for name, rows in (("new", incoming.frame), ("old", old)))
-    shared = find_buckets(workspace, both_sides(near, far), method, incoming.check_ids, across_sides=True)
-    members = members_of_buckets(shared.frame).select((F.col("node") - FIRST_REFERENCE).alias("row"))
-    return far.signed.join(members, "row", "left_semi").select("id")
+def _touched(workspace: Workspace, store: Store, state: Manifest, incoming: Incoming) -> tuple[DataFrame, Saved]:
+    """The verdicts and the stored rows that the batch names or shares a bucket with, and the rest of their clusters.
 
-
-def stored_corpus(workspace: Workspace, rows: DataFrame, sources: DataFrame, name: str) -> Corpus:
-    """Number some stored rows for the stages. Their features stay where they are, in `sources`."""
-    signed, figures = workspace.save(
-        name, rows.drop("features", "within").withColumn("row", F.monotonically_increasing_id())
-    )
-
-    def features_for(wanted: DataFrame, lines: int) -> DataFrame:
-        named = signed.select(F.col("row").alias("node"), "id", "arrival").join(small(wanted, lines), "node", "inner")
-        features = sources.select("id", "arrival", "features")
-        return features.join(small(named, lines), ["id", "arrival"], "inner").drop("id", "arrival")
-
-    return Corpus(signed.withColumn("id_hash", F.xxhash64("id")), features_for, figures)
+    No link leaves that set, so deciding it alone gives what deciding the whole store would.
+    """
+    reached, bands = incoming.frame.selectExpr("xxhash64(id) as id_hash"), state.layout.method().bands
+    if incoming.adds and state.live_rows:
+        reached = reached.union(sharing_a_key(read_table(store, state, "keys"), incoming.frame, incoming.rows, bands))
+    reached, count = workspace.checkpoint("reached", reached)
+    verdicts = live_verdicts(store, state)
+    clusters = with_id_among(verdicts, reached, count).select("cluster_id")
+    before, members = workspace.checkpoint("before", verdicts.join(small(clusters, count), "cluster_id", "left_semi"))
+    return before, fetch(workspace, store, state, reached.union(before.selectExpr("xxhash64(id)")), count + members)
 
 
 def _differences(before: DataFrame, after: DataFrame, removed: DataFrame, incoming: Incoming) -> DataFrame:

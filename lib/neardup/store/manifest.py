@@ -30,8 +30,8 @@ class Layout(BaseModel):
     width: Width
     bands: int
     rows_per_band: int
-    # The Spark schema of the `rows` table, as JSON.
-    row_schema: dict[str, Any]
+    # The Spark schema, as JSON, of the id and the --keep values.
+    user_columns: dict[str, Any]
 
     def method(self, threshold: float | None = None) -> Method:
         settings = {name: value for name, value in self.settings.items() if name in Likeness.model_fields}
@@ -57,7 +57,7 @@ class Manifest(BaseModel):
     removed_rows: int = 0
     replaced_verdicts: int = 0
     # For each table, its folders within the store.
-    tables: dict[str, list[str]] = {"rows": [], "removed": [], "verdicts": [], "changes": []}
+    tables: dict[str, list[str]] = {"rows": [], "keys": [], "removed": [], "verdicts": [], "changes": []}
     # The commit of every batch id so far, and the batch of this commit.
     batches: dict[str, int] = {}
     batch: Batch | None = None

@@ -17,9 +17,11 @@ VERDICT_COLUMNS = ["id", "cluster_id", "keep", "duplicate_of", "score"]
 
 
 def schema_of(state: Manifest, table: str) -> StructType:
-    rows = StructType.fromJson(state.layout.row_schema)
+    rows = StructType.fromJson(state.layout.user_columns)
     if table == "rows":
-        return rows
+        return rows.add("arrival", "long").add("scope", "long").add("size", "integer").add("features", "binary")
+    if table == "keys":
+        return StructType().add("block", "binary")
     kind = rows["id"].dataType
     schema = StructType().add("id", kind)
     if table == "removed":
@@ -61,7 +63,7 @@ class Segment:
 
     def write(self, table: str, frame: DataFrame, **figures: Column) -> dict[str, Any]:
         counted, observation = counting(frame, **figures)
-        options = SCRATCH_FORMAT if table == "rows" else {}
+        options = SCRATCH_FORMAT if table in ("rows", "keys") else {}
         counted.write.options(**options).parquet(f"{self.store.folder}/{self.folder(table)}")
         return observation.get
 

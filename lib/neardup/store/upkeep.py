@@ -7,7 +7,9 @@ from pyspark.sql import functions as F
 
 from neardup.io.workspace import Workspace
 from neardup.pipeline.dedup import ROW_LINE_BYTES
+from neardup.stages.probe import key_blocks
 from neardup.store.manifest import SEGMENTS, Store
+from neardup.store.reading import signed_again
 from neardup.store.tables import commit, live_rows, live_verdicts, new_segment, read_table, schema_of
 
 
@@ -43,13 +45,14 @@ def compact(workspace: Workspace, store: Store) -> dict[str, Any]:
         rows = segment.write("rows", live_rows(store, state).select(*schema_of(state, "rows").names))["lines"]
         if rows != state.live_rows:
             raise RuntimeError(f"{store.folder} should hold {state.live_rows:,} rows, but {rows:,} were read")
-        live_ids = segment.read("rows", schema_of(state, "rows")).select("id")
+        live, method = segment.read("rows", schema_of(state, "rows")), state.layout.method()
+        segment.write("keys", key_blocks(signed_again(live, method, with_features=False), method.bands))
         unset = {"cluster_size": "long", "previous_keep": "boolean", "deleted": "boolean", "replaces": "long"}
         verdicts = live_verdicts(store, state).withColumns(
             {name: F.lit(None).cast(kind) for name, kind in unset.items()}
         )
         segment.write("verdicts", verdicts.select(*schema_of(state, "verdicts").names).coalesce(partitions))
-        changes = _without_erased_ids(read_table(store, state, "changes"), live_ids)
+        changes = _without_erased_ids(read_table(store, state, "changes"), live.select("id"))
         segment.write("changes", changes.repartitionByRange(partitions, "commit"))
     tables = {table: [] if table == "removed" else [segment.folder(table)] for table in state.tables}
     commit(
