@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,32 @@ class Bench:
         else:
             self._script("build_linux.py", path.parent, *["--eighth"] * (family == "eighth"))
         return path
+
+    def variants(self) -> Path:
+        """A folder with full `long` under string ids, and eighth `long` in other forms."""
+        folder = self.folder / "variants"
+        if not folder.exists():
+            (folder / "string-ids").mkdir(parents=True)
+            for path in self.corpus("full/long").iterdir():
+                rows = pq.read_table(path)
+                ids = pa.array(str(uuid.uuid5(uuid.NAMESPACE_OID, str(row))) for row in rows["id"].to_pylist())
+                pq.write_table(rows.set_column(0, "id", ids), folder / "string-ids" / path.name, len(rows) // 4 + 1)
+            rows = pq.read_table(self.corpus("eighth/long")).to_pandas()
+            rows.to_json(
+                folder / "one.jsonl.gz",
+                orient="records",
+                lines=True,
+                compression={"method": "gzip", "compresslevel": 1},
+            )
+            rows.to_csv(folder / "one.csv", index=False)
+            (folder / "wide").mkdir()
+            rows.assign(**{f"field_{n}": (rows.id * n).astype(str) for n in range(90)}).to_parquet(
+                folder / "wide/all.parquet", row_group_size=1500
+            )
+            (folder / "files").mkdir()
+            for row in rows.itertuples():
+                (folder / "files" / f"{row.id}.txt").write_text(row.text)
+        return folder
 
     def score(self, name: str, clusters: Path) -> dict[str, Any]:
         truth = self.corpus(name)

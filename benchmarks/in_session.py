@@ -1,4 +1,9 @@
-"""in_session.py CORPUS [SECONDS_FILE]: start Spark and read a corpus; with a file, also time a warm `neardup.dedup`."""
+"""Work in one SparkSession.
+
+in_session.py read CORPUS                  start Spark and read, and no more
+in_session.py dedup CORPUS SECONDS_FILE    time the third `neardup.dedup`
+in_session.py update STORE BATCH...        add batches to a store
+"""
 
 import sys
 import tempfile
@@ -8,13 +13,16 @@ from pathlib import Path
 import neardup
 from neardup.session.launch import launched
 
-corpus, *seconds_file = sys.argv[1:]
-with launched(None, [] if seconds_file else [corpus], meanwhile=lambda: None) as spark:
-    rows = spark.read.parquet(corpus)
-    if not seconds_file:
-        rows.write.format("noop").mode("overwrite").save()
-    for _ in range(3 if seconds_file else 0):
-        started = time.perf_counter()
-        with tempfile.TemporaryDirectory() as folder, neardup.dedup(rows) as result:
-            result.clusters.write.parquet(f"{folder}/clusters")
-        Path(*seconds_file).write_text(f"{time.perf_counter() - started:.1f}")
+verb, path, *others = sys.argv[1:]
+with launched(None, [path] if verb == "read" else [], meanwhile=lambda: None) as spark:
+    if verb == "read":
+        spark.read.parquet(path).write.format("noop").mode("overwrite").save()
+    elif verb == "update":
+        for batch in others:
+            neardup.update(spark.read.parquet(batch), path, batch_id=batch).close()
+    else:
+        for _ in range(3):
+            started = time.perf_counter()
+            with tempfile.TemporaryDirectory() as folder, neardup.dedup(spark.read.parquet(path)) as result:
+                result.clusters.write.parquet(f"{folder}/clusters")
+            Path(*others).write_text(f"{time.perf_counter() - started:.1f}")

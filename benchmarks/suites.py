@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from benchmarks import exact
 from benchmarks.bench import HERE, Bench
-from benchmarks.measure import Measured, Table, measure
+from benchmarks.measure import Table, measure
 
 ACCURACY = ("missed", "wrongly merged")
 STRESS = ["copies", "near_copies", "template", "chain", "chain --keep position", "large_rows", "at_threshold"]
@@ -31,7 +31,7 @@ def speed(bench: Bench) -> None:
         corpus = bench.corpus(name)
         table.add(name, "neardup dedup", *bench.neardup("dedup", corpus)[:2], *errors(bench, name))
         table.add(name, "neardup, spark-submit", *bench.submit("dedup", corpus)[:2], *errors(bench, name))
-        measure([sys.executable, HERE / "in_session.py", corpus, bench.output / "warm"])
+        measure([sys.executable, HERE / "in_session.py", "dedup", corpus, bench.output / "warm"])
         table.add(name, "neardup, warm session", (bench.output / "warm").read_text(), None, None, None)
         table.add(name, "Daft", *bench.peer("daft", corpus)[:2], None, None)
         if name == "full/long":
@@ -66,7 +66,7 @@ def scale(bench: Bench) -> None:
     thousand = bench.folder / "thousand.parquet"
     pq.write_table(ds.dataset(bench.corpus("eighth/short")).head(1000), thousand)
     table = Table("run", "seconds", "peak MB", "largest worker MB")
-    table.add("start Spark and read 1,000 rows", *measure([sys.executable, HERE / "in_session.py", thousand]))
+    table.add("start Spark and read 1,000 rows", *measure([sys.executable, HERE / "in_session.py", "read", thousand]))
     table.add("1,000 rows", *bench.neardup("dedup", thousand))
     for name in ("full/short", "tenfold"):
         table.add(name, *bench.neardup("dedup", bench.corpus(name)))
@@ -74,26 +74,42 @@ def scale(bench: Bench) -> None:
 
 def stores(bench: Bench, batches: int = 30) -> None:
     """Nightly batches of 1% of ten times `short`, on a store of the other 70%."""
-    corpus, store = bench.corpus("tenfold"), bench.folder / "store"
-    shutil.rmtree(store, ignore_errors=True)
-    lake = ds.dataset(corpus)
+    corpus, store, nights = bench.corpus("tenfold"), bench.folder / "store", bench.folder / "nights"
+    for folder in (store, nights):
+        shutil.rmtree(folder, ignore_errors=True)
     share = pc.field("id") - pc.field("id") / 100 * 100
-    table = Table("run", "seconds", "peak MB", "largest worker MB", "rows", "rows worked on")
+    later = ds.dataset(corpus).to_table(filter=share < batches)
+    nights.mkdir()
+    files = [nights / f"{night:02}.parquet" for night in range(batches)]
+    for night, file in enumerate(files):
+        pq.write_table(later.filter(share == night), file, row_group_size=30_000)
+    del later
+    table = Table("run", "seconds", "peak MB", "largest worker MB", "rows", "rows worked on", "seconds by stage")
 
-    def update(name: str, source: Path, *options: str) -> tuple[Measured, int, int]:
-        measured = bench.neardup("update", source, store, options=("--batch-id", name, *options))
-        return measured, bench.summary()["rows"], bench.summary()["rows_touched"]
+    def update(title: str, source: Path, *options: str) -> None:
+        measured = bench.neardup("update", source, store, options=("--batch-id", title, *options))
+        table.add(title, *measured, *(bench.summary()[name] for name in ("rows", "rows_touched", "seconds")))
 
-    measured, *counts = update("base", corpus, "--where", f"id % 100 >= {batches}")
-    table.add("first load", *measured, *counts)
-    nights = lake.to_table(filter=share < batches)
-    for night in range(batches):
-        pq.write_table(nights.filter(share == night), bench.folder / "batch.parquet")
-        measured, *counts = update(str(night), bench.folder / "batch.parquet")
-        table.add(f"batch {night + 1}", *measured, *counts)
+    update("first load", corpus, "--where", f"id % 100 >= {batches}")
+    update("batch 1", files[0])
+    measure([sys.executable, HERE / "in_session.py", "update", store, *files[1:-1]])  # not timed, so in one session
+    update(f"batch {batches}", files[-1])
     size = sum(path.stat().st_size for path in store.rglob("*.parquet"))
     print(f"\nThe store takes {size // bench.summary()['store_rows']} bytes a row.")
     shutil.rmtree(store)
+
+
+def surface(bench: Bench) -> None:
+    """Other methods, options and formats, each beside the default on the same text."""
+    long, eighth, made = bench.corpus("full/long"), bench.corpus("eighth/long"), bench.variants()
+    runs = [(long, options) for options in ("", "--method superminhash", "--method simhash", "--write-kept")]
+    runs += [(made / "string-ids", ""), (eighth, "")]
+    runs += [(eighth, options) for options in ("--threshold 0.5", "--threshold 0.95", "--unit char --ngram 9")]
+    runs += [(made / "wide", "--write-kept"), *((made / name, "") for name in ("one.jsonl.gz", "one.csv", "files"))]
+    table = Table("input", "options", "seconds", "peak MB", "largest worker MB", "seconds by stage")
+    for corpus, options in runs:
+        measured = bench.neardup("dedup", corpus, options=tuple(options.split()))
+        table.add(corpus.relative_to(bench.folder), options, *measured, bench.summary()["seconds"])
 
 
 def containment(bench: Bench) -> None:
@@ -111,7 +127,7 @@ def containment(bench: Bench) -> None:
     )
 
 
-SUITES = {suite.__name__: suite for suite in (speed, accuracy, stress, scale, stores, containment)}
+SUITES = {suite.__name__: suite for suite in (speed, accuracy, stress, scale, stores, containment, surface)}
 
 
 def main() -> None:

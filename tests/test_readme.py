@@ -1,0 +1,36 @@
+import re
+import shlex
+from pathlib import Path
+
+from tests.files import lines_of, write_rows
+from tests.reference import words
+
+PROJECT = Path(__file__).parents[1]
+
+
+def examples(language):
+    (block,) = re.findall(f"```{language}\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL)
+    return block
+
+
+def test_the_python_example_holds(spark):
+    names = {"spark": spark}
+    exec(examples("python"), names)
+    assert names["result"].summary["dropped"] == 1
+
+
+def test_the_commands_write_what_the_readme_says(command, tmp_path):
+    write_rows(tmp_path / "pages/part.parquet", [words(0, 100), words(0, 104)])
+    for line in examples("sh").splitlines():
+        arguments = [tmp_path / word if word.endswith("/") else word for word in shlex.split(line)[1:]]
+        assert command(*arguments)[0] == 0
+    assert [row["id"] for row in lines_of(tmp_path / "result/kept")] == [2]
+    assert (tmp_path / "result/report.html").exists()
+
+
+def test_every_link_in_the_manual_leads_to_a_file():
+    pages = [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]
+    links = [
+        page.parent / link for page in pages for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    ]
+    assert links and [link for link in links if not link.exists()] == []
