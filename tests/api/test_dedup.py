@@ -111,6 +111,7 @@ def test_every_path_for_large_input_gives_the_same_answer(frame, tangle, monkeyp
     monkeypatch.setattr(components, "MOST_EDGES_A_TASK", 100)
     monkeypatch.setattr("neardup.pipeline.corpus.MOST_BROADCAST_LINES", 0)
     monkeypatch.setattr("neardup.io.workspace.SMALL_BYTES", 0)
+    monkeypatch.setattr("neardup.io.workspace.FEW_LINES", 0)
     monkeypatch.setattr("neardup.io.workspace.PARTITION_BYTES", 200_000)
     assert as_verdicts(neardup.dedup(frame(texts), **CERTAIN).clusters.collect()) == reference.verdicts(graph)
 

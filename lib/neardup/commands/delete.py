@@ -1,11 +1,12 @@
 from pyspark.sql import SparkSession
 
-from neardup.commands.running import Summary, describe_commit, located, run_and_publish, tell
+from neardup.commands.batches import batch_header, describe_commit, stage_changes
+from neardup.commands.running import Summary, located, run_and_publish, tell
 from neardup.io.output import Output
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
+from neardup.names import quoted
 from neardup.settings import DeleteJob
-from neardup.stages.columns import quoted
 from neardup.store.batches import delete
 from neardup.store.manifest import Store
 
@@ -20,16 +21,11 @@ def run(spark: SparkSession, options: DeleteJob, ids_path: str, store_path: str,
         # A generated id would name a line of this file, not a stored row.
         changes, summary = delete(workspace, store, source.rows.select(*map(quoted, source.columns)), options)
         with workspace.stage("write"):
-            written = output.stage("changes", changes, None if summary["replayed"] else summary["changes"])
-        return summary | {"changes": written}
+            return stage_changes(output, changes, summary)
 
-    header = {
-        "command": "delete",
-        "input": located(spark, ids_path),
-        "store": store.folder,
-        "batch_id": options.batch_id,
-    }
-    summary = run_and_publish(output, options, header, [None], work)
+    summary = run_and_publish(
+        output, options, batch_header("delete", located(spark, ids_path), store, options), [None], work
+    )
     tell(
         summary,
         output,

@@ -12,10 +12,10 @@ from neardup.errors import InputError
 from neardup.io.filesystem import filesystem_for
 from neardup.io.output import Output, read_summary
 from neardup.io.progress import progress_for
-from neardup.io.readers import TABLE_PREFIX, Input, explaining_read_errors
+from neardup.io.readers import Input, explaining_read_errors
 from neardup.io.workspace import Workspace
+from neardup.names import TABLE_PREFIX, quoted
 from neardup.settings import Options, Publishing, Writing
-from neardup.stages.columns import quoted
 from neardup.version import __version__
 
 Summary = dict[str, Any]
@@ -88,14 +88,6 @@ def describe_clusters(summary: Summary) -> str:
     return (
         f"{summary['rows']:,} rows: {summary['dropped']:,} dropped as near-duplicates in {summary['clusters']:,} "
         f"clusters, {summary['kept']:,} kept."
-    )
-
-
-def describe_commit(summary: Summary) -> str:
-    replay = " This batch was already stored, so nothing changed." if summary["replayed"] else ""
-    return (
-        f"Commit {summary['commit']}: {summary['dropped']:,} rows newly dropped, {summary['restored']:,} restored, "
-        f"{summary['store_rows']:,} in the store.{replay}"
     )
 
 

@@ -1,7 +1,8 @@
 from pyspark.sql import SparkSession
 
 from neardup.api.store import run_update
-from neardup.commands.running import Summary, describe_commit, kept_tables, located, run_and_publish, stage_kept, tell
+from neardup.commands.batches import batch_header, describe_commit, stage_changes
+from neardup.commands.running import Summary, kept_tables, located, run_and_publish, stage_kept, tell
 from neardup.io.output import Output, require_apart
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
@@ -20,19 +21,11 @@ def run(spark: SparkSession, options: UpdateJob, input_path: str, store_path: st
     def work(workspace: Workspace) -> Summary:
         result = run_update(workspace, source.rows, store, options)
         with workspace.stage("write"):
-            written = output.stage(
-                "changes", result.changes, None if result.summary["replayed"] else result.summary["changes"]
-            )
+            summary = stage_changes(output, result.changes, result.summary)
             stage_kept(output, result.kept, source, options, None)
-        return result.summary | {"changes": written}
+        return summary
 
-    header = {
-        "command": "update",
-        "input": input_path,
-        "store": store.folder,
-        "batch_id": options.batch_id,
-    }
-    summary = run_and_publish(output, options, header, [None], work)
+    summary = run_and_publish(output, options, batch_header("update", input_path, store, options), [None], work)
     tell(
         summary,
         output,

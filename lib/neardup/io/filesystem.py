@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from neardup.errors import InputError
+from neardup.io.tuning import context_of
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -95,7 +96,7 @@ def filesystem_for(spark: "SparkSession", path: str) -> FileSystem:
     from neardup.io.hadoop_filesystem import HadoopFileSystem
 
     scheme, authority, _ = split_uri(path)
-    if scheme != "file" and not type(spark).__module__.startswith("pyspark.sql.connect"):
+    if scheme != "file" and context_of(spark):
         hadoop = HadoopFileSystem(spark, path)
         if not hadoop.qualify(path).startswith("file:"):
             return hadoop

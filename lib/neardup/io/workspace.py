@@ -24,6 +24,8 @@ from neardup.io.tuning import borrowed_settings, context_of, task_slots
 PARTITION_BYTES = 96 << 20
 # Below this, a second task costs more to start than it saves.
 SMALL_BYTES = 1 << 20
+# Spark groups and joins a single partition without a shuffle.
+FEW_LINES = 2000
 # Hashes do not compress, and dictionaries of them only cost time. Small row groups bound a task's memory.
 # Nothing filters these files, so statistics would go unread.
 SCRATCH_FORMAT = {
@@ -101,7 +103,8 @@ class Workspace:
                 record = {"fingerprint": self._fingerprint, "stages": self._finished}
                 self.files.write_bytes(self._record, json.dumps(record).encode())
         finished = self._finished[name]
-        return Saved(read_parquet(self.spark, frame.schema, f"{self.folder}/{finished['folder']}"), finished["figures"])
+        saved = read_parquet(self.spark, frame.schema, f"{self.folder}/{finished['folder']}")
+        return Saved(saved.coalesce(1) if finished["figures"]["lines"] <= FEW_LINES else saved, finished["figures"])
 
     def checkpoint(self, name: str, frame: DataFrame) -> tuple[DataFrame, int]:
         """The frame as saved, and its number of lines."""

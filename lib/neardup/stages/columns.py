@@ -10,6 +10,7 @@ from pyspark.sql import types as T
 
 from neardup.errors import InputError
 from neardup.methods import SEPARATOR, Shape
+from neardup.names import quoted
 from neardup.settings import TEXT_METHODS, Likeness, Rows
 from neardup.stages.batches import refusal
 from neardup.stages.ordering import Ordering, keep_orderings
@@ -23,10 +24,6 @@ class Prepared(NamedTuple):
     shape: Shape
     keep_order: tuple[Ordering, ...]
     id_source: tuple[str, str]  # the user's column, and the option that names it
-
-
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
 
 
 def find_column(rows: DataFrame, name: str, option: str) -> tuple[Column, T.DataType]:

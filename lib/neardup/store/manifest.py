@@ -12,6 +12,7 @@ from neardup.errors import InputError
 from neardup.io.filesystem import filesystem_for
 from neardup.methods import Shape
 from neardup.methods.base import Method
+from neardup.names import TABLE_PREFIX
 from neardup.pipeline.corpus import Width, method_for
 from neardup.settings import Likeness, SomeOptions, flag
 from neardup.version import __version__
@@ -150,4 +151,4 @@ def _commits(spark: SparkSession, path: str) -> list[int]:
 
 
 def is_store(spark: SparkSession, path: str) -> bool:
-    return not path.startswith("table:") and bool(_commits(spark, path))
+    return not path.startswith(TABLE_PREFIX) and bool(_commits(spark, path))

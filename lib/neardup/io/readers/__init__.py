@@ -17,11 +17,11 @@ from neardup.io.readers.parquet import read_parquet
 from neardup.io.readers.positions import FILE, ROW, with_generated_id, with_partition_columns
 from neardup.io.readers.source import Source, parse_options
 from neardup.io.readers.text import read_text
+from neardup.names import TABLE_PREFIX
 from neardup.settings import Reading
 
 __all__ = ["Input", "explaining_read_errors", "read_input"]
 
-TABLE_PREFIX = "table:"
 READERS: dict[str, Callable[[Source], DataFrame]] = {
     "parquet": read_parquet,
     "orc": read_orc,

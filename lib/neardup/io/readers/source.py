@@ -12,6 +12,7 @@ from pyspark.sql.types import StructType
 from neardup.errors import InputError
 from neardup.io.filesystem import literal
 from neardup.io.readers.listing import Listing
+from neardup.names import quoted
 from neardup.settings import Reading
 
 # Spark's own reader applies these, whatever the format.
@@ -101,5 +102,4 @@ class Source:
 
 
 def named(name: str) -> Column:
-    """The column of this very name, whatever dots it holds."""
-    return F.col("`" + name.replace("`", "``") + "`")
+    return F.col(quoted(name))
