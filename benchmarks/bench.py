@@ -97,7 +97,7 @@ class Bench:
     def summary(self) -> dict[str, Any]:
         return json.loads((self.output / "summary.json").read_text())
 
-    def peer(self, name: str, corpus: Path, script: str | None = None) -> Measured:
+    def peer(self, name: str, corpus: Path, *options: str) -> Measured:
         """Writes `self.output`/clusters."""
         tools = self.folder / "peers" / name / "bin"
         if not (marker := tools.parent / "installed").exists():
@@ -106,9 +106,9 @@ class Bench:
             marker.touch()
         self.clear_output()
         self.output.mkdir()
-        driver = HERE / "peers" / f"run_{script or name.replace('-', '_')}.py"
+        driver = HERE / "peers" / f"run_{name.replace('-', '_')}.py"
         return measure(
-            [tools / "python", driver, corpus, self.output / "clusters"], PATH=f"{tools}:{os.environ['PATH']}"
+            [tools / "python", driver, corpus, self.output / "clusters", *options], PATH=f"{tools}:{os.environ['PATH']}"
         )
 
     def clear_output(self) -> None:

@@ -2,6 +2,7 @@
 
 in_session.py read CORPUS                  start Spark and read, and no more
 in_session.py dedup CORPUS SECONDS_FILE    time the third `neardup.dedup`
+in_session.py unbroadcast CORPUS           `neardup.dedup` with the joins that a very large input would get
 in_session.py update STORE BATCH...        add batches to a store
 """
 
@@ -11,12 +12,17 @@ import time
 from pathlib import Path
 
 import neardup
+from neardup.pipeline import corpus
 from neardup.session.launch import launched
 
 verb, path, *others = sys.argv[1:]
 with launched(None, [path] if verb == "read" else [], meanwhile=lambda: None) as spark:
     if verb == "read":
         spark.read.parquet(path).write.format("noop").mode("overwrite").save()
+    elif verb == "unbroadcast":
+        corpus.MOST_BROADCAST_LINES = -1
+        spark.conf.set("spark.sql.autoBroadcastJoinThreshold", -1)
+        neardup.dedup(spark.read.parquet(path)).close()
     elif verb == "update":
         for batch in others:
             neardup.update(spark.read.parquet(batch), path, batch_id=batch).close()

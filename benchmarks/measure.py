@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -27,10 +27,9 @@ def measure(command: Sequence[object], **environment: str) -> Measured:
         started = time.perf_counter()
         process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, env=os.environ | OFFLINE | environment)
         while True:
-            with suppress(psutil.Error):
-                family = {member: member.memory_info().rss for member in [process, *process.children(recursive=True)]}
-                workers = [size for member, size in family.items() if "daemon" in " ".join(member.cmdline()[:3])]
-                peak, peak_worker = max(peak, sum(family.values())), max([peak_worker, *workers])
+            sizes = list(_resident_sizes(process))
+            peak = max(peak, sum(size for size, _ in sizes))
+            peak_worker = max([peak_worker, *(size for size, is_worker in sizes if is_worker)])
             with suppress(psutil.TimeoutExpired):
                 status = process.wait(POLL_SECONDS)
                 break
@@ -40,6 +39,14 @@ def measure(command: Sequence[object], **environment: str) -> Measured:
             print(log.read()[-3000:])
             raise subprocess.CalledProcessError(status, list(map(str, command)))
     return Measured(round(seconds, 1), peak // MB, peak_worker // MB)
+
+
+def _resident_sizes(process: psutil.Process) -> Iterator[tuple[int, bool]]:
+    """Of each process in the family, with whether it is a Python worker. Any may end meanwhile."""
+    with suppress(psutil.Error):
+        for member in [process, *process.children(recursive=True)]:
+            with suppress(psutil.Error):
+                yield member.memory_info().rss, "daemon" in " ".join(member.cmdline()[:3])
 
 
 class Table:

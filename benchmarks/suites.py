@@ -1,8 +1,10 @@
 """Whole-process benchmarks: python -m benchmarks.suites [--work FOLDER] [SUITE ...]. Run nothing beside them."""
 
 import argparse
+import json
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import pyarrow as pa
@@ -38,10 +40,10 @@ def speed(bench: Bench) -> None:
             table.add(name, "distributed-curator", *bench.peer("distributed-curator", corpus)[:2], None, None)
 
 
-def accuracy(bench: Bench) -> None:
+def accuracy(bench: Bench, corpora: tuple[str, ...] = ("respelled/long", "respelled/short")) -> None:
     """Every peer, on the eighth corpora with tokens respelled as plain words so that tokenisers play no part."""
     table = Table("corpus", "tool", "seconds", "peak MB", *ACCURACY)
-    for name in ("respelled/long", "respelled/short"):
+    for name in corpora:
         corpus = bench.corpus(name)
         table.add(name, "neardup dedup", *bench.neardup("dedup", corpus)[:2], *errors(bench, name))
         if faults := exact.audit(corpus, bench.output):
@@ -70,6 +72,27 @@ def scale(bench: Bench) -> None:
     table.add("1,000 rows", *bench.neardup("dedup", thousand))
     for name in ("full/short", "tenfold"):
         table.add(name, *bench.neardup("dedup", bench.corpus(name)))
+
+
+def sizing(bench: Bench) -> None:
+    """Bytes written a row, from Spark's event log, with no join broadcast and no shuffle compressed."""
+    table = Table("corpus", "shuffle bytes a row", "scratch bytes a row")
+    for name in ("full/long", "full/short"):
+        corpus = bench.corpus(name)
+        with tempfile.TemporaryDirectory() as folder:
+            log = {"enabled": "true", "dir": folder, "compress": "false", "rolling.enabled": "false"}
+            settings = " ".join(f"--conf spark.eventLog.{key}={value}" for key, value in log.items())
+            measure(
+                [sys.executable, HERE / "in_session.py", "unbroadcast", corpus],
+                PYSPARK_SUBMIT_ARGS=f"{settings} pyspark-shell",
+            )
+            events = [json.loads(line) for path in Path(folder).glob("local-*") for line in path.open()]
+        tasks, rows = (
+            [event["Task Metrics"] for event in events if "Task Metrics" in event],
+            ds.dataset(corpus).count_rows(),
+        )
+        shuffled = sum(task["Shuffle Write Metrics"]["Shuffle Bytes Written"] for task in tasks)
+        table.add(name, shuffled // rows, sum(task["Output Metrics"]["Bytes Written"] for task in tasks) // rows)
 
 
 def stores(bench: Bench, batches: int = 30) -> None:
@@ -112,6 +135,13 @@ def surface(bench: Bench) -> None:
         table.add(corpus.relative_to(bench.folder), options, *measured, bench.summary()["seconds"])
 
 
+def simhash(bench: Bench) -> None:
+    """Beside text-dedup's SimHash, both at a distance of 3."""
+    corpus, table = bench.corpus("eighth/long"), Table("tool", "seconds", "peak MB")
+    table.add("neardup", *bench.neardup("dedup", corpus, options=("--method", "simhash"))[:2])
+    table.add("text-dedup", *bench.peer("text-dedup", corpus, "simhash")[:2])
+
+
 def containment(bench: Bench) -> None:
     """10,000 paragraphs, some cut to a few words, looked for in the files that they came from."""
     corpus, items = bench.corpus("full/long"), bench.folder / "items.parquet"
@@ -127,7 +157,9 @@ def containment(bench: Bench) -> None:
     )
 
 
-SUITES = {suite.__name__: suite for suite in (speed, accuracy, stress, scale, stores, containment, surface)}
+SUITES = {
+    suite.__name__: suite for suite in (speed, accuracy, stress, scale, sizing, stores, simhash, containment, surface)
+}
 
 
 def main() -> None:

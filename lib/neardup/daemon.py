@@ -10,13 +10,16 @@ import os
 import select
 import socket
 import sys
+from importlib.machinery import PathFinder
 
 STAND_BY_ADDRESS = "NEARDUP_STAND_BY"
 
 
 def load() -> None:
-    # Spark puts PySpark first as a zip of sources, which every process would compile. The installed one is the same.
-    sys.path = [entry for entry in sys.path if not entry.endswith((".zip", ".jar"))]
+    # Spark puts PySpark first as a zip of sources, which every process would compile. An installed one is the same.
+    folders = [entry for entry in sys.path if not entry.endswith((".zip", ".jar"))]
+    if all(PathFinder.find_spec(name, folders) for name in ("pyspark", "py4j")):
+        sys.path = folders
     gc.disable()
     import pyspark.daemon
     import pyspark.worker  # noqa: F401

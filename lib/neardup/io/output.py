@@ -99,7 +99,9 @@ class Output:
     def stage(self, table: str, frame: DataFrame, expected: int | None, partition_by: Sequence[str] = ()) -> int:
         """Returns the number of rows written."""
         counted, observation = counting(frame)
-        counted.write.partitionBy(*partition_by).parquet(self._staged(table))
+        # Ids hardly repeat, and trying to build dictionaries of them is most of the cost of writing.
+        options = {} if table == "kept" else {"parquet.enable.dictionary": "false"}
+        counted.write.options(**options).partitionBy(*partition_by).parquet(self._staged(table))
         written = observation.get["lines"]
         if expected is not None and written != expected:
             raise InputError(

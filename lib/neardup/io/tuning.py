@@ -14,13 +14,12 @@ STAGE_SETTINGS = {
     "spark.sql.execution.arrow.maxBytesPerBatch": str(8 << 20),
     # Else a Pandas UDF would get a file's batches as they are, neither gathered nor bounded by bytes.
     "spark.sql.execution.arrow.pythonUDF.columnarInput.enabled": "false",
-    # Files are decoded this many rows at a time, whatever their size.
-    "spark.sql.parquet.columnarReaderBatchSize": "128",
-    "spark.sql.orc.columnarReaderBatchSize": "128",
     # Old dates pass through to kept/ as they are.
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
     "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
 }
+# Files are decoded this many rows at a time, whatever their size.
+FOR_LONG_ROWS = {"spark.sql.parquet.columnarReaderBatchSize": "128", "spark.sql.orc.columnarReaderBatchSize": "128"}
 # Spark Connect does not say how large its cluster is.
 ASSUMED_SLOTS = 8
 
@@ -35,8 +34,12 @@ def task_slots(spark: SparkSession) -> int:
 
 
 @contextmanager
-def borrowed_settings(spark: SparkSession, shuffle_partitions: int | None = None) -> Iterator[None]:
-    wanted = STAGE_SETTINGS | ({"spark.sql.shuffle.partitions": str(shuffle_partitions)} if shuffle_partitions else {})
+def borrowed_settings(
+    spark: SparkSession, shuffle_partitions: int | None = None, long_rows: bool = True
+) -> Iterator[None]:
+    wanted = STAGE_SETTINGS | (FOR_LONG_ROWS if long_rows else {})
+    if shuffle_partitions:
+        wanted["spark.sql.shuffle.partitions"] = str(shuffle_partitions)
     borrowed = []
     try:
         for key, value in wanted.items():

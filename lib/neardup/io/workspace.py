@@ -36,6 +36,9 @@ SCRATCH_FORMAT = {
     "parquet.enable.dictionary": "false",
     "parquet.block.size": str(32 << 20),
 }
+# Hadoop would write a checksum file beside each local file, and fork a process to set its permissions. This is not set
+# for the session, because S3A and Hive need the usual local file system.
+LOCAL_SCRATCH = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
 
 
 class Saved(NamedTuple):
@@ -75,11 +78,11 @@ class Workspace:
                 self.delete()
 
     @contextmanager
-    def stage(self, title: str, partitions: int | None = None) -> Iterator[None]:
+    def stage(self, title: str, partitions: int | None = None, long_rows: bool = True) -> Iterator[None]:
         """Name the work in the Spark UI, show and time it, and bring users' faults back from executors."""
         started = time.perf_counter()
         with ExitStack() as stack:
-            stack.enter_context(borrowed_settings(self.spark, partitions))
+            stack.enter_context(borrowed_settings(self.spark, partitions, long_rows))
             if context := context_of(self.spark):
                 before = context.getLocalProperty("spark.job.description")
                 stack.callback(context.setLocalProperty, "spark.job.description", before)  # type: ignore[arg-type]
@@ -97,7 +100,8 @@ class Workspace:
             # A new name each time, since tasks of a killed run may still be writing to the old one.
             folder = f"{name}-{uuid.uuid4().hex[:8]}"
             counted, observation = counting(frame, **figures)
-            counted.write.options(**SCRATCH_FORMAT).parquet(f"{self.folder}/{folder}")
+            options = SCRATCH_FORMAT | (LOCAL_SCRATCH if self.folder.startswith("file:") else {})
+            counted.write.options(**options).parquet(f"{self.folder}/{folder}")
             self._finished[name] = {"folder": folder, "figures": observation.get}
             if self._fingerprint:
                 record = {"fingerprint": self._fingerprint, "stages": self._finished}

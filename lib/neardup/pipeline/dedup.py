@@ -38,7 +38,7 @@ def cluster(
 
     size = corpus.rows * ROW_LINE_BYTES + found["links"] * PAIR_LINE_BYTES + (found["dense_bytes"] or 0)
     partitions = workspace.partitions(size)
-    with workspace.stage("cluster", partitions):
+    with workspace.stage("cluster", partitions, long_rows=one_per_cluster or found["dense"] > 0):
         links = links_in(verified)
         labels = small(components(links, found["links"], workspace.checkpoint), 2 * found["links"])
         lines = cluster_lines(rows_with_nodes(corpus.signed, shared), links, labels, order)

@@ -23,7 +23,7 @@ def find_buckets(
     workspace: Workspace, corpus: Corpus, method: Method, check_ids: Callable[[], None], across_sides: bool = False
 ) -> Saved:
     """`check_ids` is called if two ids have the same hash."""
-    with workspace.stage("bucket"):
+    with workspace.stage("bucket", long_rows=False):
         in_bucket, size = Kind.BUCKET.lines(), F.col("bucket_size")
         shared = workspace.save(
             "shared",
@@ -63,7 +63,8 @@ def find_links(
     """The lines of `verify`. The figures count `links` and `dense` rows, and hold those for the summary."""
     members, counts = members_of_buckets(shared.frame), shared.figures
     joined_bytes = (corpus.rows + counts["cold_members"] + (counts["cold_pairs"] or 0) / 4) * SKETCH_LINE_BYTES
-    with workspace.stage("pair", workspace.partitions(joined_bytes + counts["hot_members"] * PAIR_LINE_BYTES)):
+    partitions = workspace.partitions(joined_bytes + counts["hot_members"] * PAIR_LINE_BYTES)
+    with workspace.stage("pair", partitions, long_rows=False):
         wanted = candidate_pairs(small(members, counts["cold_members"]), corpus.signed, method, across_sides)
         if counts["hot_members"]:
             wanted = wanted.unionByName(

@@ -26,8 +26,6 @@ TUNING = {
     "spark.shuffle.checksum.enabled": "false",
     "spark.shuffle.file.buffer": "256k",
     "spark.buffer.pageSize": "2m",
-    # Hadoop would write a checksum file beside each file, and fork a process to set its permissions.
-    "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
     **{f"spark.executorEnv.{name}": value for name, value in WORKER_ENVIRONMENT.items()},
 }
 # Elsewhere it is not safe to fork once native libraries are loaded.
