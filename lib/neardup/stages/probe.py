@@ -75,7 +75,7 @@ def _bloom_filter(signed: DataFrame, size: int) -> bytes:
 
 def _passing(blocks: DataFrame, bloom_filter: bytes, bands: int) -> DataFrame:
     def probe(batches: Batches) -> Batches:
-        words = np.frombuffer(bytearray(bloom_filter), np.uint64)
+        words = np.frombuffer(bloom_filter, np.uint64).copy()  # numpy gives its own arrays huge pages
         for lines in _lines(batches, bands):
             yield batch_of(id_hash=lines[rows_with_any_key(words, lines), 0].view(np.int64))
 
