@@ -57,6 +57,12 @@ class Shingler:
             return Features(self._record_sets(raw, scope), scope)
         return Features(distinct_shingles(self.units(raw, scope), self.ngram), scope)
 
+    def windows(self, values: pa.Array, widths: Iterable[int]) -> list[Ragged]:
+        """The shingles of plain text at several widths, for one reading of it."""
+        raw = from_arrow(values)
+        units = self.units(raw, np.zeros(raw.rows, np.uint64))
+        return [distinct_shingles(units, width) for width in widths]
+
     def units(self, raw: Ragged, scope: np.ndarray) -> Ragged:
         """A number for each word, character or byte. Numbers that must match are folded into `scope`."""
         text = normalise(raw)

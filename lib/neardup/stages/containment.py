@@ -1,7 +1,6 @@
 """Look for a bounded set of short items in every input row, in one pass and with no shuffle."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -25,10 +24,8 @@ def contained_items(
     """
     packed = pa.array([bytes(item["features"]) for item in items], pa.large_binary())
     rows, scope = (np.array([item[name] for item in items], np.int64) for name in ("row", "within"))
-    widths = [shingler.ngram]
     # An item with one shingle may be shorter than a shingle, and then equals a narrower window of the page.
-    if shingler.shape is Shape.TEXT and any(len(item["features"]) == 8 for item in items):
-        widths += range(1, shingler.ngram)
+    has_short_items = shingler.shape is Shape.TEXT and any(len(item["features"]) == 8 for item in items)
     top = max(1, min(top, len(items)))
 
     def search(batches: Batches) -> Batches:
@@ -36,7 +33,7 @@ def contained_items(
         for batch in batches:
             for start, values in value_slices(batch["value"]):
                 some = batch.slice(start, len(values))
-                sizes, terms = _terms_of(values, index, [replace(shingler, ngram=width) for width in widths])
+                sizes, terms = _terms_of(values, index, shingler, has_short_items)
                 best, shares = np.full((len(some), top), -1), np.empty((len(some), top))
                 fill_contained(index, terms, numbers(some["within"]).copy(), searched, best, shares)
                 searched += len(some)
@@ -53,9 +50,11 @@ def contained_items(
     return map_batches(pages.select("id", "within", "value"), search, schema, wide="value")
 
 
-def _terms_of(values: pa.Array, index: ItemIndex, shinglers: list[Shingler]) -> tuple[np.ndarray, Ragged]:
-    """Each page's number of shingles, and the index's terms among its windows of every width."""
-    shingles = [shingler.features(values).words for shingler in shinglers]
+def _terms_of(values: pa.Array, index: ItemIndex, shingler: Shingler, any_width: bool) -> tuple[np.ndarray, Ragged]:
+    """Each page's number of shingles, and the index's terms among them or its narrower windows."""
+    shingles = (
+        shingler.windows(values, range(shingler.ngram, 0, -1)) if any_width else [shingler.features(values).words]
+    )
     found = [Ragged(*terms_in(index, words)) for words in shingles]
     by_page = ragged_by(np.concatenate([np.repeat(np.arange(len(values)), part.sizes) for part in found]), len(values))
     return shingles[0].sizes, Ragged(np.concatenate([part.values for part in found])[by_page.values], by_page.offsets)
