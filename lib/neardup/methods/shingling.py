@@ -28,7 +28,7 @@ PIECE_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Shingler:
-    """A text shorter than `ngram` is one shingle, equal to that window under `replace(shingler, ngram=its length)`."""
+    """A text shorter than `ngram` is one shingle, equal to that window of a longer text (see `windows`)."""
 
     shape: Shape = Shape.TEXT
     unit: str = "word"
@@ -61,7 +61,8 @@ class Shingler:
         """The shingles of plain text at several widths, for one reading of it."""
         raw = from_arrow(values)
         units = self.units(raw, np.zeros(raw.rows, np.uint64))
-        return [distinct_shingles(units, width) for width in widths]
+        # Shingling overwrites its units.
+        return [distinct_shingles(Ragged(units.values.copy(), units.offsets), width) for width in widths]
 
     def units(self, raw: Ragged, scope: np.ndarray) -> Ragged:
         """A number for each word, character or byte. Numbers that must match are folded into `scope`."""
