@@ -59,6 +59,11 @@ def launched(master: str | None, paths: Sequence[str], meanwhile: Callable[[], o
             os.unlink(log.name)
             raise
         except Exception:
+            if b"java.lang.OutOfMemoryError" in Path(log.name).read_bytes():
+                raise InputError(
+                    f"Spark ran out of memory (its log is in {log.name}). Very large rows or row groups need up to "
+                    "4 GB a task: run fewer at once with --master 'local[1]', or use spark-submit with more memory."
+                ) from None
             print(f"neardup: Spark's log is in {log.name}", file=sys.stderr)
             raise
         os.unlink(log.name)

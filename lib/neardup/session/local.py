@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -42,6 +43,13 @@ FOR_LARGE_INPUT = """-XX:Tier4InvocationThreshold=60000 -XX:Tier4MinInvocationTh
 SMALL_INPUT_ROWS, SMALL_INPUT_BYTES, SMALL_INPUT_FILES = 1_000_000, GB, 5000
 # For files that do not state their number of rows.
 ASSUMED_ROW_BYTES = 200
+# Spark holds a dozen copies of a row on its way to Python, so a row near the size limit needs 4 GB a task.
+HUGE_ROW_BYTES = 150 << 20
+
+
+class Survey(NamedTuple):
+    is_small: bool
+    may_hold_huge_rows: bool
 
 
 def machine_size() -> tuple[int, int]:
@@ -56,15 +64,16 @@ def machine_size() -> tuple[int, int]:
     return cores, memory
 
 
-def local_sizing(cores: int, memory: int) -> tuple[int, int]:
+def local_sizing(cores: int, memory: int, huge_rows: bool = False) -> tuple[int, int]:
     """Tasks at a time, and megabytes of heap. A task takes up to 1 GB in its Python worker and 1 GB of heap."""
     tasks = max(1, min(cores, memory // (2 * GB)))
-    return tasks, max(GB, min((2 + tasks) * GB, memory // 2)) >> 20
+    return tasks, max(GB, min((2 + tasks * (4 if huge_rows else 1)) * GB, memory // 2)) >> 20
 
 
 def local_settings(paths: Sequence[str], more_java_options: Sequence[str]) -> dict[str, str]:
-    tasks, heap = local_sizing(*machine_size())
-    compiler = FOR_SMALL_INPUT if is_small(paths) else FOR_LARGE_INPUT
+    is_small, may_hold_huge_rows = survey(paths)
+    tasks, heap = local_sizing(*machine_size(), may_hold_huge_rows)
+    compiler = FOR_SMALL_INPUT if is_small else FOR_LARGE_INPUT
     # Wide survivor spaces let a batch die young, where its memory is used again.
     young = f"-Xms{heap}m -Xmn{heap // 5}m -XX:SurvivorRatio=2 -XX:-UseAdaptiveSizePolicy -XX:MaxTenuringThreshold=3"
     java_options = [*f"{JAVA_OPTIONS} {compiler} {young}".split(), *more_java_options]
@@ -79,28 +88,34 @@ def local_settings(paths: Sequence[str], more_java_options: Sequence[str]) -> di
     }
 
 
-def is_small(paths: Sequence[str]) -> bool:
-    """A guess before Spark starts, on which only speed depends. What is not a local file or folder is not small."""
+def survey(paths: Sequence[str]) -> Survey:
+    """A guess before Spark starts, from the largest file of each path. What is not local may be anything."""
+    unknown = Survey(is_small=False, may_hold_huge_rows=True)
     if not paths or not os.path.exists(paths[0]):
-        return False
-    with suppress(OSError, ValueError):
-        import pyarrow.parquet as pq
-
-        rows = size = 0.0
+        return unknown
+    rows = size = block = 0.0
+    try:
         for path in paths:
             files = {file: file.stat().st_size for file in islice(_files_in(Path(path)), SMALL_INPUT_FILES)}
             if files:
-                largest, total = max(files, key=files.__getitem__), sum(files.values())
-                is_parquet = largest.suffix == ".parquet"
-                row_bytes = (
-                    files[largest] / max(1, pq.read_metadata(largest).num_rows) if is_parquet else ASSUMED_ROW_BYTES
-                )
-                rows, size = (
-                    rows + total / row_bytes,
-                    size + total + SMALL_INPUT_BYTES * (len(files) == SMALL_INPUT_FILES),
-                )
-        return rows < SMALL_INPUT_ROWS and size < SMALL_INPUT_BYTES
-    return False
+                row_bytes, largest_block = _layout(max(files, key=files.__getitem__))
+                total = sum(files.values()) + SMALL_INPUT_BYTES * (len(files) == SMALL_INPUT_FILES)
+                rows, size, block = rows + total / row_bytes, size + total, max(block, largest_block)
+    except (OSError, ValueError):
+        return unknown
+    return Survey(rows < SMALL_INPUT_ROWS and size < SMALL_INPUT_BYTES, block > HUGE_ROW_BYTES)
+
+
+def _layout(file: Path) -> tuple[float, int]:
+    """The bytes that a row takes in a file, and the most that one row could hold once read."""
+    size = file.stat().st_size
+    if file.suffix != ".parquet":
+        return ASSUMED_ROW_BYTES, size
+    import pyarrow.parquet as pq
+
+    footer = pq.read_metadata(file)
+    groups = (footer.row_group(number).total_byte_size for number in range(footer.num_row_groups))
+    return size / max(1, footer.num_rows), max(groups, default=0)
 
 
 def _files_in(path: Path) -> Iterator[Path]:
