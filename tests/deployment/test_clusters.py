@@ -49,8 +49,8 @@ def test_a_packed_environment_serves_executors_that_lack_the_package_and_one_may
 def test_a_missing_worker_dependency_is_named_at_the_start(start, tangle, tmp_path):
     venv.create(tmp_path / "bare", symlinks=True)
     process = start(*CLUSTER, JOB, tangle[0], "out", PYSPARK_PYTHON=str(tmp_path / "bare/bin/python"))
-    printed, errors = finished(process, status=2)
-    assert "the executors' Python has no" in errors and "Traceback" not in errors and "sign: done" not in printed
+    shown = "".join(finished(process, status=2))  # spark-submit sends Python's stderr to its own stdout
+    assert "the executors' Python has no" in shown and "Traceback" not in shown and "sign: done" not in shown
 
 
 def test_the_package_runs_from_a_zip_with_no_writable_home(start, tangle, tmp_path):
