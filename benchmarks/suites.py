@@ -137,7 +137,7 @@ def surface(bench: Bench) -> None:
 
 def simhash(bench: Bench) -> None:
     """Beside text-dedup's SimHash, both at a distance of 3."""
-    corpus, table = bench.corpus("eighth/long"), Table("tool", "seconds", "peak MB")
+    corpus, table = bench.corpus("full/long"), Table("tool", "seconds", "peak MB")
     table.add("neardup", *bench.neardup("dedup", corpus, options=("--method", "simhash"))[:2])
     table.add("text-dedup", *bench.peer("text-dedup", corpus, "simhash")[:2])
 

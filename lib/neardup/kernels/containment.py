@@ -100,8 +100,15 @@ def fill_contained(
                 if item_seen[item] == stamp or index.scope[item] != scope[page]:
                     continue
                 item_seen[item] = stamp
-                wanted, common = row_of(index.terms, item), 0
+                wanted = row_of(index.terms, item)
+                # Pages that share boilerplate meet thousands of items, and most lose to those already held.
+                least = shares[page, held - 1] if held == best.shape[1] else index.rule.limit
+                if least == 1 and held == best.shape[1] and item > best[page, held - 1]:
+                    continue
+                common, hopeless = len(wanted), least * len(wanted) - 1
                 for other in wanted:
-                    common += term_seen[other] == stamp
-                if common / len(wanted) >= index.rule.limit:
+                    common -= term_seen[other] != stamp
+                    if common < hopeless:
+                        break
+                if common / len(wanted) >= least:
                     held = offer(index.rule, best[page], shares[page], held, item, common / len(wanted))
