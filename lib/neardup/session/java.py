@@ -65,7 +65,7 @@ class ClassArchive:
         return [f'"-XX:SharedArchiveFile={self._saved}"'] if self._saved and self._saved.exists() else []
 
     def settle(self, is_whole: bool) -> None:
-        """Call once the JVM has exited. Only the two newest archives are kept, since each is some 150 MB."""
+        """Call once the JVM has exited. Only the two newest archives are kept, since each is some 190 MB."""
         if self._new and self._saved:
             with suppress(OSError):
                 if is_whole:
