@@ -115,7 +115,6 @@ def test_a_driver_killed_in_each_stage_in_turn_leaves_the_earlier_result_and_goe
     for stage in ("sign", "bucket", "pair", "verify", "cluster", "write"):
         process = start(*job, *CERTAIN)
         next(line for line in process.stdout if f"{stage}: started" in line)
-        time.sleep(0.2)
         for member in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
                 member.kill()
