@@ -11,7 +11,7 @@ from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
 from neardup.methods.minhash import MinHash
 from neardup.pipeline.containment import find_contained
-from neardup.pipeline.corpus import method_for, require_unique_ids, sign_input, sign_with_features, width_of
+from neardup.pipeline.corpus import method_for, require_unique_ids, save_signed, sign_input, width_of
 from neardup.pipeline.match import best_matches
 from neardup.pipeline.summary import describe_run, guard_drops, surviving_rows
 from neardup.settings import MatchOptions, Rows
@@ -122,7 +122,7 @@ def _search_contained(
     if isinstance(side, Store):
         items, counts = reference_items(workspace, side)
     else:
-        items, counts = sign_with_features(workspace, side, method, "reference")
+        items, counts = save_signed(workspace, side, method, "reference", with_features=True)
         with workspace.stage("sign", workspace.partitions(100 * counts["lines"])):
             require_unique_ids(items, side)
     return *find_contained(workspace, prepared, items, counts, method, options.top), counts["lines"]

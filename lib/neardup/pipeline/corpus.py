@@ -75,12 +75,19 @@ def method_for(likeness: Likeness, shape: Shape, width: Width) -> Method:
     return method.for_width(int(width)) if width else method
 
 
+def save_signed(
+    workspace: Workspace, prepared: Prepared, method: Method, name: str, with_features: bool, **figures: Column
+) -> Saved:
+    with workspace.stage("sign"):
+        numbered = sign(prepared.rows, method, with_features).withColumn("row", F.monotonically_increasing_id())
+        saved = workspace.save(name, numbered, **corpus_figures(), **figures)
+    require_no_null_ids(saved.figures["null_ids"], prepared)
+    return saved
+
+
 def sign_input(workspace: Workspace, prepared: Prepared, method: Method, name: str = "signed") -> Corpus:
     """Features are as large as the text, so they are not saved: the few rows that need them are read again."""
-    with workspace.stage("sign"):
-        numbered = sign(prepared.rows, method).withColumn("row", F.monotonically_increasing_id())
-        signed, figures = workspace.save(name, numbered, **corpus_figures())
-    require_no_null_ids(figures["null_ids"], prepared)
+    signed, figures = save_signed(workspace, prepared, method, name, with_features=False)
 
     def features_for(wanted: DataFrame, lines: int) -> DataFrame:
         named = signed.select(F.col("row").alias("node"), "id", "content").join(small(wanted, lines), "node", "inner")
@@ -88,14 +95,6 @@ def sign_input(workspace: Workspace, prepared: Prepared, method: Method, name: s
         return with_features(values.drop("id"), method)
 
     return Corpus(signed.withColumn("id_hash", F.xxhash64("id")), features_for, figures)
-
-
-def sign_with_features(workspace: Workspace, prepared: Prepared, method: Method, name: str, **figures: Column) -> Saved:
-    with workspace.stage("sign"):
-        numbered = sign(prepared.rows, method, with_features=True).withColumn("row", F.monotonically_increasing_id())
-        saved = workspace.save(name, numbered, **corpus_figures(), **figures)
-    require_no_null_ids(saved.figures["null_ids"], prepared)
-    return saved
 
 
 def corpus_with_features(signed: DataFrame, rows: int) -> Corpus:

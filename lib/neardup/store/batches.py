@@ -8,7 +8,7 @@ from pyspark.sql.types import StructType
 
 from neardup.errors import InputError
 from neardup.io.workspace import Workspace
-from neardup.pipeline.corpus import method_for, require_unique_ids, sign_with_features, width_of
+from neardup.pipeline.corpus import method_for, require_unique_ids, save_signed, width_of
 from neardup.pipeline.summary import describe_run, guard_drops
 from neardup.settings import STORED_SETTINGS, DeleteOptions, UpdateOptions
 from neardup.stages.batches import refusal
@@ -30,7 +30,7 @@ def update(workspace: Workspace, store: Store, rows: DataFrame, options: UpdateO
     state = store.manifest or Manifest(layout=_first_layout(prepared, options))
     prepared, method = conformed(prepared, state.layout, store), state.layout.method()
     identifying = ["id", "content", "identity", *(ordering.column for ordering in prepared.keep_order)]
-    batch, figures = sign_with_features(workspace, prepared, method, "batch", digest=_digest(*identifying))
+    batch, figures = save_signed(workspace, prepared, method, "batch", with_features=True, digest=_digest(*identifying))
     digest = f"{figures['lines']}:{figures['digest']}"
     if options.batch_id in state.batches:
         return _replay(store, options.batch_id, "update", digest)

@@ -31,14 +31,15 @@ def write_changes(
     store, method, settings = segment.store, state.layout.method(), state.layout.settings
     size_bytes = ROW_LINE_BYTES * (min(state.live_rows, 16 * incoming.rows) + incoming.rows)
     with workspace.stage("probe", workspace.partitions(size_bytes)):
-        before, stored = _touched(workspace, store, state, incoming)
+        before, stored = _touched(workspace, store, state, incoming, method.bands)
         batch_ids = small(incoming.frame.select("id"), incoming.rows)
         gone = segment.write("removed", stored.frame.select("id", "arrival").join(batch_ids, "id", "left_semi"))[
             "lines"
         ]
         removed = segment.read("removed", schema_of(state, "removed"))
 
-    rows, count = stored.frame, stored.figures["lines"] - gone + incoming.adds * incoming.rows
+    new_rows = incoming.adds * incoming.rows
+    rows, count = stored.frame, stored.figures["lines"] - gone + new_rows
     rows = rows.join(small(removed.select("id"), gone), "id", "left_anti") if gone else rows
     corpus = corpus_with_features(rows.unionByName(incoming.frame) if incoming.adds else rows, count)
     order = Order([*keep_orderings(settings["keep"]), Ordering("arrival")], naming=["arrival"])
@@ -62,7 +63,6 @@ def write_changes(
             restored=F.count_if(F.expr("keep and not previous_keep")),
         )
 
-    new_rows = incoming.adds * incoming.rows
     written = {"rows": new_rows, "keys": new_rows, "removed": gone, "changes": counts["lines"]}
     added = {table: [segment.folder(table)] for table, lines_written in written.items() if lines_written}
     added["verdicts"] = added.get("changes", [])
@@ -77,12 +77,14 @@ def write_changes(
     return state.model_copy(update=following), summary | {name: figures[name] for name in ("candidates", "hot_buckets")}
 
 
-def _touched(workspace: Workspace, store: Store, state: Manifest, incoming: Incoming) -> tuple[DataFrame, Saved]:
+def _touched(
+    workspace: Workspace, store: Store, state: Manifest, incoming: Incoming, bands: int
+) -> tuple[DataFrame, Saved]:
     """The verdicts and the stored rows that the batch names or shares a bucket with, and the rest of their clusters.
 
     No link leaves that set, so deciding it alone gives what deciding the whole store would.
     """
-    reached, bands = incoming.frame.selectExpr("xxhash64(id) as id_hash"), state.layout.method().bands
+    reached = incoming.frame.selectExpr("xxhash64(id) as id_hash")
     if incoming.adds and state.live_rows:
         reached = reached.union(sharing_a_key(read_table(store, state, "keys"), incoming.frame, incoming.rows, bands))
     reached, count = workspace.checkpoint("reached", reached)
