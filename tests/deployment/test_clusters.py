@@ -1,8 +1,9 @@
 """Real executors, Spark Connect, and installed packages."""
 
+import os
 import shutil
+import signal
 import sys
-import time
 import venv
 import zipfile
 from contextlib import suppress
@@ -25,6 +26,15 @@ def finished(process, status=0):
     return printed, errors
 
 
+def descendants_running(process, command):
+    """Hadoop forks helpers that last a moment, so any of them may be gone before it is looked at."""
+    found = []
+    for member in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            found += [member] * (command in " ".join(member.cmdline()))
+    return found
+
+
 def test_a_packed_environment_serves_executors_that_lack_the_package_and_one_may_die(start, tangle, tmp_path):
     source, expected = tangle
     shipped = (
@@ -38,10 +48,8 @@ def test_a_packed_environment_serves_executors_that_lack_the_package_and_one_may
         *CLUSTER, *shipped, *sized, JOB, source, "out", *CERTAIN, PYSPARK_PYTHON="./env/bin/python", PYTHONPATH=""
     )
     next(line for line in process.stdout if "verify: started" in line)
-    time.sleep(1)
-    family = psutil.Process(process.pid).children(recursive=True)
-    assert any("./env/bin/python" in member.cmdline() for member in family)
-    next(member for member in family if "CoarseGrainedExecutorBackend" in " ".join(member.cmdline())).kill()
+    assert descendants_running(process, "./env/bin/python")
+    descendants_running(process, "CoarseGrainedExecutorBackend")[0].kill()
     finished(process)
     assert verdicts_in(tmp_path / "out") == expected
 
@@ -115,9 +123,8 @@ def test_a_driver_killed_in_each_stage_in_turn_leaves_the_earlier_result_and_goe
     for stage in ("sign", "bucket", "pair", "verify", "cluster", "write"):
         process = start(*job, *CERTAIN)
         next(line for line in process.stdout if f"{stage}: started" in line)
-        for member in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                member.kill()
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
         assert summary_in(output)["settings"]["threshold"] == 1 and verdicts_in(output) == earlier != expected
     finished(start(*job, *CERTAIN))
     assert verdicts_in(output) == expected and "links" in summary_in(output)["reused"]
