@@ -1,6 +1,11 @@
 import os
+import pickle
 import subprocess
 import sys
+
+from pyspark import cloudpickle
+
+from neardup.kernels.digests import digests
 
 SCRIPT = """
 import tempfile, numpy
@@ -24,3 +29,8 @@ def test_a_second_process_loads_cached_kernels_unless_others_could_have_written_
 
 def test_kernels_run_where_no_folder_is_writable():
     assert cache_hits("/dev/null/none") == 0
+
+
+def test_a_kernel_in_a_closure_travels_by_name_and_so_is_not_compiled_again():
+    sent = cloudpickle.dumps(digests)
+    assert b"numba" not in sent and pickle.loads(sent) is digests
