@@ -1,33 +1,49 @@
-"""A blocked Bloom filter (Putze, Sanders and Singler, 2007): all of a key's bits lie in one word."""
+"""Two blocked Bloom filters in one array (Putze, Sanders and Singler, 2007): all of a key's bits lie in one word.
+
+The first quarter is a coarse filter, which stays in cache and stops most strays. Only the rest reach the fine one.
+Keys must be well mixed.
+"""
 
 import numpy as np
 
+from neardup.kernels.bits import mix
 from neardup.kernels.jit import inlined, kernel
+from neardup.kernels.memory import U
 
 
 @inlined
 def _bits_of(key: np.uint64) -> np.uint64:
-    bits = np.uint64(0)
+    bits = U(0)
     for shift in (34, 40, 46, 52, 58):
-        bits |= np.uint64(1) << ((key >> np.uint64(shift)) & np.uint64(63))
+        bits |= U(1) << (key >> U(shift) & U(63))
     return bits
+
+
+@inlined
+def _place(key: np.uint64, first: int, end: int) -> np.uint64:
+    return U(first) + ((key & U(0xFFFFFFFF)) * U(end - first) >> U(32))
+
+
+@inlined
+def _holds(words: np.ndarray, key: np.uint64, first: int, end: int) -> bool:
+    return _bits_of(key) & ~words[_place(key, first, end)] == U(0)
 
 
 @kernel
 def add_keys(words: np.ndarray, keys: np.ndarray) -> None:
-    """The number of words is a power of two, and keys are well mixed."""
+    coarse = len(words) // 4
     for key in keys:
-        words[key & np.uint64(len(words) - 1)] |= _bits_of(key)
+        words[_place(key, 0, coarse)] |= _bits_of(key)
+        words[_place(mix(key), coarse, len(words))] |= _bits_of(mix(key))
 
 
 @kernel
 def rows_with_any_key(words: np.ndarray, lines: np.ndarray) -> np.ndarray:
     """A line is one word that names a row, and then its keys."""
-    found = np.zeros(len(lines), np.bool_)
+    found, coarse = np.zeros(len(lines), np.bool_), len(words) // 4
     for row in range(len(lines)):
-        hits = 0
         for column in range(1, lines.shape[1]):
             key = lines[row, column]
-            hits += _bits_of(key) & ~words[key & np.uint64(len(words) - 1)] == np.uint64(0)
-        found[row] = hits > 0
+            if _holds(words, key, 0, coarse) and _holds(words, mix(key), coarse, len(words)):
+                found[row] = True
     return found
