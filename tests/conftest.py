@@ -13,23 +13,22 @@ def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
-    from neardup.session.local import DAEMON, TUNING
+    from neardup.session.local import TUNING
+    from neardup.session.stand_by import daemon_standing_by
 
-    session = (
-        SparkSession.builder.master("local[2]")
-        .config(map=TUNING | DAEMON)
-        .config("spark.driver.memory", "3g")
-        .config(
-            "spark.driver.extraJavaOptions", "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=400m"
-        )
-        .config("spark.ui.enabled", "false")
-        .config("spark.ui.showConsoleProgress", "false")
-        .config("spark.sql.shuffle.partitions", "2")
-        .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse")))
-        .getOrCreate()
-    )
-    yield session
-    session.stop()
+    settings = {
+        "spark.driver.memory": "3g",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=400m",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+    }
+    with (
+        daemon_standing_by() as daemon,
+        SparkSession.builder.master("local[2]").config(map=TUNING | daemon | settings).getOrCreate() as session,
+    ):
+        yield session
 
 
 @pytest.fixture
@@ -57,3 +56,17 @@ def command(spark, capsys):
         return status, printed.err if status else printed.out
 
     return run
+
+
+@pytest.fixture
+def configure(spark):
+    """Set SQL settings for one test, as a cluster's defaults would."""
+    keys = set()
+
+    def set_setting(key, value):
+        keys.add(key)
+        spark.conf.set(key, value)
+
+    yield set_setting
+    for key in keys:
+        spark.conf.unset(key)

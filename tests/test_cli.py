@@ -33,6 +33,7 @@ def refusal(capsys, monkeypatch):
         ("--method euclidean", "needs --max-distance"),
         ("--method simhash --threshold 0.9", "give --max-distance"),
         ("--max-distance 2", "give --threshold"),
+        ("--method simhash --max-distance 40", "well below that"),
         ("--partition-by day", "add --write-kept"),
         ("--master yarn --remote sc://localhost", "not both"),
         ("--config missing.toml", "cannot be read"),

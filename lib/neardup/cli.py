@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 
 from neardup import settings
 from neardup.errors import InputError
+from neardup.methods import build_method
 from neardup.session import spark_for
 from neardup.version import __version__
 
@@ -38,6 +39,7 @@ COMMANDS = {
     ),
     "report": Command("OUTPUT", settings.ReportJob, "Write report.html and review.csv into a result's folder."),
 }
+BAND_OPTIONS = {"threshold", "recall", "max_distance", "bands", "rows_per_band"}
 
 
 def _flag_for(name: str, field: FieldInfo) -> click.Option:
@@ -73,6 +75,8 @@ def _click_command(name: str, command: Command) -> click.Command:
             raise InputError(f"a path is empty. Give {command.paths}.")
         given = {option: value for option, value in flags.items() if value not in (None, ())}
         options = command.options.of(**(_read_config(config) if config else {}) | given)
+        if isinstance(options, settings.DedupJob) and options.model_fields_set & BAND_OPTIONS:
+            build_method(options)  # refuses, before Spark starts, what no bands can meet
         module = f"neardup.commands.{name}"
         with spark_for(options, list(filter(None, paths)), meanwhile=lambda: import_module(module)) as spark:
             import_module(module).run(spark, options, *paths)

@@ -1,46 +1,48 @@
 """Local mode's parent of the Python workers: PySpark's own, after loading once what every worker would load.
 
-Loading takes over a second, and Spark starts its daemon only for the first task. So the command starts a stand-by
+Loading takes two seconds, and Spark starts its daemon only for the first task. So the command starts a stand-by
 beside the JVM, and the daemon that Spark starts hands its pipes over to that.
 """
 
 import gc
 import json
 import os
+import re
 import select
 import socket
 import sys
+from collections.abc import Callable
 from importlib.machinery import PathFinder
 
 STAND_BY_ADDRESS = "NEARDUP_STAND_BY"
 
 
-def load() -> None:
-    # Spark puts PySpark first as a zip of sources, which every process would compile. An installed one is the same.
-    folders = [entry for entry in sys.path if not entry.endswith((".zip", ".jar"))]
-    if all(PathFinder.find_spec(name, folders) for name in ("pyspark", "py4j")):
-        sys.path = folders
+def prefer_installed_pyspark() -> None:
+    """Spark puts PySpark first on the path as a zip of sources, which every process would compile."""
+    others = [entry for entry in sys.path if not re.search(r"/(pyspark|py4j-[^/]*)\.zip$|\.jar$", entry)]
+    if all(PathFinder.find_spec(name, others) for name in ("pyspark", "py4j")):
+        sys.path = others
+
+
+def load(is_wanted: Callable[[], object]) -> None:
+    prefer_installed_pyspark()
     gc.disable()
     import pyspark.daemon
     import pyspark.worker  # noqa: F401
-    from numba.core.registry import cpu_target
 
     import neardup.stages.decide  # noqa: F401
+    from neardup.stages.rehearsal import rehearse
 
-    cpu_target.target_context.refresh()
+    for _ in rehearse():
+        if is_wanted():
+            break
     gc.freeze()  # PySpark collects garbage after every task, and need not look at all this again
     gc.enable()
 
 
-def serve() -> None:
-    from pyspark.daemon import manager
-
-    manager()
-
-
 def stand_by(listener: socket.socket) -> None:
     """Fork a daemon for each hand-over, until the command that started this process ends and so closes stdin."""
-    load()
+    load(is_wanted=lambda: select.select([listener.fileno(), 0], [], [], 0)[0])
     while 0 not in select.select([listener.fileno(), 0], [], [])[0]:
         caller, _ = listener.accept()
         _, pipes, _, _ = socket.recv_fds(caller, 1, 3)
@@ -51,7 +53,9 @@ def stand_by(listener: socket.socket) -> None:
                 os.close(pipe)
             sys.argv, environment = json.loads(caller.makefile().readline())
             os.environ.update(environment)
-            serve()
+            from pyspark.daemon import manager
+
+            manager()
         for pipe in (*pipes, caller.detach()):
             os.close(pipe)
 
@@ -68,8 +72,5 @@ def hand_over(address: str) -> None:
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--stand-by"]:
         stand_by(socket.socket(fileno=int(sys.argv[2])))
-    elif STAND_BY_ADDRESS in os.environ:
-        hand_over(os.environ[STAND_BY_ADDRESS])
     else:
-        load()
-        serve()
+        hand_over(os.environ[STAND_BY_ADDRESS])

@@ -12,14 +12,21 @@ def test_missing_java_gets_a_remedy(monkeypatch, tmp_path):
         require_java("4.0.0")
 
 
-@pytest.mark.parametrize(("spark_version", "java", "major"), [("4.1.0", "1.8.0_402", 8), ("3.5.1", "21.0.2", 21)])
-def test_unsupported_java_gets_a_remedy(monkeypatch, tmp_path, spark_version, java, major):
+@pytest.mark.parametrize(
+    ("spark_version", "said", "cause"),
+    [
+        ("4.1.0", 'openjdk version "1.8.0_402"', "not 8"),
+        ("3.5.1", 'openjdk version "21.0.2"', "not 21"),
+        ("4.1.0", "Unrecognized option: -Xfast", "does not start: Unrecognized option: -Xfast"),
+    ],
+)
+def test_unsupported_java_gets_a_remedy(monkeypatch, tmp_path, spark_version, said, cause):
     program = tmp_path / "bin/java"
     program.parent.mkdir()
-    program.write_text(f"#!/bin/sh\necho 'openjdk version \"{java}\"' >&2\n")
+    program.write_text(f"#!/bin/sh\necho '{said}' >&2\n")
     program.chmod(0o755)
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
-    with pytest.raises(InputError, match=f"not {major}. Install Java 17"):
+    with pytest.raises(InputError, match=f"{cause}. Install Java 17"):
         require_java(spark_version)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from neardup.methods import SEPARATOR, Shape, build_method
+from neardup.methods import SEPARATOR, build_method
 from neardup.methods.hamming import BitSampling
 from neardup.report.curve import print_curve, print_splits
 from neardup.report.limits import Limit
@@ -18,15 +18,13 @@ if TYPE_CHECKING:
 
     from neardup.report.estimate import Estimate
 
-SHAPES = {"hamming": Shape.BITS, "cosine": Shape.VECTOR, "euclidean": Shape.VECTOR}
 EXCERPT_CHARACTERS = 160
 
 
 def run(spark: "SparkSession | None", options: PlanJob, input_path: str | None) -> None:
     console = plain_console()
     found = _estimate(spark, options, input_path) if spark and input_path else None
-    shape = SHAPES.get(options.method, Shape.TEXT)
-    method_of = found.method_of if found else lambda likeness: build_method(likeness, shape)
+    method_of = found.method_of if found else build_method
     method = method_of(options)
     print_curve(console, options, method)
     if isinstance(method, BitSampling):

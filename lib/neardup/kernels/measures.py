@@ -28,6 +28,11 @@ def reaches(rule: Rule, score: float) -> bool:
     return score <= rule.limit if rule.measure >= FIRST_DISTANCE else score >= rule.limit
 
 
+def reaching(rule: Rule, scores: np.ndarray) -> np.ndarray:
+    """`reaches`, by numpy."""
+    return reaches.py_func(rule, scores)  # type: ignore[attr-defined]
+
+
 @inlined
 def closeness(rule: Rule, score: float) -> float:
     """Larger is better, whatever the measure."""

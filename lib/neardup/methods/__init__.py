@@ -28,5 +28,10 @@ class Shape(Enum):
         return self in (Shape.BITS, Shape.VECTOR, Shape.SIGNATURES)
 
 
-def build_method(settings: "Likeness", shape: Shape) -> "Method":
+_USUAL_SHAPES = {"hamming": Shape.BITS, "cosine": Shape.VECTOR, "euclidean": Shape.VECTOR}
+
+
+def build_method(settings: "Likeness", shape: Shape | None = None) -> "Method":
+    """Without a shape, for the values that the method usually takes."""
+    shape = shape or _USUAL_SHAPES.get(settings.method, Shape.TEXT)
     return import_module(f"neardup.methods.{settings.method}").build(settings, shape)

@@ -2,11 +2,14 @@
 
 import os
 import sys
+import sysconfig
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from neardup.daemon import prefer_installed_pyspark
 from neardup.errors import InputError
 from neardup.settings import Connecting
 
@@ -26,13 +29,15 @@ def spark_for(
         raise InputError(
             "PySpark is not installed. Run this with spark-submit, or install neardup with its [spark] extra."
         )
+    if runs_installed_pyspark():
+        prefer_installed_pyspark()
     from pyspark.sql import SparkSession
 
     if options.remote:
         if not (find_spec("grpc") and find_spec("grpc_status")):
             raise InputError("--remote needs the Spark Connect client. Install neardup with its [connect] extra.")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # for --remote local[N], which starts a server here
-        with _stopping(SparkSession.builder.remote(options.remote).getOrCreate()) as spark:
+        with SparkSession.builder.remote(options.remote).getOrCreate() as spark:
             yield spark
     elif active := SparkSession.getActiveSession():
         yield active
@@ -41,7 +46,7 @@ def spark_for(
             raise InputError("spark-submit has chosen the master. Give --master to spark-submit, before the script.")
         from neardup.session.submitted import submitted
 
-        with _stopping(submitted(meanwhile)) as spark:
+        with submitted(meanwhile) as spark:
             yield spark
     else:
         from neardup.session.launch import launched
@@ -50,9 +55,12 @@ def spark_for(
             yield spark
 
 
-@contextmanager
-def _stopping(spark: "SparkSession") -> Iterator["SparkSession"]:
-    try:
-        yield spark
-    finally:
-        spark.stop()
+def runs_installed_pyspark() -> bool:
+    """Whether SPARK_HOME is this Python's own PySpark."""
+    return Path(os.environ.get("SPARK_HOME", "")).resolve() == Path(sysconfig.get_path("purelib"), "pyspark").resolve()
+
+
+def stop(spark: "SparkSession") -> None:
+    """For a process that is about to end, and so need not wait half a second for PySpark's accumulator thread."""
+    spark.sparkContext._accumulatorServer = None  # type: ignore[assignment]
+    spark.stop()

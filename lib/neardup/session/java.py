@@ -24,6 +24,8 @@ def require_java(spark_version: str) -> Java:
     home = os.environ.get("JAVA_HOME")
     program = shutil.which(f"{home}/bin/java" if home else "java")
     said = subprocess.run([program, "-version"], capture_output=True, text=True).stderr if program else ""
+    if program and 'version "' not in said:
+        raise InputError(f"{program} does not start: {' '.join(said.split())[:300]}. {REMEDY}")
     if not (version := re.search(r'version "(?:1\.)?(\d+).*', said, re.DOTALL)):
         raise InputError(
             f"Spark needs Java, and there is none {f'in JAVA_HOME ({home})' if home else 'on the PATH'}. {REMEDY}"

@@ -1,7 +1,6 @@
 """Settings for Spark on one machine. Much of a short run is the JVM warming up, and most of these shorten that."""
 
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -20,6 +19,9 @@ WORKER_ENVIRONMENT = {
 }
 TUNING = {
     "spark.python.sql.dataFrameDebugging.enabled": "false",
+    # Our plans gain nothing from these passes.
+    "spark.sql.lightweightPlanChangeValidation": "false",
+    "spark.sql.constraintPropagation.enabled": "false",
     # Shuffles carry hashes, and never leave the machine.
     "spark.shuffle.compress": "false",
     "spark.shuffle.spill.compress": "false",
@@ -29,8 +31,6 @@ TUNING = {
     "spark.buffer.pageSize": "2m",
     **{f"spark.executorEnv.{name}": value for name, value in WORKER_ENVIRONMENT.items()},
 }
-# Elsewhere it is not safe to fork once native libraries are loaded.
-DAEMON = {"spark.python.daemon.module": "neardup.daemon"} if sys.platform == "linux" else {}
 LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
 
 JAVA_OPTIONS = """-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -XX:MetaspaceSize=256m
@@ -41,8 +41,7 @@ FOR_LARGE_INPUT = """-XX:Tier4InvocationThreshold=60000 -XX:Tier4MinInvocationTh
     -XX:Tier4CompileThreshold=100000 -XX:Tier4BackEdgeThreshold=200000 -XX:FreqInlineSize=80 -XX:InlineSmallCode=600
     -XX:MaxInlineLevel=6 -XX:LoopOptsCount=5"""
 SMALL_INPUT_ROWS, SMALL_INPUT_BYTES, SMALL_INPUT_FILES = 1_000_000, GB, 5000
-# For files that do not state their number of rows.
-ASSUMED_ROW_BYTES = 200
+HEAD_BYTES = 1 << 16
 # Spark holds a dozen copies of a row on its way to Python, so a row near the size limit needs 4 GB a task.
 HUGE_ROW_BYTES = 150 << 20
 
@@ -75,13 +74,15 @@ def local_settings(paths: Sequence[str], more_java_options: Sequence[str]) -> di
     tasks, heap = local_sizing(*machine_size(), may_hold_huge_rows)
     compiler = FOR_SMALL_INPUT if is_small else FOR_LARGE_INPUT
     # Wide survivor spaces let a batch die young, where its memory is used again.
-    young = f"-Xms{heap}m -Xmn{heap // 5}m -XX:SurvivorRatio=2 -XX:-UseAdaptiveSizePolicy -XX:MaxTenuringThreshold=3"
+    young = (
+        f"-Xms{heap}m -Xmn{heap * 2 // 5}m -XX:SurvivorRatio=2 -XX:-UseAdaptiveSizePolicy -XX:MaxTenuringThreshold=3"
+    )
     java_options = [*f"{JAVA_OPTIONS} {compiler} {young}".split(), *more_java_options]
     return {
         **TUNING,
-        **DAEMON,
         **LOOPBACK,
         "spark.ui.enabled": "false",
+        "spark.sql.ui.explainMode": "simple",
         "spark.master": f"local[{tasks}]",
         "spark.driver.memory": f"{heap}m",
         "spark.driver.defaultJavaOptions": " ".join(java_options),
@@ -110,7 +111,9 @@ def _layout(file: Path) -> tuple[float, int]:
     """The bytes that a row takes in a file, and the most that one row could hold once read."""
     size = file.stat().st_size
     if file.suffix != ".parquet":
-        return ASSUMED_ROW_BYTES, size
+        # Spark handles each line of a CSV file as a row. Compressed bytes come out at a fair guess, 256 a row.
+        with file.open("rb") as content:
+            return HEAD_BYTES / (content.read(HEAD_BYTES).count(b"\n") + 1), size
     import pyarrow.parquet as pq
 
     footer = pq.read_metadata(file)

@@ -3,43 +3,47 @@
 import os
 import shutil
 import sys
-import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
-from neardup.session.local import DAEMON, LOOPBACK, TUNING
+from neardup.session import runs_installed_pyspark, stop
+from neardup.session.local import LOOPBACK, TUNING
+from neardup.session.stand_by import daemon_standing_by
 
 
-def submitted(meanwhile: Callable[[], object]) -> SparkSession:
-    if "SPARK_REMOTE" in os.environ:
-        return SparkSession.builder.getOrCreate()
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(meanwhile)
-        SparkContext._ensure_initialized()  # connects to spark-submit's JVM, which has the user's settings
-        given = SparkConf()
-        defaults = {} if _logging_is_configured(given) else {"spark.log.level": "FATAL"}
-        if given.get("spark.master", "local").split("[")[0] == "local":
-            defaults |= TUNING | LOOPBACK | (DAEMON if _workers_have_this_package(given) else {})
-        for key, value in defaults.items():
-            given.setIfMissing(key, value)
-        return SparkSession.builder.config(conf=given).getOrCreate()
+@contextmanager
+def submitted(meanwhile: Callable[[], object]) -> Iterator[SparkSession]:
+    with ExitStack() as stack:
+        if "SPARK_REMOTE" in os.environ:
+            yield stack.enter_context(SparkSession.builder.getOrCreate())
+            return
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(meanwhile)
+            SparkContext._ensure_initialized()  # connects to spark-submit's JVM, which has the user's settings
+            given = SparkConf()
+            defaults = {} if _logging_is_configured(given) else {"spark.log.level": "FATAL"}
+            if given.get("spark.master", "local").split("[")[0] == "local":
+                defaults |= TUNING | LOOPBACK
+                if _workers_are_like_this_process(given):
+                    defaults |= stack.enter_context(daemon_standing_by())
+            for key, value in defaults.items():
+                given.setIfMissing(key, value)
+            spark = SparkSession.builder.config(conf=given).getOrCreate()
+        stack.callback(stop, spark)
+        yield spark
 
 
-def _workers_have_this_package(given: SparkConf) -> bool:
-    """From their start, which is too early for --py-files."""
+def _workers_are_like_this_process(given: SparkConf) -> bool:
+    """In their Python, their PySpark, and what they find as they start, which is too early for --py-files."""
     python = shutil.which(os.environ.get("PYSPARK_PYTHON", "python3")) or ""
     is_same = os.path.dirname(python) == os.path.dirname(sys.executable) and os.path.samefile(python, sys.executable)
-    # The daemon uses the installed PySpark, so that must be the one whose spark-submit this is.
-    installed = Path(sysconfig.get_path("purelib"), "pyspark").resolve()
-    return (
-        is_same
-        and not given.get("spark.submit.pyFiles")
-        and Path(os.environ.get("SPARK_HOME", "")).resolve() == installed
-    )
+    has_own_setup = given.get("spark.submit.pyFiles") or "spark.executorEnv." in given.toDebugString()
+    return is_same and not has_own_setup and runs_installed_pyspark()
 
 
 def _logging_is_configured(given: SparkConf) -> bool:

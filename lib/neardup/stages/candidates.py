@@ -67,7 +67,7 @@ def _may_link(method: Method) -> Iterator[str]:
 def hot_groups(members: DataFrame, signed: DataFrame, method: Method, budget: int) -> DataFrame:
     """`group`, `node`. A group too large for one task is cut into slices, and each two slices become a group."""
     rows = members.where(is_hot(method)).join(signed.selectExpr("row as node", "size"), "node", "inner")
-    rows = rows.select("hub", "node", "size").distinct()
+    rows = rows.select("hub", "node", "size").repartition("hub").distinct()  # one shuffle serves the window too
     words = f"sum(size + {2 * method.bands + HOT_ROW_WORDS}) over (partition by hub)"
     rows = rows.selectExpr(
         "*", f"greatest(2, ceil({words} / {HOT_SLICE_WORDS})) as slices", "count(*) over (partition by hub) as members"

@@ -56,7 +56,7 @@ def sign(rows: DataFrame, method: Method, with_features: bool = False) -> DataFr
     def signatures(batches: Iterator[tuple[pd.Series, pd.Series, pd.Series]]) -> Iterator[pd.DataFrame]:
         with on_executor():
             require_version(drivers_version)
-            yield from _sign_partition(batches, method, with_features)
+            yield from sign_partition(batches, method, with_features)
 
     pieces = in_pieces(rows, "value")
     # Marked non-deterministic only so that Spark neither runs it once a field nor moves the filter below it.
@@ -65,7 +65,7 @@ def sign(rows: DataFrame, method: Method, with_features: bool = False) -> DataFr
     return signed.where(ENDS_VALUE).select(*others, "signature.*")
 
 
-def _sign_partition(
+def sign_partition(
     batches: Iterator[tuple[pd.Series, pd.Series, pd.Series]], method: Method, with_features: bool
 ) -> Iterator[pd.DataFrame]:
     joiner = Joiner()

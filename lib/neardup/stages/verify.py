@@ -12,7 +12,7 @@ from neardup.errors import InputError
 from neardup.kernels.grouping import positions_in
 from neardup.kernels.hot import OverBudgetError, best_links, connecting_links
 from neardup.kernels.linking import Links, SignedRows
-from neardup.kernels.measures import FIRST_DISTANCE, Rule, measure_pairs
+from neardup.kernels.measures import Rule, measure_pairs, reaching
 from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
 from neardup.methods.base import Method
 from neardup.stages.batches import Batches, batch_of, map_batches, numbers, whole_groups
@@ -56,11 +56,7 @@ def verify(
         for table in whole_groups(batches, "group"):
             words = from_arrow(table["features"], np.uint64)
             pair = _measure_pairs(table, words, method.rule)
-            reached = (
-                pair.score <= method.rule.limit
-                if method.rule.measure >= FIRST_DISTANCE
-                else pair.score >= method.rule.limit
-            )
+            reached = reaching(method.rule, pair.score)
             yield _link_lines([Links(*(column[reached] for column in pair))])
             with explaining_budget(budget):
                 yield from _search_hot_groups(table, words, method, search)

@@ -1,0 +1,42 @@
+"""Starting the stand-by of `neardup.daemon`, which loads the workers' libraries while the JVM starts."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from neardup.daemon import STAND_BY_ADDRESS
+from neardup.session.local import WORKER_ENVIRONMENT
+
+
+@contextmanager
+def daemon_standing_by(log: IO[str] | None = None) -> Iterator[dict[str, str]]:
+    """Gives the settings that lead Spark to it."""
+    # Elsewhere it is not safe to fork once native libraries are loaded.
+    if sys.platform != "linux":
+        yield {}
+        return
+    # In a folder of its own, which no other user can enter. The name of a socket must be short.
+    with tempfile.TemporaryDirectory(prefix="neardup-", dir="/tmp" if os.access("/tmp", os.W_OK) else None) as folder:
+        with socket.create_server(f"{folder}/daemon", family=socket.AF_UNIX) as listener:  # type: ignore[arg-type]
+            process = subprocess.Popen(
+                [sys.executable, "-m", "neardup.daemon", "--stand-by", str(listener.fileno())],
+                env=os.environ | WORKER_ENVIRONMENT | {"PYTHONHASHSEED": "0"},
+                pass_fds=[listener.fileno()],
+                start_new_session=True,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+            )
+        try:
+            yield {
+                "spark.python.daemon.module": "neardup.daemon",
+                f"spark.executorEnv.{STAND_BY_ADDRESS}": f"{folder}/daemon",
+            }
+        finally:
+            process.kill()
+            process.wait()
