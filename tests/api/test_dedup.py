@@ -8,6 +8,7 @@ from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 import neardup
+from neardup.pipeline import corpus
 from neardup.stages import candidates, columns, components
 from tests import reference
 from tests.reference import as_verdicts, words
@@ -250,3 +251,10 @@ def test_runs_leave_no_trace_in_the_session_or_in_each_other(spark, frame, tmp_p
     assert spark.sparkContext.getLocalProperty("spark.job.description") == "mine"
     assert cached.storageLevel.useMemory and not list(tmp_path.iterdir())
     cached.unpersist()
+
+
+@pytest.mark.parametrize("most_broadcast_lines", [100, -1])
+def test_ids_that_a_collation_takes_for_equal_stay_apart(frame, monkeypatch, most_broadcast_lines):
+    monkeypatch.setattr(corpus, "MOST_BROADCAST_LINES", most_broadcast_lines)
+    rows = frame({"aB": "same", "Ab": "same"}, "id string, text string").withColumn("id", F.collate("id", "UTF8_LCASE"))
+    assert [line["id"] for line in neardup.dedup(rows).kept.collect()] == ["Ab"]

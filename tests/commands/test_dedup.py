@@ -1,4 +1,5 @@
 import hashlib
+from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
@@ -110,3 +111,10 @@ def test_overwrite_replaces_the_earlier_result_and_nothing_else(command, tmp_pat
     assert command("dedup", second, output, "--overwrite", "--scratch", tmp_path / "scratch")[0] == 0
     assert names_in(output) == ["clusters", "notes.txt", "pairs", "summary.json"]
     assert set(verdicts_in(output)) == {2, 3} and names_in(tmp_path / "scratch") == []
+
+
+@pytest.mark.end_to_end
+def test_old_dates_reach_kept_as_they_are(command, tmp_path):
+    source = write_rows(tmp_path / "in.parquet", ["one", "two"], born=[date(1, 1, 1), date(1500, 3, 1)])
+    assert command("dedup", source, tmp_path / "out", "--write-kept")[0] == 0
+    assert lines_of(tmp_path / "out/kept") == lines_of(source)

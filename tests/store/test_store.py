@@ -146,3 +146,25 @@ def test_a_newer_format_or_a_foreign_folder_is_refused(spark, frame, tmp_path):
     (tmp_path / "commits/0000000001.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(neardup.InputError, match="format version 2"):
         neardup.export(spark, str(tmp_path))
+
+
+@pytest.mark.end_to_end
+@pytest.mark.parametrize("table", ["keys", "rows"])
+def test_a_damaged_file_fails_a_batch_even_where_spark_is_told_to_pass_over_it(frame, configure, tmp_path, table):
+    neardup.update(frame([words(0, 2000)]), str(tmp_path), batch_id="1")
+    path = max(tmp_path.glob(f"segments/*/{table}/*.parquet"), key=lambda path: path.stat().st_size)
+    chunk = pq.read_metadata(path).row_group(0).column(len(pq.read_schema(path)) - 1)
+    content = bytearray(path.read_bytes())
+    content[chunk.data_page_offset + chunk.total_compressed_size - 9] ^= 1
+    path.write_bytes(content)
+    configure("spark.sql.files.ignoreCorruptFiles", "true")
+    with pytest.raises(Exception, match="CRC checksum verification failed"):
+        neardup.update(frame({2: words(0, 2000)}), str(tmp_path), batch_id="2")
+
+
+def test_an_instant_has_one_scope_in_every_time_zone(spark, configure, tmp_path):
+    rows = spark.range(3).selectExpr("id", "'the same' as text", "timestamp_seconds(3600 * (id div 2)) as at")
+    configure("spark.sql.session.timeZone", "UTC")
+    neardup.update(rows.where("id = 0"), str(tmp_path), batch_id="1", within="at")
+    configure("spark.sql.session.timeZone", "Atlantic/Azores")
+    assert [line["id"] for line in neardup.match(rows.where("id > 0"), str(tmp_path)).matches.collect()] == [1]

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from neardup.errors import InputError
 from neardup.io.filesystem import FileSystem, filesystem_for
-from neardup.io.workspace import counting
+from neardup.io.workspace import write_parquet
 
 SUMMARY = "summary.json"
 REPORT_FILES = ("report.html", "review.csv")
@@ -98,11 +98,9 @@ class Output:
 
     def stage(self, table: str, frame: DataFrame, expected: int | None, partition_by: Sequence[str] = ()) -> int:
         """Returns the number of rows written."""
-        counted, observation = counting(frame)
         # Ids hardly repeat, and trying to build dictionaries of them is most of the cost of writing.
         options = {} if table == "kept" else {"parquet.enable.dictionary": "false"}
-        counted.write.options(**options).partitionBy(*partition_by).parquet(self._staged(table))
-        written = observation.get["lines"]
+        written = write_parquet(frame, self._staged(table), options, {}, partition_by)["lines"]
         if expected is not None and written != expected:
             raise InputError(
                 f"{table}/ came to {written:,} rows where {expected:,} were expected, so nothing was published. "

@@ -15,11 +15,14 @@ STAGE_SETTINGS = {
     # Else a Pandas UDF would get a file's batches as they are, neither gathered nor bounded by bytes.
     "spark.sql.execution.arrow.pythonUDF.columnarInput.enabled": "false",
     # Old dates pass through to kept/ as they are.
+    "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
     "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
 }
 # Files are decoded this many rows at a time, whatever their size.
 FOR_LONG_ROWS = {"spark.sql.parquet.columnarReaderBatchSize": "128", "spark.sql.orc.columnarReaderBatchSize": "128"}
+FOR_BATCHES_BOUNDED_BY_BYTES = {"spark.sql.execution.arrow.maxRecordsPerBatch": "30000"}
 # Spark Connect does not say how large its cluster is.
 ASSUMED_SLOTS = 8
 
@@ -33,20 +36,25 @@ def task_slots(spark: SparkSession) -> int:
     return context.defaultParallelism if context else ASSUMED_SLOTS
 
 
+def set_if_unset(spark: SparkSession, key: str, value: str) -> bool:
+    with suppress(PySparkException):  # serverless platforms refuse most settings
+        if spark.conf.get(key, None) is None:
+            spark.conf.set(key, value)
+            return True
+    return False
+
+
 @contextmanager
 def borrowed_settings(
     spark: SparkSession, shuffle_partitions: int | None = None, long_rows: bool = True
 ) -> Iterator[None]:
     wanted = STAGE_SETTINGS | (FOR_LONG_ROWS if long_rows else {})
+    if not spark.version.startswith("3."):
+        wanted |= FOR_BATCHES_BOUNDED_BY_BYTES
     if shuffle_partitions:
         wanted["spark.sql.shuffle.partitions"] = str(shuffle_partitions)
-    borrowed = []
+    borrowed = [key for key, value in wanted.items() if set_if_unset(spark, key, value)]
     try:
-        for key, value in wanted.items():
-            with suppress(PySparkException):  # serverless platforms refuse most settings
-                if spark.conf.get(key, None) is None:
-                    spark.conf.set(key, value)
-                    borrowed.append(key)
         yield
     finally:
         with suppress(Exception):  # a dead session must not hide the error that killed it

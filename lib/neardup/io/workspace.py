@@ -8,7 +8,7 @@ import json
 import math
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -36,9 +36,15 @@ SCRATCH_FORMAT = {
     "parquet.enable.dictionary": "false",
     "parquet.block.size": str(32 << 20),
 }
-# Hadoop would write a checksum file beside each local file, and fork a process to set its permissions. This is not set
-# for the session, because S3A and Hive need the usual local file system.
-LOCAL_SCRATCH = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
+# Hadoop would keep a checksum file beside each local file, which is slower than Parquet's own checksums. This is not
+# set for the session, because S3A and Hive need the usual local file system.
+LOCAL_FILES = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
+# A cluster may tell Spark to pass over bad files, but a lost line of ours is a wrong answer.
+STRICT_READING = {
+    "ignoreCorruptFiles": "false",
+    "ignoreMissingFiles": "false",
+    "parquet.page.verify-checksum.enabled": "true",
+}
 
 
 class Saved(NamedTuple):
@@ -46,11 +52,14 @@ class Saved(NamedTuple):
     figures: dict[str, Any]  # what was asked for, and `lines`
 
 
-def counting(frame: DataFrame, **figures: Column) -> tuple[DataFrame, Observation]:
-    """Work out aggregates while the frame is written. The observation has them afterwards, with `lines`."""
-    observation = Observation()
-    wanted = {"lines": F.count(F.lit(1)), **figures}
-    return frame.observe(observation, *(figure.alias(name) for name, figure in wanted.items())), observation
+def write_parquet(
+    frame: DataFrame, path: str, options: dict[str, str], figures: dict[str, Column], partition_by: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Returns the aggregates in `figures`, and `lines`, all worked out on the way."""
+    observation, wanted = Observation(), {"lines": F.count(F.lit(1)), **figures}
+    counted = frame.observe(observation, *(figure.alias(name) for name, figure in wanted.items()))
+    counted.write.options(**options).partitionBy(*partition_by).parquet(path)
+    return observation.get
 
 
 class Workspace:
@@ -99,10 +108,9 @@ class Workspace:
         else:
             # A new name each time, since tasks of a killed run may still be writing to the old one.
             folder = f"{name}-{uuid.uuid4().hex[:8]}"
-            counted, observation = counting(frame, **figures)
-            options = SCRATCH_FORMAT | (LOCAL_SCRATCH if self.folder.startswith("file:") else {})
-            counted.write.options(**options).parquet(f"{self.folder}/{folder}")
-            self._finished[name] = {"folder": folder, "figures": observation.get}
+            path = f"{self.folder}/{folder}"
+            counts = write_parquet(frame, path, SCRATCH_FORMAT | _local_options(path), figures)
+            self._finished[name] = {"folder": folder, "figures": counts}
             if self._fingerprint:
                 record = {"fingerprint": self._fingerprint, "stages": self._finished}
                 self.files.write_bytes(self._record, json.dumps(record).encode())
@@ -129,4 +137,8 @@ class Workspace:
 
 def read_parquet(spark: SparkSession, schema: StructType, *paths: str) -> DataFrame:
     """Read files of ours. With their schema given, that costs no Spark job."""
-    return spark.read.schema(schema).parquet(*map(literal, paths))
+    return spark.read.schema(schema).options(**STRICT_READING, **_local_options(paths[0])).parquet(*map(literal, paths))
+
+
+def _local_options(path: str) -> dict[str, str]:
+    return LOCAL_FILES if path.startswith("file:") else {}

@@ -1,5 +1,6 @@
 """What every run says of itself, and the guard on how much it drops."""
 
+import math
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -8,11 +9,12 @@ from pyspark.sql import functions as F
 from neardup.errors import InputError
 from neardup.methods import Shape
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import SHORT_ROW_SHINGLES, small
+from neardup.pipeline.corpus import SHORT_ROW_SHINGLES, join_hint, small
 from neardup.settings import Guard, Likeness, Rows
 from neardup.stages.columns import filtered, id_of
 
 NOTABLE_SHARE_OF_SHORT_ROWS = 0.5
+DROPPED_IDS_A_TASK = 100_000
 
 
 def describe_run(likeness: Likeness, shape: Shape, method: Method, figures: dict[str, Any]) -> dict[str, Any]:
@@ -55,5 +57,7 @@ def guard_drops(guard: Guard, dropped: int, rows: int) -> None:
 def surviving_rows(rows: DataFrame, naming: Rows, dropped_ids: DataFrame, dropped: int) -> DataFrame:
     """The input, in its own schema, less the rows with these ids."""
     rows = filtered(rows, naming.where)
-    gone = small(dropped_ids.toDF("_neardup_dropped_id"), dropped)
-    return rows.join(gone, id_of(rows, naming.id_column) == F.col("_neardup_dropped_id"), "left_anti")
+    gone = dropped_ids.toDF("_neardup_dropped_id")
+    if join_hint(dropped) != "broadcast":  # a hash join cannot spill, and this one may run after our stages have ended
+        gone = gone.repartition(math.ceil(dropped / DROPPED_IDS_A_TASK) or 1, "_neardup_dropped_id")
+    return rows.join(small(gone, dropped), id_of(rows, naming.id_column) == F.col("_neardup_dropped_id"), "left_anti")

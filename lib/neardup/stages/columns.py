@@ -12,6 +12,7 @@ from neardup.errors import InputError
 from neardup.methods import SEPARATOR, Shape
 from neardup.names import quoted
 from neardup.settings import TEXT_METHODS, Likeness, Rows
+from neardup.sql import wall_clock
 from neardup.stages.batches import refusal
 from neardup.stages.ordering import Ordering, keep_orderings
 
@@ -75,7 +76,8 @@ def id_of(rows: DataFrame, name: str, option: str = "--id-column") -> Column:
             f'column "{name}" is {kind.simpleString()}. Ids must be integers, strings or binary: '
             f"name another column with {option}."
         )
-    return column
+    # The cast drops a collation, under which joins would take two ids for one.
+    return column.cast(T.StringType()) if isinstance(kind, T.StringType) else column
 
 
 def value_of(rows: DataFrame, names: Sequence[str], method: str, option: str = "--column") -> tuple[Column, Shape]:
@@ -87,7 +89,7 @@ def value_of(rows: DataFrame, names: Sequence[str], method: str, option: str = "
     element = kind.elementType if isinstance(kind, T.ArrayType) else None
     if method in TEXT_METHODS:
         if len(names) > 1 and not any(isinstance(kind, _NESTED) for kind in kinds):
-            return _separated([F.coalesce(field.cast("string"), F.lit("")) for field in columns]), Shape.FIELDS
+            return _separated([F.coalesce(text, F.lit("")) for text in map(_as_text, columns, kinds)]), Shape.FIELDS
         if len(names) == 1 and isinstance(kind, (T.StringType, T.BinaryType, T.NullType)):
             return column.cast("binary"), Shape.TEXT
         if len(names) == 1 and isinstance(element, (T.StringType, T.IntegralType)):
@@ -114,6 +116,11 @@ def _holds_signatures(rows: DataFrame, names: Sequence[str]) -> bool:
     return is_meant and ("signature", "binary") in rows.dtypes
 
 
+def _as_text(column: Column, kind: T.DataType) -> Column:
+    """An instant is spelled in UTC, since a store outlives the session and its time zone."""
+    return (wall_clock(F.unix_micros(column)) if isinstance(kind, T.TimestampType) else column).cast("string")
+
+
 def _separated(texts: list[Column]) -> Column:
     separator = F.lit(bytearray(SEPARATOR)).cast("string")
     return F.call_function("concat_ws", separator, *texts).cast("binary")
@@ -121,7 +128,7 @@ def _separated(texts: list[Column]) -> Column:
 
 def _scope_of(rows: DataFrame, names: Sequence[str]) -> Column:
     # As strings, so that the two sides of a match agree where one has int and the other bigint.
-    parts = [find_column(rows, name, "--within")[0].cast("string") for name in names]
+    parts = [_as_text(*find_column(rows, name, "--within")) for name in names]
     return F.xxhash64(*parts, *(part.isNull() for part in parts)) if parts else F.lit(0).cast("long")
 
 

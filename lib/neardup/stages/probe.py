@@ -17,9 +17,10 @@ from neardup.kernels.bloom import add_keys, rows_with_any_key
 from neardup.kernels.grouping import as_words
 from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
 from neardup.stages.batches import Batches, batch_of, map_batches, numbers
+from neardup.stages.components import Checkpoint
 
 BLOCK_WORDS = 4096
-# A filter goes through the driver, so it is at most 64 MB. At two keys a word, about 1 stray key in 3,000 passes.
+# A filter goes through the driver, so it is at most 64 MB. At two keys a word, about 1 stray key in 20,000 passes.
 MOST_FILTER_WORDS = 1 << 23
 KEYS_A_WORD = 2
 # Each filter costs a scan of the blocks. Past this many, one shuffle of them is cheaper.
@@ -38,15 +39,17 @@ def key_blocks(signed: DataFrame, bands: int) -> DataFrame:
     return map_batches(signed.where("size > 0").selectExpr("xxhash64(id) as id_hash", "keys"), pack, "block binary")
 
 
-def sharing_a_key(blocks: DataFrame, signed: DataFrame, rows: int, bands: int) -> DataFrame:
+def sharing_a_key(blocks: DataFrame, signed: DataFrame, rows: int, bands: int, checkpoint: Checkpoint) -> DataFrame:
     """The `id_hash` of every row in `blocks` that shares a key with one of the `rows` signed, and of a few others."""
     filters = math.ceil(rows * bands / KEYS_A_WORD / MOST_FILTER_WORDS) or 1
     if filters > MOST_FILTERS:
         wanted = _exploded(key_blocks(signed, bands), bands).select("key").distinct()
         return _exploded(blocks, bands).join(wanted, "key", "left_semi").select("id_hash").distinct()
-    words = min(1 << (rows * bands // KEYS_A_WORD).bit_length(), MOST_FILTER_WORDS)
+    words = min(rows * bands // KEYS_A_WORD + 1, MOST_FILTER_WORDS)
     parts = (signed.where(F.pmod(F.xxhash64("id"), F.lit(filters)) == part) for part in range(filters))
     found = (_passing(blocks, _bloom_filter(part, words), bands) for part in parts)
+    if filters > 1:  # a filter travels in its plan, and Spark Connect takes no plan over 128 MB
+        found = (checkpoint(f"passing-{number}", passing)[0] for number, passing in enumerate(found))
     return reduce(lambda some, more: some.union(more), found)
 
 

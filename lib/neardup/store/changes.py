@@ -86,7 +86,8 @@ def _touched(
     """
     reached = incoming.frame.selectExpr("xxhash64(id) as id_hash")
     if incoming.adds and state.live_rows:
-        reached = reached.union(sharing_a_key(read_table(store, state, "keys"), incoming.frame, incoming.rows, bands))
+        keys = read_table(store, state, "keys")
+        reached = reached.union(sharing_a_key(keys, incoming.frame, incoming.rows, bands, workspace.checkpoint))
     reached, count = workspace.checkpoint("reached", reached)
     verdicts = live_verdicts(store, state)
     clusters = with_id_among(verdicts, reached, count).select("cluster_id")

@@ -35,7 +35,8 @@ def fetch(workspace: Workspace, store: Store, state: Manifest, id_hashes: DataFr
 def reference_corpus(workspace: Workspace, store: Store, rows: Corpus, method: Method) -> Corpus:
     """The stored rows that can match some input row."""
     with workspace.stage("probe", workspace.partitions(16 * method.bands * store.state.live_rows)):
-        reached = sharing_a_key(read_table(store, store.state, "keys"), rows.signed, rows.rows, method.bands)
+        keys = read_table(store, store.state, "keys")
+        reached = sharing_a_key(keys, rows.signed, rows.rows, method.bands, workspace.checkpoint)
         stored, figures = fetch(workspace, store, store.state, *workspace.checkpoint("reached", reached))
     return corpus_with_features(stored, figures["lines"])
 

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from neardup.errors import InputError
-from neardup.io.workspace import SCRATCH_FORMAT, counting, read_parquet
+from neardup.io.workspace import SCRATCH_FORMAT, read_parquet, write_parquet
 from neardup.pipeline.corpus import small
 from neardup.store.manifest import Manifest, Store
 
@@ -62,10 +62,8 @@ class Segment:
         self.store, self.name = store, store.new_segment()
 
     def write(self, table: str, frame: DataFrame, **figures: Column) -> dict[str, Any]:
-        counted, observation = counting(frame, **figures)
         options = SCRATCH_FORMAT if table in ("rows", "keys") else {}
-        counted.write.options(**options).parquet(f"{self.store.folder}/{self.folder(table)}")
-        return observation.get
+        return write_parquet(frame, f"{self.store.folder}/{self.folder(table)}", options, figures)
 
     def folder(self, table: str) -> str:
         return f"{self.name}/{table}"

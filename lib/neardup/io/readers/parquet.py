@@ -19,6 +19,8 @@ from neardup.io.readers.listing import Listing
 from neardup.io.readers.positions import FILE, ROW, metadata, partitions_of
 from neardup.io.readers.source import Source, named
 from neardup.io.readers.union import union_losslessly
+from neardup.io.tuning import set_if_unset
+from neardup.sql import wall_clock
 
 # Past this many files, the executors merge the schemas sooner than the driver can read them.
 MAX_LOCAL_FOOTERS, MAX_REMOTE_FOOTERS = 20_000, 64
@@ -79,7 +81,7 @@ def _schema_of(filesystem: FileSystem, file: Entry) -> pa.Schema:
 def _read_alike(source: Source, listing: Listing, stored: pa.Schema, merge: bool = False) -> DataFrame:
     plain = None if merge else _plain_schema(stored)
     if plain is None:
-        source.set_default("spark.sql.legacy.parquet.nanosAsLong", "true")
+        set_if_unset(source.spark, "spark.sql.legacy.parquet.nanosAsLong", "true")
     rows = source.load(listing, "parquet", plain, mergeSchema=str(merge))
     schema = plain or rows.schema
     positions = []
@@ -119,10 +121,7 @@ def _restored(column: Column, read: T.DataType, stored: pa.DataType | None) -> C
     if pa.types.is_null(stored):
         return F.lit(None)
     microseconds = F.call_function("div", column - F.pmod(column, F.lit(1000)), F.lit(1000))
-    if stored.tz:
-        return F.timestamp_micros(microseconds)
-    # By way of an interval, so that the session's time zone plays no part.
-    return F.expr("timestamp_ntz'1970-01-01 00:00:00'") + F.expr("interval '0.000001' second") * microseconds
+    return F.timestamp_micros(microseconds) if stored.tz else wall_clock(microseconds)
 
 
 def _misread(read: T.DataType, stored: pa.DataType) -> bool:

@@ -1,10 +1,9 @@
 """What each format's reader is given."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
@@ -12,6 +11,7 @@ from pyspark.sql.types import StructType
 from neardup.errors import InputError
 from neardup.io.filesystem import literal
 from neardup.io.readers.listing import Listing
+from neardup.io.tuning import set_if_unset
 from neardup.names import quoted
 from neardup.settings import Reading
 
@@ -76,18 +76,13 @@ class Source:
         paths = listing.roots if listing.complete else [file.path for file in listing.files]
         if len(listing.files) > MANY_FILES:
             # At Spark's 4 MB a file, small files make a task of every 32.
-            self.set_default("spark.sql.files.openCostInBytes", str(256 << 10))
+            set_if_unset(self.spark, "spark.sql.files.openCostInBytes", str(256 << 10))
             if listing.is_local:  # Else Spark lists them in a job, with one task for each path.
-                self.set_default("spark.sql.sources.parallelPartitionDiscovery.threshold", str(2**31 - 1))
+                set_if_unset(self.spark, "spark.sql.sources.parallelPartitionDiscovery.threshold", str(2**31 - 1))
         reader = self.spark.read.schema(schema) if schema else self.spark.read
         given = {key.lower(): value for key, value in options.items()}
         reader = reader.options(**{**self.options, **given, "recursivefilelookup": "true"})
         return reader.format(format).load([literal(path) for path in paths])
-
-    def set_default(self, setting: str, value: str) -> None:
-        with suppress(PySparkException):  # Serverless platforms refuse most settings.
-            if self.spark.conf.get(setting, None) is None:
-                self.spark.conf.set(setting, value)
 
     @contextmanager
     def overriding(self, settings: dict[str, int]) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -37,10 +38,14 @@ def read_text(source: Source) -> DataFrame:
     listing = source.listing
     skipped = [file for file in listing.files if _skipped_by_spark(file)]
     parts = [_through_driver(source, skipped)] if skipped else []
-    if others := [file for file in listing.files if not _skipped_by_spark(file)]:
-        files = source.load(listing.only(others), "text", wholetext="true")
-        parts.append(files.select(F.col("_metadata.file_path"), F.col("value").cast("binary")))
-    chunks = parts[0].union(parts[1]) if len(parts) > 1 else parts[0]
+    others = [file for file in listing.files if not _skipped_by_spark(file)]
+    if packed := [file for file in others if COMPRESSED.search(file.name)]:
+        files = source.load(listing.only(packed), "text", wholetext="true")
+        parts.append(files.select("_metadata.file_path", F.col("value").cast("binary")))
+    if plain := [file for file in others if not COMPRESSED.search(file.name)]:
+        # This reader unpacks nothing, but opens a file in a fraction of the time.
+        parts.append(source.load(listing.only(plain), "binaryFile").select("_metadata.file_path", "content"))
+    chunks = reduce(lambda some, more: some.union(more), parts)
     rows, _ = parse(source, chunks, WholeFile(Decoding.of(source.options)))
     return rows.select(file_name(listing).alias("id"), F.col(RECORD).alias("text"), FILE)
 
