@@ -1,14 +1,17 @@
 """The work folder of the benchmarks: corpora, exact answers and peers, each made when first needed."""
 
+import gzip
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import uuid
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -33,7 +36,7 @@ class Bench:
         self.output = self.folder / "output"
 
     def corpus(self, name: str) -> Path:
-        """`long` or `short` under full/, eighth/ or respelled/; a shape under stress/; or tenfold."""
+        """`long` or `short` under full/, eighth/ or respelled/; a shape under stress/; tenfold; or manuals."""
         family, _, member = name.partition("/")
         path = self.folder / (f"{name}.parquet" if family == "stress" else name)
         if path.exists():
@@ -44,6 +47,8 @@ class Bench:
             exact.respell(self.corpus(f"eighth/{member}"), path)
         elif family == "tenfold":
             _write_tenfold(self.corpus("full/short"), path)
+        elif family == "manuals":
+            _write_manuals(path)
         else:
             self._script("build_linux.py", path.parent, *["--eighth"] * (family == "eighth"))
         return path
@@ -82,17 +87,23 @@ class Bench:
                 self._script("exact.py", "solve", self.corpus(name), truth)
         return exact.score(exact.load_truth(truth), clusters)
 
+    def run_command(self, *arguments: object) -> Measured:
+        return measure([sys.executable, "-m", "neardup", *arguments])
+
+    def run_job(self, command: str, *arguments: object) -> Measured:
+        """By spark-submit, with no option for Spark or the JVM."""
+        tools = Path(sys.executable).parent
+        job = HERE.parent / "jobs" / f"{command}.py"
+        return measure([tools / "spark-submit", job, *arguments], PATH=f"{tools}:{os.environ['PATH']}")
+
     def neardup(self, *arguments: object, options: tuple[object, ...] = ()) -> Measured:
         """Run a command whose OUTPUT is `self.output`."""
         self.clear_output()
-        return measure([sys.executable, "-m", "neardup", *arguments, self.output, *options])
+        return self.run_command(*arguments, self.output, *options)
 
-    def submit(self, command: str, *arguments: object) -> Measured:
-        """The same by spark-submit, with no option for Spark or the JVM."""
+    def submit(self, *arguments: object) -> Measured:
         self.clear_output()
-        tools = Path(sys.executable).parent
-        job = HERE.parent / "jobs" / f"{command}.py"
-        return measure([tools / "spark-submit", job, *arguments, self.output], PATH=f"{tools}:{os.environ['PATH']}")
+        return self.run_job(*arguments, self.output)
 
     def summary(self) -> dict[str, Any]:
         return json.loads((self.output / "summary.json").read_text())
@@ -132,3 +143,19 @@ def _write_tenfold(source: Path, target: Path) -> None:
             shifted = pa.Array.from_buffers(texts.type, len(texts), buffers)
             rows = pa.table({"id": pc.add(table["id"], copy * 10**8), "text": shifted})
             pq.write_table(rows, target / f"{copy}-{path.name}", row_group_size=len(rows) // 4 + 1)
+
+
+def _write_manuals(target: Path) -> None:
+    """Debian's manual pages in Japanese, Chinese and Russian, four times over with a word added."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            ["apt-get", "download", "-qq", "manpages-ja", "manpages-zh", "manpages-ru"], cwd=folder, check=True
+        )
+        for package in sorted(Path(folder).glob("*.deb")):
+            subprocess.run(["dpkg", "-x", package, folder], check=True)
+        pages = sorted(path for path in Path(folder, "usr/share/man").rglob("*.gz") if not path.is_symlink())
+        texts = [gzip.decompress(path.read_bytes()).decode() for path in pages]
+    target.mkdir()
+    for copy in range(4):
+        rows = {"id": np.arange(len(texts)) + copy * len(texts), "text": [f"{copy} {text}" for text in texts]}
+        pq.write_table(pa.table(rows), target / f"{copy}.parquet")
