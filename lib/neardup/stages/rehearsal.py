@@ -22,7 +22,7 @@ BUDGET = 100
 
 def rehearse() -> Iterator[None]:
     """Pauses after each stage, so that the caller can stop once real work has come."""
-    method, rows = build_method(Likeness()), np.arange(len(TEXTS))
+    method, rows = build_method(Likeness.of()), np.arange(len(TEXTS))
     batch = pd.Series(TEXTS), pd.Series(rows >= 0), pd.Series(0 * rows)
     [signed] = sign_partition(iter([batch]), method, with_features=True)
     yield
