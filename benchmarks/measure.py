@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ import psutil
 
 OFFLINE = {"SPARK_LOCAL_IP": "127.0.0.1", "DO_NOT_TRACK": "1", "HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}
 POLL_SECONDS = 0.25
+NOTABLE_STOLEN_SHARE = 0.03
 MB = 1 << 20
 
 
@@ -24,7 +26,7 @@ class Measured(NamedTuple):
 def measure(command: Sequence[object], **environment: str) -> Measured:
     peak = peak_worker = 0
     with tempfile.TemporaryFile("w+") as log:
-        started = time.perf_counter()
+        started, stolen = time.perf_counter(), _stolen_seconds()
         process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, env=os.environ | OFFLINE | environment)
         while True:
             sizes = list(_resident_sizes(process))
@@ -34,11 +36,18 @@ def measure(command: Sequence[object], **environment: str) -> Measured:
                 status = process.wait(POLL_SECONDS)
                 break
         seconds = time.perf_counter() - started
+        if (share := (_stolen_seconds() - stolen) / seconds / (os.cpu_count() or 1)) > NOTABLE_STOLEN_SHARE:
+            print(f"The host took {share:.0%} of the processors during a run of {seconds:.1f} s.", file=sys.stderr)
         if status:
             log.seek(0)
             print(log.read()[-3000:])
             raise subprocess.CalledProcessError(status, list(map(str, command)))
     return Measured(round(seconds, 1), peak // MB, peak_worker // MB)
+
+
+def _stolen_seconds() -> float:
+    """Time that a virtual machine's processors waited for their host."""
+    return getattr(psutil.cpu_times(), "steal", 0.0)
 
 
 def _resident_sizes(process: psutil.Process) -> Iterator[tuple[int, bool]]:

@@ -17,6 +17,7 @@ from benchmarks.bench import HERE, Bench
 from benchmarks.measure import Table, measure
 
 ACCURACY = ("missed", "wrongly merged")
+REPEATS = 3
 STRESS = ["copies", "near_copies", "template", "chain", "chain --keep position", "large_rows", "at_threshold"]
 
 
@@ -31,11 +32,11 @@ def speed(bench: Bench) -> None:
     bench.neardup("dedup", bench.corpus("eighth/short"))  # fills the caches
     for name in ("full/long", "full/short"):
         corpus = bench.corpus(name)
-        table.add(name, "neardup dedup", *bench.neardup("dedup", corpus)[:2], *errors(bench, name))
-        table.add(name, "neardup, spark-submit", *bench.submit("dedup", corpus)[:2], *errors(bench, name))
+        for tool, run in (("neardup dedup", bench.neardup), ("neardup, spark-submit", bench.submit)):
+            table.add(name, tool, *min(run("dedup", corpus) for _ in range(REPEATS))[:2], *errors(bench, name))
         measure([sys.executable, HERE / "in_session.py", "dedup", corpus, bench.output / "warm"])
         table.add(name, "neardup, warm session", (bench.output / "warm").read_text(), None, None, None)
-        table.add(name, "Daft", *bench.peer("daft", corpus)[:2], None, None)
+        table.add(name, "Daft", *min(bench.peer("daft", corpus) for _ in range(REPEATS))[:2], None, None)
         if name == "full/long":
             table.add(name, "distributed-curator", *bench.peer("distributed-curator", corpus)[:2], None, None)
 
