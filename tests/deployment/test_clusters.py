@@ -77,6 +77,9 @@ def test_spark_connect_gives_the_same_clusters_and_the_same_errors(start, tangle
     remote = "--remote", "local[2]", *CERTAIN
     finished(start(sys.executable, "-m", "neardup", "dedup", source, "out", "--write-kept", *remote))
     assert verdicts_in(tmp_path / "out") == expected
+    finished(start(sys.executable, "-m", "neardup", "report", "out", *remote[:2]))
+    assert {"report.html", "review.csv"} < set(names_in(tmp_path / "out"))
+    assert "Rows dropped" in finished(start(sys.executable, "-m", "neardup", "plan", source, *remote[:2]))[0]
     _, errors = finished(
         start(sys.executable, "-m", "neardup", "dedup", source, "bad", "--keep", "nothing", *remote), status=2
     )

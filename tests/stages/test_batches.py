@@ -22,16 +22,16 @@ def test_no_group_is_split_and_no_line_lost(keys, batch_rows, chunk_bytes):
 
 
 @pytest.mark.end_to_end
-def test_batches_of_large_values_are_bounded_by_bytes_and_arrive_whole(spark):
+@pytest.mark.parametrize(
+    "value", ["cast(repeat(string(id % 10), 1000000) as binary)", "array_repeat(double(id), 125000)"]
+)
+def test_batches_of_large_values_are_bounded_by_bytes_and_arrive_whole(spark, value):
     def measure(incoming):
         for batch in incoming:
-            yield batch_of(
-                longest=pa.array([max(len(value.as_buffer()) for value in batch["value"])]),
-                total=pa.array([batch.nbytes]),
-            )
+            yield batch_of(rows=pa.array([len(batch)]), total=pa.array([batch.nbytes]))
 
-    rows = spark.range(200, numPartitions=1).select(F.expr("cast(repeat(string(id % 10), 1000000) as binary) value"))
+    rows = spark.range(200, numPartitions=1).select(F.expr(value).alias("value"))
     with borrowed_settings(spark):
-        seen = map_batches(rows, measure, "longest long, total long", wide="value").collect()
-    assert {line["longest"] for line in seen} == {1_000_000}
-    assert max(line["total"] for line in seen) < 90e6 and sum(line["total"] for line in seen) >= 200e6
+        seen = map_batches(rows, measure, "rows long, total long", wide="value").collect()
+    assert sum(line["rows"] for line in seen) == 200
+    assert all(line["rows"] * 1e6 <= line["total"] < 90e6 for line in seen)

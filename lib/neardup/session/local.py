@@ -19,9 +19,10 @@ WORKER_ENVIRONMENT = {
 }
 TUNING = {
     "spark.python.sql.dataFrameDebugging.enabled": "false",
-    # Our plans gain nothing from these passes.
+    # Our plans gain nothing from these.
     "spark.sql.lightweightPlanChangeValidation": "false",
     "spark.sql.constraintPropagation.enabled": "false",
+    "spark.sql.artifact.isolation.enabled": "false",
     # Shuffles carry hashes, and never leave the machine.
     "spark.shuffle.compress": "false",
     "spark.shuffle.spill.compress": "false",

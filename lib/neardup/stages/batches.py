@@ -9,40 +9,23 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, StructType
 
 from neardup.errors import CLOSE, OPEN, InputError, on_executor
-from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
 from neardup.version import __version__
 
 Batches = Iterator[pa.RecordBatch]
-ENDS_VALUE = "ends_value"
-PIECE_BYTES = 8192
+IS_REAL = "is_real"
+BYTES_A_ROW = 8192
 # Whole groups are gathered up to this size, so that a kernel call has enough to do.
 CHUNK_BYTES = 16 << 20
 
 
-def in_pieces(rows: DataFrame, column: str) -> DataFrame:
-    """Spark 3.5 bounds a batch by rows only, so there a long value travels as several rows. See `Joiner`."""
-    if not rows.sparkSession.version.startswith("3.") or not isinstance(rows.schema[column].dataType, BinaryType):
-        return rows.withColumn(ENDS_VALUE, F.lit(True))
-    last = f"int(greatest(length({column}) - 1, 0) div {PIECE_BYTES})"
-    piece = f"substring({column}, n * {PIECE_BYTES} + 1, {PIECE_BYTES})"
-    pieces = F.expr(f"inline(transform(sequence(0, {last}), n -> struct({piece}, n = {last})))")
-    return rows.select(*(name for name in rows.columns if name != column), pieces.alias(column, ENDS_VALUE))
-
-
-class Joiner:
-    """Puts the pieces of `in_pieces` together again."""
-
-    def __init__(self) -> None:
-        self._unfinished = np.empty(0, np.uint8)
-
-    def values_ending_in(self, pieces: pa.Array, ends_value: np.ndarray) -> pa.Array:
-        if ends_value.all() and not len(self._unfinished):
-            return pieces
-        data, offsets = from_arrow(pieces)
-        ends = np.concatenate([[0], offsets[1:][ends_value] + len(self._unfinished)])
-        data = np.concatenate([self._unfinished, data]) if len(self._unfinished) else data
-        self._unfinished = data[ends[-1] :].copy()
-        return to_arrow(Ragged(data, ends))
+def spaced_out(rows: DataFrame, column: str) -> DataFrame:
+    """Spark 3.5 bounds a batch by rows only, so there empty rows follow a long value. `IS_REAL` is false in those."""
+    if not rows.sparkSession.version.startswith("3."):
+        return rows.withColumn(IS_REAL, F.lit(True))
+    size = f"length({column})" if isinstance(rows.schema[column].dataType, BinaryType) else f"8 * size({column})"
+    spacers = f"array_repeat(named_struct('value', null, 'real', false), int(greatest({size}, 0) div {BYTES_A_ROW}))"
+    spaced = F.expr(f"inline(concat(array(named_struct('value', {column}, 'real', true)), {spacers}))")
+    return rows.select(*(name for name in rows.columns if name != column), spaced.alias(column, IS_REAL))
 
 
 def refusal(*parts: str | Column) -> Column:
@@ -61,24 +44,20 @@ def require_version(drivers_version: str) -> None:
 def map_batches(
     rows: DataFrame, work: Callable[[Batches], Iterable[pa.RecordBatch]], schema: StructType | str, wide: str = ""
 ) -> DataFrame:
-    """`mapInArrow`. `wide` names a binary column whose values can be long; a null in it may arrive as empty."""
+    """`mapInArrow`. `wide` names a column of bytes or vectors whose values can be long."""
 
     def run(batches: Batches) -> Batches:
         with on_executor():
-            yield from work(_joined(batches, wide) if wide else batches)
+            yield from work(_without_spacers(batches) if wide else batches)
 
-    return (in_pieces(rows, wide) if wide else rows).mapInArrow(run, schema)
+    return (spaced_out(rows, wide) if wide else rows).mapInArrow(run, schema)
 
 
-def _joined(batches: Batches, column: str) -> Batches:
-    joiner = Joiner()
+def _without_spacers(batches: Batches) -> Batches:
     for batch in batches:
-        ends_value = batch[ENDS_VALUE].to_numpy(zero_copy_only=False)
-        values = joiner.values_ending_in(batch[column], ends_value)
-        others = batch.select([name for name in batch.schema.names if name not in (column, ENDS_VALUE)])
-        others = others if ends_value.all() else others.filter(batch[ENDS_VALUE])
-        if len(values):
-            yield pa.record_batch([*others.columns, values], [*others.schema.names, column])
+        real = batch if batch[IS_REAL].true_count == len(batch) else batch.filter(batch[IS_REAL])
+        if len(real):
+            yield real.select([name for name in batch.schema.names if name != IS_REAL])
 
 
 def whole_groups(batches: Batches, key: str) -> Iterator[pa.Table]:

@@ -15,16 +15,7 @@ from neardup.kernels.measures import JACCARD
 from neardup.kernels.ragged import Ragged, from_arrow, from_matrix, to_arrow
 from neardup.methods.base import Features, Method
 from neardup.methods.salted import Signer
-from neardup.stages.batches import (
-    ENDS_VALUE,
-    Batches,
-    Joiner,
-    batch_of,
-    in_pieces,
-    map_batches,
-    numbers,
-    require_version,
-)
+from neardup.stages.batches import IS_REAL, Batches, batch_of, map_batches, numbers, require_version, spaced_out
 from neardup.version import __version__
 
 SLICE_BYTES = 1 << 20
@@ -58,27 +49,26 @@ def sign(rows: DataFrame, method: Method, with_features: bool = False) -> DataFr
             require_version(drivers_version)
             yield from sign_partition(batches, method, with_features)
 
-    pieces = in_pieces(rows, "value")
+    spaced = spaced_out(rows, "value")
     # Marked non-deterministic only so that Spark neither runs it once a field nor moves the filter below it.
-    signed = pieces.withColumn("signature", signatures.asNondeterministic()("value", ENDS_VALUE, "within"))
+    signed = spaced.withColumn("signature", signatures.asNondeterministic()("value", IS_REAL, "within"))
     others = [name for name in rows.columns if name != "value" and (with_features or name != "within")]
-    return signed.where(ENDS_VALUE).select(*others, "signature.*")
+    return signed.where(IS_REAL).select(*others, "signature.*")
 
 
 def sign_partition(
     batches: Iterator[tuple[pd.Series, pd.Series, pd.Series]], method: Method, with_features: bool
 ) -> Iterator[pd.DataFrame]:
-    joiner = Joiner()
-    for pieces, ends, within in batches:
-        ends_value = ends.to_numpy(bool)
-        values = joiner.values_ending_in(_to_arrow(pieces), ends_value)
-        scopes = as_words(within.to_numpy(np.int64)[ends_value])
+    for spaced, flags, within in batches:
+        is_real = flags.to_numpy(bool)
+        values = _to_arrow(spaced if is_real.all() else spaced[is_real])
+        scopes = as_words(within.to_numpy(np.int64)[is_real])
         signed = pa.concat_tables(
             _sign_slice(features, scopes[start : start + features.words.rows], method, with_features)
             for start, features in features_by_slice(values, method)
         )
-        if len(signed) < len(pieces):
-            signed = signed.take(pa.array(np.cumsum(ends_value) - 1, mask=~ends_value))
+        if len(signed) < len(spaced):
+            signed = signed.take(pa.array(np.cumsum(is_real) - 1, mask=~is_real))
         yield signed.combine_chunks().to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
 
 
