@@ -73,6 +73,7 @@ def scale(bench: Bench) -> None:
     table.add("1,000 rows", *bench.neardup("dedup", thousand))
     for name in ("full/short", "tenfold"):
         table.add(name, *bench.neardup("dedup", bench.corpus(name)))
+        table.add(f"plan of {name}", *bench.run_command("plan", bench.corpus(name)))
 
 
 def sizing(bench: Bench) -> None:

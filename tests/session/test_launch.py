@@ -2,7 +2,7 @@ import pytest
 
 from neardup.errors import InputError
 from neardup.session.java import require_java
-from neardup.session.local import GB, local_sizing, survey
+from neardup.session.local import GB, HUGE_ROW_BYTES, local_sizing, survey
 from tests.files import write_rows
 
 
@@ -40,10 +40,10 @@ def test_an_input_is_small_by_its_rows_and_only_if_it_is_local(tmp_path):
         write_rows(tmp_path / "few/0.parquet", ["a"]),
         write_rows(tmp_path / "many/0.parquet", flag=[True] * 2_000_000),
     )
-    assert survey([str(few), str(tmp_path / "new")]) == (True, False)
+    assert survey([str(few), str(tmp_path / "new")]).is_small
     assert not survey([str(few), str(many.parent)]).is_small and not survey(["s3a://bucket/key"]).is_small
 
 
 def test_a_file_that_may_hold_a_huge_row_gets_a_larger_heap(tmp_path):
-    assert survey([str(write_rows(tmp_path / "0.parquet", ["x" * 200_000_000]))]).may_hold_huge_rows
+    assert survey([str(write_rows(tmp_path / "0.parquet", ["x" * 200_000_000]))]).most_row_bytes > HUGE_ROW_BYTES
     assert local_sizing(2, 24 * GB, huge_rows=True) == (2, 10240)

@@ -1,5 +1,6 @@
 """Settings for Spark on one machine. Much of a short run is the JVM warming up, and most of these shorten that."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -44,12 +45,12 @@ FOR_LARGE_INPUT = """-XX:Tier4InvocationThreshold=60000 -XX:Tier4MinInvocationTh
 SMALL_INPUT_ROWS, SMALL_INPUT_BYTES, SMALL_INPUT_FILES = 1_000_000, GB, 5000
 HEAD_BYTES = 1 << 16
 # Spark holds a dozen copies of a row on its way to Python, so a row near the size limit needs 4 GB a task.
-HUGE_ROW_BYTES = 150 << 20
+LARGE_ROW_BYTES, HUGE_ROW_BYTES = 64 << 20, 150 << 20
 
 
 class Survey(NamedTuple):
     is_small: bool
-    may_hold_huge_rows: bool
+    most_row_bytes: float
 
 
 def machine_size() -> tuple[int, int]:
@@ -71,13 +72,12 @@ def local_sizing(cores: int, memory: int, huge_rows: bool = False) -> tuple[int,
 
 
 def local_settings(paths: Sequence[str], more_java_options: Sequence[str]) -> dict[str, str]:
-    is_small, may_hold_huge_rows = survey(paths)
-    tasks, heap = local_sizing(*machine_size(), may_hold_huge_rows)
+    is_small, most_row_bytes = survey(paths)
+    tasks, heap = local_sizing(*machine_size(), huge_rows=most_row_bytes > HUGE_ROW_BYTES)
     compiler = FOR_SMALL_INPUT if is_small else FOR_LARGE_INPUT
-    # Wide survivor spaces let a batch die young, where its memory is used again.
-    young = (
-        f"-Xms{heap}m -Xmn{heap * 2 // 5}m -XX:SurvivorRatio=2 -XX:-UseAdaptiveSizePolicy -XX:MaxTenuringThreshold=3"
-    )
+    # A wide young space lets a batch die young, where its memory is used again. Large rows need the old space more.
+    young_size = heap // 5 if most_row_bytes > LARGE_ROW_BYTES else heap * 2 // 5
+    young = f"-Xms{heap}m -Xmn{young_size}m -XX:SurvivorRatio=2 -XX:-UseAdaptiveSizePolicy -XX:MaxTenuringThreshold=3"
     java_options = [*f"{JAVA_OPTIONS} {compiler} {young}".split(), *more_java_options]
     return {
         **TUNING,
@@ -92,7 +92,7 @@ def local_settings(paths: Sequence[str], more_java_options: Sequence[str]) -> di
 
 def survey(paths: Sequence[str]) -> Survey:
     """A guess before Spark starts, from the largest file of each path. What is not local may be anything."""
-    unknown = Survey(is_small=False, may_hold_huge_rows=True)
+    unknown = Survey(is_small=False, most_row_bytes=math.inf)
     if not paths or not os.path.exists(paths[0]):
         return unknown
     rows = size = block = 0.0
@@ -105,7 +105,7 @@ def survey(paths: Sequence[str]) -> Survey:
                 rows, size, block = rows + total / row_bytes, size + total, max(block, largest_block)
     except (OSError, ValueError):
         return unknown
-    return Survey(rows < SMALL_INPUT_ROWS and size < SMALL_INPUT_BYTES, block > HUGE_ROW_BYTES)
+    return Survey(rows < SMALL_INPUT_ROWS and size < SMALL_INPUT_BYTES, block)
 
 
 def _layout(file: Path) -> tuple[float, int]:
