@@ -61,6 +61,6 @@ def runs_installed_pyspark() -> bool:
 
 
 def stop(spark: "SparkSession") -> None:
-    """For a process that is about to end, and so need not wait half a second for PySpark's accumulator thread."""
+    """For a process that ends before its JVM, and so need not wait for PySpark's accumulator thread."""
     spark.sparkContext._accumulatorServer = None  # type: ignore[assignment]
     spark.stop()

@@ -76,7 +76,10 @@ def launched(master: str | None, paths: Sequence[str], meanwhile: Callable[[], o
 
 def _shut_down(spark: SparkSession, jvm: subprocess.Popen, archive: ClassArchive, is_done: bool) -> None:
     with suppress(Exception):  # the JVM may be what failed
-        stop(spark)
+        if archive.is_new:
+            spark.stop()  # in full, since the JVM will end before this process does
+        else:
+            stop(spark)
     if archive.is_new:
         if is_done and jvm.stdin:
             jvm.stdin.close()  # the signal to exit, at which the archive is written
