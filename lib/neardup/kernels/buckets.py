@@ -14,6 +14,8 @@ from neardup.kernels.ragged import Ragged
 
 KEY, TAG, ROW = range(3)
 ENTRY_WORDS = 3
+# For each row: a line of keys, its tag and its number.
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Members(NamedTuple):
@@ -85,3 +87,18 @@ def _in_mixed_bucket(entries: np.ndarray, bucket: np.ndarray) -> np.ndarray:
     for position in range(len(entries)):
         mixed[position] = mixed[bucket[position]]
     return mixed
+
+
+def keyed_by_members(members: Members) -> Entries:
+    """The same buckets, each under a digest of its nodes, so that those with the same nodes become one."""
+    return _digests(as_words(members.node), first_equal(members.key))[:, None], members.node, members.node
+
+
+@kernel
+def _digests(nodes: np.ndarray, bucket: np.ndarray) -> np.ndarray:
+    sums = np.zeros(len(nodes), np.uint64)
+    for position in range(len(nodes)):
+        sums[bucket[position]] += mix(~nodes[position])  # inverted, since row 0 would add nothing
+    for position in range(len(nodes)):
+        sums[position] = sums[bucket[position]]
+    return sums

@@ -2,10 +2,11 @@
 
 Most buckets have one member, and the JVM would spend most of the job on them. So keys cross the shuffle in packed
 blocks. Digests and id hashes travel the same way, which finds copies and repeated ids at no further shuffle.
+Close rows share most of their buckets, so a second, smaller shuffle leaves one of the buckets that hold the same rows.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from neardup.kernels.buckets import ENTRY_WORDS, ROW, Members, bucket_members, collapse, pack_entries
+from neardup.kernels.buckets import ENTRY_WORDS, Entries, Members, bucket_members, collapse, keyed_by_members, pack_entries
 from neardup.kernels.ragged import from_arrow, to_arrow
 from neardup.methods.base import Method
 from neardup.stages.batches import Batches, batch_of, map_batches, numbers
@@ -21,6 +22,7 @@ from neardup.stages.batches import Batches, batch_of, map_batches, numbers
 # In a match, reference rows are numbered from here and input rows below.
 FIRST_REFERENCE = 1 << 62
 ENTRIES_A_FLUSH = 1_000_000
+BLOCKS = "part int, kind byte, block binary"
 SHARED = "kind byte, key long, tag long, node long, bucket_size long"
 
 
@@ -45,15 +47,14 @@ def shared_keys(signed: DataFrame, method: Method, partitions: int, across_sides
     # Several parts a partition even out the load, and each part's hash table stays in cache.
     parts = max(4 * partitions, min(16 * partitions, 512))
     narrow = signed.select("row", "id_hash", "size", "identity", "content", "keys")
-    blocks = map_batches(
-        narrow, lambda batches: _pack(batches, method.bands, parts), "part int, kind byte, block binary"
-    )
-    return map_batches(
+    blocks = map_batches(narrow, lambda batches: _pack(batches, method.bands, parts), BLOCKS)
+    shared = map_batches(
         blocks.repartition(partitions, "part"),
-        lambda batches: _find_shared(batches, across_sides),
-        SHARED,
+        lambda batches: _find_shared(batches, parts, across_sides),
+        BLOCKS,
         wide="block",
     )
+    return map_batches(shared.repartition(partitions, "part"), _lines, SHARED, wide="block")
 
 
 def _pack(batches: Batches, bands: int, parts: int) -> Batches:
@@ -61,21 +62,21 @@ def _pack(batches: Batches, bands: int, parts: int) -> Batches:
     for batch in batches:
         held.append(batch)
         if sum(map(len, held)) * bands >= ENTRIES_A_FLUSH:
-            yield from _blocks(pa.Table.from_batches(held), bands, parts)
+            yield from _blocks(_entries(pa.Table.from_batches(held), bands), parts)
             held = []
     if held:
-        yield from _blocks(pa.Table.from_batches(held), bands, parts)
+        yield from _blocks(_entries(pa.Table.from_batches(held), bands), parts)
 
 
-def _blocks(signed: pa.Table, bands: int, parts: int) -> Batches:
-    for kind, entries in _entries(signed, bands):
+def _blocks(entries_by_kind: Iterable[tuple[int, Entries]], parts: int) -> Batches:
+    for kind, entries in entries_by_kind:
         blocks = pack_entries(*entries, parts)
         filled = np.flatnonzero(blocks.sizes)
         block = to_arrow(blocks._replace(offsets=np.append(blocks.offsets[filled], blocks.offsets[-1])))
         yield batch_of(part=filled.astype(np.int32), kind=np.full(len(filled), kind, np.int8), block=block)
 
 
-def _entries(signed: pa.Table, bands: int) -> Iterator[tuple[Kind, tuple[np.ndarray, np.ndarray, np.ndarray]]]:
+def _entries(signed: pa.Table, bands: int) -> Iterator[tuple[Kind, Entries]]:
     """Equal rows are collapsed here already, so that a million copies do not all reach one partition."""
     row, id_hash, size, identity, content = (numbers(column) for column in signed.columns[:5])
     yield Kind.TALLY, (row[:1, None], row[:1], np.array([len(row)]))
@@ -94,7 +95,8 @@ def _entries(signed: pa.Table, bands: int) -> Iterator[tuple[Kind, tuple[np.ndar
     yield Kind.BUCKET, (keys[distinct], content[distinct], node)
 
 
-def _find_shared(batches: Batches, across_sides: bool) -> Batches:
+def _unpacked(batches: Batches) -> Iterator[tuple[int, np.ndarray]]:
+    """All entries of one part and kind at a time."""
     blocks: dict[tuple[int, int], list[np.ndarray]] = defaultdict(list)
     for batch in batches:
         words, offsets = from_arrow(batch["block"], np.uint64)
@@ -103,24 +105,37 @@ def _find_shared(batches: Batches, across_sides: bool) -> Batches:
             blocks[name].append(block)
     while blocks:
         (_, kind), pieces = blocks.popitem()
-        entries = np.concatenate(pieces).reshape(-1, ENTRY_WORDS)
+        yield kind, np.concatenate(pieces).reshape(-1, ENTRY_WORDS)
+
+
+def _find_shared(batches: Batches, parts: int, across_sides: bool) -> Batches:
+    found: dict[int, list[Entries]] = defaultdict(list)
+    for kind, entries in _unpacked(batches):
+        keys, tags, rows = entries.view(np.int64).T
         if kind == Kind.BUCKET:
             members = bucket_members(entries)
             if across_sides:
                 mixed = (members.hub < FIRST_REFERENCE) & (members.last >= FIRST_REFERENCE)
                 members = Members(*(column[mixed] for column in members))
-            yield _lines(kind, members.key, members.hub, members.node, members.bucket_size)
+            found[kind].append(keyed_by_members(members))
         elif kind == Kind.TALLY:
-            yield _lines(kind, *np.array([[0], [0], [entries[:, ROW].sum()], [0]], np.int64))
+            found[kind].append((keys[:, None], tags, rows))
         else:
-            keys, tags, rows = entries.view(np.int64).T
             distinct, node, repeats = collapse(keys, tags, rows)
             repeated = distinct[repeats]
-            yield _lines(kind, keys[repeated], tags[repeated], node[repeats], np.zeros_like(repeated))
+            found[kind].append((keys[repeated, None], tags[repeated], node[repeats]))
+    for kind in list(found):
+        keys, tags, rows = map(np.concatenate, zip(*found.pop(kind)))
+        yield from _blocks([(kind, (keys, tags, rows))], parts)
 
 
-def _lines(kind: int, key: np.ndarray, tag: np.ndarray, node: np.ndarray, bucket_size: np.ndarray) -> pa.RecordBatch:
-    return batch_of(kind=np.full(len(key), kind, np.int8), key=key, tag=tag, node=node, bucket_size=bucket_size)
+def _lines(batches: Batches) -> Batches:
+    for kind, entries in _unpacked(batches):
+        if kind == Kind.BUCKET:
+            key, node, size, tag, _ = bucket_members(entries)
+        else:
+            (key, tag, node), size = entries.view(np.int64).T, np.zeros(len(entries), np.int64)
+        yield batch_of(kind=np.full(len(key), kind, np.int8), key=key, tag=tag, node=node, bucket_size=size)
 
 
 def members_of_buckets(shared: DataFrame) -> DataFrame:

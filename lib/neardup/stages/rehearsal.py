@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from neardup.kernels.buckets import ENTRY_WORDS, bucket_members, pack_entries
+from neardup.kernels.buckets import ENTRY_WORDS, bucket_members, keyed_by_members, pack_entries
 from neardup.kernels.components import label_components
 from neardup.kernels.hot import connecting_links
 from neardup.kernels.measures import measure_pairs
@@ -27,7 +27,7 @@ def rehearse() -> Iterator[None]:
     [signed] = sign_partition(iter([batch]), method, with_features=True)
     yield
     linking = method.signed_rows(from_arrow(pa.array(signed["features"]), np.uint64))
-    bucket_members(pack_entries(linking.keys, rows, rows, 1).values.reshape(-1, ENTRY_WORDS))
+    keyed_by_members(bucket_members(pack_entries(linking.keys, rows, rows, 1).values.reshape(-1, ENTRY_WORDS)))
     yield
     measure_pairs(method.rule.measure, linking.features, rows, rows)
     yield
