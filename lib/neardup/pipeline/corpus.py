@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 
 from neardup.errors import InputError
 from neardup.io.workspace import Saved, Workspace
+from neardup.kernels.measures import JACCARD
 from neardup.methods import Shape, build_method
 from neardup.methods.base import Method
 from neardup.methods.salted import Scheme, SignatureMethod, Signer
@@ -37,7 +38,7 @@ def join_hint(lines: int) -> str:
 class Corpus:
     # `row` (a unique number), `id`, `id_hash`, the columns of `sign`, and any that order the rows.
     signed: DataFrame
-    # Given lines that name a `node`, and about how many there are, adds `features` to each.
+    # Given lines that name a `node`, and about how many there are, adds `features`, or `value` and `content`.
     features_for: Callable[[DataFrame, int], DataFrame]
     figures: dict[str, Any]
 
@@ -91,8 +92,9 @@ def sign_input(workspace: Workspace, prepared: Prepared, method: Method, name: s
 
     def features_for(wanted: DataFrame, lines: int) -> DataFrame:
         named = signed.select(F.col("row").alias("node"), "id", "content").join(small(wanted, lines), "node", "inner")
-        values = prepared.rows.select("id", "value").join(small(named, lines), "id", "inner")
-        return with_features(values.drop("id"), method)
+        values = prepared.rows.select("id", "value").join(small(named, lines), "id", "inner").drop("id")
+        # A set is about as large as its text, but a fingerprint is better made before a shuffle.
+        return values if method.rule.measure == JACCARD else with_features(values, method)
 
     return Corpus(signed.withColumn("id_hash", F.xxhash64("id")), features_for, figures)
 

@@ -11,6 +11,7 @@ from neardup.pipeline.corpus import Corpus
 from neardup.pipeline.dedup import ROW_LINE_BYTES
 from neardup.pipeline.links import PAIR_LINE_BYTES, find_buckets, find_links, rows_with_nodes
 from neardup.stages.buckets import FIRST_REFERENCE
+from neardup.stages.sign import with_features
 from neardup.stages.verify import find_best, links_in
 
 
@@ -20,7 +21,7 @@ def _far_side(reference: Corpus) -> DataFrame:
     return reference.signed.withColumns(apart | {"row": F.col("row") + FIRST_REFERENCE})
 
 
-def both_sides(rows: Corpus, reference: Corpus) -> Corpus:
+def both_sides(rows: Corpus, reference: Corpus, method: Method) -> Corpus:
     """Only reference rows keep their `id`, since the two sides' ids may differ in type."""
 
     def features_for(wanted: DataFrame, lines: int) -> DataFrame:
@@ -29,7 +30,9 @@ def both_sides(rows: Corpus, reference: Corpus) -> Corpus:
             wanted.where(node >= FIRST_REFERENCE).withColumn("node", node - FIRST_REFERENCE), lines
         )
         near = rows.features_for(wanted.where(node < FIRST_REFERENCE), lines)
-        return near.unionByName(far.withColumn("node", node + FIRST_REFERENCE))
+        # The sides' values may differ in type, and a store has none.
+        far = with_features(far, method).withColumn("node", node + FIRST_REFERENCE)
+        return with_features(near, method).unionByName(far)
 
     signed = _far_side(reference).unionByName(rows.signed.drop("id"), allowMissingColumns=True)
     return Corpus(signed, features_for, {"lines": rows.rows + reference.rows})
@@ -44,7 +47,7 @@ def best_matches(
     budget: int,
     check_ids: Callable[[], None],
 ) -> Saved:
-    both = both_sides(rows, reference)
+    both = both_sides(rows, reference, method)
     shared = find_buckets(workspace, both, method, check_ids, across_sides=True)
     verified, found = find_links(workspace, both, shared, method, find_best(top, budget), budget, across_sides=True)
 

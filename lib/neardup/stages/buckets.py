@@ -14,7 +14,15 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from neardup.kernels.buckets import ENTRY_WORDS, Entries, Members, bucket_members, collapse, keyed_by_members, pack_entries
+from neardup.kernels.buckets import (
+    ENTRY_WORDS,
+    Entries,
+    Members,
+    bucket_members,
+    collapse,
+    keyed_by_members,
+    pack_entries,
+)
 from neardup.kernels.ragged import from_arrow, to_arrow
 from neardup.methods.base import Method
 from neardup.stages.batches import Batches, batch_of, map_batches, numbers

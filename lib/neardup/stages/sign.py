@@ -110,20 +110,24 @@ def _sign_slice(features: Features, within: np.ndarray, method: Method, with_fea
     )
 
 
+def extract_features(batches: Batches, method: Method) -> Batches:
+    """Replace `value` and `content` by `features`, which must be those that were signed. Lines may have neither."""
+    for batch in batches:
+        others = [name for name in batch.schema.names if name not in ("value", "content")]
+        for start, (words, _) in features_by_slice(batch["value"], method):
+            part = batch.slice(start, words.rows)
+            content = digests(words, method.rule.measure == JACCARD)[0][numbers(part["content"].is_valid())]
+            if (content != as_words(numbers(part["content"].drop_null()))).any():
+                raise InputError(INPUT_CHANGED)
+            yield pa.record_batch([*part.select(others).columns, to_arrow(words)], [*others, "features"])
+
+
 def with_features(rows: DataFrame, method: Method) -> DataFrame:
-    """Replace `value` and `content` by `features`, which must be those that were signed."""
-    others = [name for name in rows.columns if name not in ("value", "content")]
-
-    def extract(batches: Batches) -> Batches:
-        for batch in batches:
-            for start, (words, _) in features_by_slice(batch["value"], method):
-                part = batch.slice(start, words.rows)
-                if (digests(words, method.rule.measure == JACCARD)[0] != as_words(numbers(part["content"]))).any():
-                    raise InputError(INPUT_CHANGED)
-                yield pa.record_batch([*part.select(others).columns, to_arrow(words)], [*others, "features"])
-
-    schema = rows.select(*others, F.lit(None).cast("binary").alias("features")).schema
-    return map_batches(rows, extract, schema, wide="value")
+    """`extract_features`, unless the rows have theirs already."""
+    if "features" in rows.columns:
+        return rows
+    schema = rows.drop("value", "content").withColumn("features", F.lit(None).cast("binary")).schema
+    return map_batches(rows, lambda batches: extract_features(batches, method), schema, wide="value")
 
 
 def salted_signatures(rows: DataFrame, signer: Signer) -> DataFrame:

@@ -18,7 +18,7 @@ from neardup.methods.base import Method
 from neardup.stages.batches import Batches, batch_of, map_batches, numbers, whole_groups
 from neardup.stages.buckets import FIRST_REFERENCE
 from neardup.stages.candidates import LARGEST_COLD_BUCKET, OVER_BUDGET
-from neardup.stages.sign import INPUT_CHANGED
+from neardup.stages.sign import INPUT_CHANGED, extract_features
 
 LINKS = "node long, partner long, score double, features binary"
 MOST_LINKS_LISTED = 50_000
@@ -48,36 +48,45 @@ def verify(
 ) -> DataFrame:
     """Links, as `node`, `partner`, `score`.
 
-    `features` has `group`, `node`, `hot` and `features`, and may have a `rank` that orders a hot group. Where a group
-    has too many links to list, its linked rows follow as `node` and `features`, for the verdicts to compare again.
+    `features` has `group`, `node`, `hot`, and `features` or what `extract_features` makes them from. It may have a
+    `rank` that orders a hot group. Where a group has too many links to list, its linked rows follow as `node` and
+    `features`, for the verdicts to compare again.
     """
 
-    def check(batches: Batches) -> Batches:
-        for table in whole_groups(batches, "group"):
-            words = from_arrow(table["features"], np.uint64)
-            pair = _measure_pairs(table, words, method.rule)
-            reached = reaching(method.rule, pair.score)
-            yield _link_lines([Links(*(column[reached] for column in pair))])
-            with explaining_budget(budget):
-                yield from _search_hot_groups(table, words, method, search)
+    def check(table: pa.Table, words: Ragged) -> Batches:
+        pair = _measure_pairs(table, words, method.rule)
+        reached = reaching(method.rule, pair.score)
+        yield _link_lines([Links(*(column[reached] for column in pair))])
+        with explaining_budget(budget):
+            yield from _search_hot_groups(table, words, method, search)
 
-    return map_batches(_by_group(pairs, features, partitions), check, LINKS, wide="features")
+    return _map_groups(pairs, features, method, partitions, check)
 
 
 def score_pairs(pairs: DataFrame, features: DataFrame, method: Method, partitions: int) -> DataFrame:
     """`node`, `partner` and `score` of every pair, whether or not it reaches the limit."""
 
-    def score(batches: Batches) -> Batches:
-        for table in whole_groups(batches, "group"):
-            yield _link_lines([_measure_pairs(table, from_arrow(table["features"], np.uint64), method.rule)])
+    def score(table: pa.Table, words: Ragged) -> Batches:
+        yield _link_lines([_measure_pairs(table, words, method.rule)])
 
-    return map_batches(_by_group(pairs, features, partitions), score, LINKS, wide="features").drop("features")
+    return _map_groups(pairs, features, method, partitions, score).drop("features")
 
 
-def _by_group(pairs: DataFrame, features: DataFrame, partitions: int) -> DataFrame:
+def _map_groups(
+    pairs: DataFrame, features: DataFrame, method: Method, partitions: int, work: Callable[[pa.Table, Ragged], Batches]
+) -> DataFrame:
+    """Values cross the shuffle as they are, which spares them a trip to Python and back."""
+    wide = "features" if "features" in features.columns else "value"
+
+    def run(batches: Batches) -> Batches:
+        for table in whole_groups(batches if wide == "features" else extract_features(batches, method), "group"):
+            yield from work(table, from_arrow(table["features"], np.uint64))
+
     lines = features.unionByName(pairs.withColumn("hot", F.lit(False)), allowMissingColumns=True)
     order = ["group", "rank"] if "rank" in features.columns else ["group"]
-    return lines.repartition(partitions, "group").sortWithinPartitions(*order).drop("rank")
+    return map_batches(
+        lines.repartition(partitions, "group").sortWithinPartitions(*order).drop("rank"), run, LINKS, wide
+    )
 
 
 def _measure_pairs(table: pa.Table, words: Ragged, rule: Rule) -> Links:
