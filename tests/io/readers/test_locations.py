@@ -1,4 +1,5 @@
 import os
+import shutil
 from datetime import date
 
 import pytest
@@ -31,6 +32,23 @@ def test_partition_folders_become_columns_without_changing_their_values(save, re
         {"id": 1, "year": 2024, "zip": "007", "day": date(2024, 1, 2), "tag": "a/b+c"},
         {"id": 2, "year": 9, "zip": "7", "day": None, "tag": "50%"},
     ]
+
+
+@pytest.mark.end_to_end
+@pytest.mark.parametrize("format", ["parquet", "json"])
+def test_only_what_a_stream_committed_is_read(spark, save, read, tmp_path, format):
+    source, sink = save("in/a.parquet", {"id": [1, 2], "day": ["a", "b"]}).parent, tmp_path / "sink"
+    writer = spark.readStream.schema("id long, day string").parquet(str(source)).writeStream.partitionBy("day")
+    writer = writer.option("checkpointLocation", str(tmp_path / "state")).trigger(availableNow=True)
+    writer.start(str(sink), format).awaitTermination()
+    shutil.copy(next(sink.glob("day=a/part-*")), sink / f"day=a/part-of-a-failed-task.{format}")
+    moved = sink.rename(tmp_path / "moved")
+
+    assert read(moved) == [{"id": 1, "day": "a"}, {"id": 2, "day": "b"}]
+    assert read(moved / "day=b") == [{"id": 2}]
+    for part in ("day=a", "*"):
+        with pytest.raises(InputError, match=r"a-failed-task\.\w+ is not in the log"):
+            read(moved / part)
 
 
 def test_a_glob_occupies_and_reads_only_its_matches(save, read, open_input, tmp_path):
@@ -72,6 +90,10 @@ def test_the_fingerprint_changes_with_the_files_and_only_with_them(save, open_in
         (["a.txt"], "a.txt", "would be a single row"),
         (["_a.csv"], "_a.csv", "passes over names"),
         (["a.parquet", "_delta_log/0.json"], "", "is a Delta table"),
+        (["day=1/a.parquet", "_delta_log/0.json"], "day=1", "is a Delta table"),
+        (["day=1/a.parquet", ".hoodie/0.commit"], "*/*.parquet", "is a Hudi table"),
+        (["data/a.parquet", "metadata/v1.metadata.json"], "", "is an Iceberg table"),
+        (["data/day=1/a.parquet", "metadata/v1.metadata.json"], "data/day=1", "is an Iceberg table"),
     ],
 )
 def test_a_location_that_is_not_one_dataset_is_refused(save, open_input, tmp_path, files, location, cause):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from neardup.errors import InputError
 from neardup.io.filesystem import Entry, FileSystem, filesystem_for
 from neardup.io.readers.errors import TRUNCATED
+from neardup.io.readers.logs import committed, is_log, logs_above
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -26,7 +27,6 @@ COMPRESSED = re.compile(r"\.(gz|bz2|deflate|snappy|lz4|zst)$")
 _MAGIC = {b"PAR": "parquet", b"ORC": "orc"}
 _GLOB = re.compile(r"[*?\[{]")
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
-_TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 _MARKERS = re.compile(
     r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_.*)|__MACOSX|.*(_\$folder\$|\._COPYING_)"
 )
@@ -75,10 +75,13 @@ def hidden_from_spark(name: str) -> bool:
 
 def list_input(spark: "SparkSession", location: str, given_format: str | None, name_filter: str) -> Listing:
     filesystem, base, roots = _find_roots(spark, location)
-    found = [file for root in roots for file in _files_under(filesystem, root)]
-    listing = Listing(filesystem, base, tuple(root.path for root in roots), tuple(found))
+    logs = list(logs_above(filesystem, roots))
+    found = [file for root in roots for file in _files_under(filesystem, root, logs)]
+    listing = Listing(filesystem, base, tuple(root.path for root in roots), tuple(found), complete=not logs)
     patterns = _expand(name_filter)
     files = [file for file in sorted(set(found)) if any(fnmatchcase(file.name, pattern) for pattern in patterns)]
+    for log in sorted(set(logs)):
+        files = committed(spark, files, log, listing.roots)
     if not files:
         raise InputError(f"{location} holds no data files. Check the path.")
     # Beside the files of a table, _schema.json is a note. Among texts, _index.md is one more text.
@@ -86,7 +89,7 @@ def list_input(spark: "SparkSession", location: str, given_format: str | None, n
     chosen = _format_of(listing.only(visible or files), given_format)
     if chosen == "text":
         texts = set(visible) | {file for file in files if given_format or _format_by_extension(file.name) == chosen}
-        listing = replace(listing, complete=len(visible) == len(files))
+        listing = replace(listing, complete=listing.complete and len(visible) == len(files))
         return replace(listing.only(sorted(texts)), format=chosen)
     if not visible:
         raise InputError(f"Spark passes over names that start with _ or a dot, such as {files[0].path}. Rename it.")
@@ -154,18 +157,16 @@ def _is_data(entry: Entry) -> bool:
     return not entry.name.startswith(".") and not _MARKERS.fullmatch(entry.name)
 
 
-def _files_under(filesystem: FileSystem, entry: Entry) -> Iterator[Entry]:
+def _files_under(filesystem: FileSystem, entry: Entry, logs: list[Entry]) -> Iterator[Entry]:
+    """Adds to `logs` those that it passes."""
     if not entry.is_folder:
         yield entry
         return
     for child in filesystem.entries(entry.path):
-        if table := _TABLE_LOGS.get(child.name):
-            raise InputError(
-                f"{entry.path} is a {table} table, whose files also hold deleted rows. "
-                "Read it through the catalog, as table:DATABASE.NAME."
-            )
-        if _is_data(child):
-            yield from _files_under(filesystem, child)
+        if is_log(filesystem, child):
+            logs.append(child)
+        elif _is_data(child):
+            yield from _files_under(filesystem, child, logs)
 
 
 def _expand(pattern: str) -> list[str]:

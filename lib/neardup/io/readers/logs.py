@@ -1,0 +1,54 @@
+"""Folders in which a log says which files count. Any other file would bring back deleted or repeated rows."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from neardup.errors import InputError
+from neardup.io.filesystem import Entry, FileSystem, literal, parent_of
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_TABLE_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata": "an Iceberg"}
+_STREAM_LOG = "_spark_metadata"
+_LOGS = (*_TABLE_LOGS, _STREAM_LOG)
+_ICEBERG_STATE = re.compile(r"(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json")
+
+
+def is_log(filesystem: FileSystem, entry: Entry) -> bool:
+    if entry.name == "metadata":
+        return entry.is_folder and any(map(_ICEBERG_STATE.fullmatch, filesystem.children(entry.path)))
+    return entry.name in _LOGS
+
+
+def logs_above(filesystem: FileSystem, roots: Iterable[Entry]) -> Iterator[Entry]:
+    """Those of the tables whose files or partitions these are."""
+    places = set()
+    for root in roots:
+        folder = root.path if root.is_folder else parent_of(root.path)
+        while "=" in folder.rpartition("/")[2]:
+            folder = parent_of(folder)
+        if folder != root.path:
+            places |= {f"{folder.rstrip('/')}/{name}" for name in _LOGS}
+        if folder.endswith("/data"):
+            places.add(f"{folder.removesuffix('data')}metadata")
+    return (entry for entry in map(filesystem.entry, places) if entry and is_log(filesystem, entry))
+
+
+def committed(spark: "SparkSession", files: Sequence[Entry], log: Entry, roots: Sequence[str]) -> list[Entry]:
+    folder = parent_of(log.path)
+    if table := _TABLE_LOGS.get(log.name):
+        raise InputError(
+            f"{folder} is {table} table, whose files also hold deleted rows. "
+            "Read it through the catalog, as table:DATABASE.NAME."
+        )
+    # A stream gives each file a name of its own, and names still hold once the folder has been copied.
+    names = {path.rpartition("/")[2] for path in spark.read.format("binaryFile").load(literal(folder)).inputFiles()}
+    strays = {file for file in files if file.path.startswith(f"{folder}/") and file.name not in names}
+    if strays and folder not in roots:  # Spark would read them here, and they may as well be a compaction's
+        raise InputError(
+            f"{min(strays).path} is not in the log of the stream that writes {folder}, so a failed task may have left "
+            f"it. Name that folder itself and choose rows with --where, or remove {_STREAM_LOG} if it is out of date."
+        )
+    return [file for file in files if file not in strays]
