@@ -8,7 +8,7 @@ from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 import neardup
-from neardup.pipeline import corpus
+from neardup.pipeline import joins
 from neardup.stages import candidates, columns, components
 from tests import reference
 from tests.reference import as_verdicts, words
@@ -110,11 +110,21 @@ def test_every_path_for_large_input_gives_the_same_answer(frame, tangle, monkeyp
     monkeypatch.setattr(candidates, "HOT_SLICE_WORDS", 4000)
     monkeypatch.setattr(candidates, "COLD_SLICE_WORDS", 300)
     monkeypatch.setattr(components, "MOST_EDGES_A_TASK", 100)
-    monkeypatch.setattr("neardup.pipeline.corpus.MOST_BROADCAST_LINES", 0)
+    monkeypatch.setattr("neardup.pipeline.joins.MOST_BROADCAST_LINES", 0)
     monkeypatch.setattr("neardup.io.workspace.SMALL_BYTES", 0)
     monkeypatch.setattr("neardup.io.workspace.FEW_LINES", 0)
     monkeypatch.setattr("neardup.io.workspace.PARTITION_BYTES", 200_000)
     assert as_verdicts(neardup.dedup(frame(texts), **CERTAIN).clusters.collect()) == reference.verdicts(graph)
+
+
+def test_long_ids_do_not_go_through_the_driver(frame, monkeypatch):
+    monkeypatch.setattr(joins, "MOST_LINES_UNMEASURED", 0)
+    monkeypatch.setattr(joins, "MOST_BROADCAST_TEXT_BYTES", 1000)
+    ids = [f"{'long/' * 200}{row}" for row in range(3)]
+    rows = frame(dict(zip(ids, [words(0, 104), words(1, 105), words(200, 300)])), "id string, text string")
+    assert joins.join_hint(rows.select(F.substring("id", 1, 300).alias("id")), 3) == "broadcast"
+    assert joins.join_hint(rows.select("id"), 3) == "merge"
+    assert sorted(line["id"] for line in neardup.dedup(rows).kept.collect()) == [ids[0], ids[2]]
 
 
 def test_the_same_pairs_are_missed_whatever_the_layout_or_the_hot_limit(frame, tangle, monkeypatch):
@@ -255,6 +265,6 @@ def test_runs_leave_no_trace_in_the_session_or_in_each_other(spark, frame, tmp_p
 
 @pytest.mark.parametrize("most_broadcast_lines", [100, -1])
 def test_ids_that_a_collation_takes_for_equal_stay_apart(frame, monkeypatch, most_broadcast_lines):
-    monkeypatch.setattr(corpus, "MOST_BROADCAST_LINES", most_broadcast_lines)
+    monkeypatch.setattr(joins, "MOST_BROADCAST_LINES", most_broadcast_lines)
     rows = frame({"aB": "same", "Ab": "same"}, "id string, text string").withColumn("id", F.collate("id", "UTF8_LCASE"))
     assert [line["id"] for line in neardup.dedup(rows).kept.collect()] == ["Ab"]

@@ -10,8 +10,9 @@ from pyspark.sql import functions as F
 from neardup.errors import InputError
 from neardup.io.workspace import Saved, Workspace
 from neardup.methods.minhash import MinHash
-from neardup.pipeline.corpus import corpus_figures, require_no_null_ids, require_unique_ids, small
+from neardup.pipeline.corpus import corpus_figures, require_no_null_ids, require_unique_ids
 from neardup.pipeline.dedup import ROW_LINE_BYTES
+from neardup.pipeline.joins import small
 from neardup.pipeline.match import closest, save_matches
 from neardup.stages.columns import Prepared
 from neardup.stages.containment import contained_items

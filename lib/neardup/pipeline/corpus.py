@@ -13,25 +13,15 @@ from neardup.kernels.measures import JACCARD
 from neardup.methods import Shape, build_method
 from neardup.methods.base import Method
 from neardup.methods.salted import Scheme, SignatureMethod, Signer
+from neardup.pipeline.joins import small, text_columns
 from neardup.settings import Likeness
 from neardup.stages.columns import Prepared
 from neardup.stages.sign import sign, with_features
 
-# The driver relays a broadcast, so only a bounded number of short lines may go that way.
-MOST_BROADCAST_LINES = 2_000_000
 # One changed unit alters every shingle of a row with no more than this.
 SHORT_ROW_SHINGLES = 4
 
 Width = int | str | None
-
-
-def small(frame: DataFrame, lines: int) -> DataFrame:
-    """Mark the short side of a join, so that the wide rows of the other side stay where they are if they can."""
-    return frame.hint(join_hint(lines))
-
-
-def join_hint(lines: int) -> str:
-    return "broadcast" if lines <= MOST_BROADCAST_LINES else "shuffle_hash"
 
 
 @dataclass(frozen=True)
@@ -89,14 +79,23 @@ def save_signed(
 def sign_input(workspace: Workspace, prepared: Prepared, method: Method, name: str = "signed") -> Corpus:
     """Features are as large as the text, so they are not saved: the few rows that need them are read again."""
     signed, figures = save_signed(workspace, prepared, method, name, with_features=False)
+    keys = _short_keys(signed)
 
     def features_for(wanted: DataFrame, lines: int) -> DataFrame:
-        named = signed.select(F.col("row").alias("node"), "id", "content").join(small(wanted, lines), "node", "inner")
-        values = prepared.rows.select("id", "value").join(small(named, lines), "id", "inner").drop("id")
+        named = signed.select(F.col("row").alias("node"), *keys.values(), "content")
+        named = small(named.join(small(wanted, lines), "node", "inner"), lines)
+        values = prepared.rows.select(*keys.values(), "value").join(named, list(keys), "inner").drop(*keys)
         # A set is about as large as its text, but a fingerprint is better made before a shuffle.
         return values if method.rule.measure == JACCARD else with_features(values, method)
 
     return Corpus(signed.withColumn("id_hash", F.xxhash64("id")), features_for, figures)
+
+
+def _short_keys(rows: DataFrame) -> dict[str, Column]:
+    """What finds a row again. Text ids can be long, so 128 bits of hash stand in; a wrong row would fail its digest."""
+    if "id" not in text_columns(rows):
+        return {"id": F.col("id")}
+    return {name: F.xxhash64(F.lit(name), "id").alias(name) for name in ("id_high", "id_low")}
 
 
 def corpus_with_features(signed: DataFrame, rows: int) -> Corpus:

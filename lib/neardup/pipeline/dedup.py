@@ -8,7 +8,8 @@ from pyspark.sql import functions as F
 
 from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import Corpus, small
+from neardup.pipeline.corpus import Corpus
+from neardup.pipeline.joins import small
 from neardup.pipeline.links import PAIR_LINE_BYTES, find_buckets, find_links, rows_with_nodes
 from neardup.stages.candidates import COLD_SLICE_WORDS, rows_wanted
 from neardup.stages.components import components

@@ -9,7 +9,8 @@ from pyspark.sql import functions as F
 from neardup.errors import InputError
 from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import Corpus, join_hint, small
+from neardup.pipeline.corpus import Corpus
+from neardup.pipeline.joins import join_hint, small
 from neardup.stages.buckets import Kind, members_of_buckets, shared_keys, shuffled_bytes, with_nodes
 from neardup.stages.candidates import candidate_pairs, hot_groups, is_hot, rows_wanted
 from neardup.stages.verify import HotSearch, verify
@@ -48,7 +49,7 @@ def find_buckets(
 
 
 def rows_with_nodes(signed: DataFrame, shared: Saved) -> DataFrame:
-    return with_nodes(signed, shared.frame, join_hint(shared.figures["copied_rows"]))
+    return with_nodes(signed, shared.frame, join_hint(shared.frame, shared.figures["copied_rows"]))
 
 
 def find_links(

@@ -9,7 +9,8 @@ from pyspark.sql import functions as F
 from neardup.errors import InputError
 from neardup.methods import Shape
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import SHORT_ROW_SHINGLES, join_hint, small
+from neardup.pipeline.corpus import SHORT_ROW_SHINGLES
+from neardup.pipeline.joins import join_hint
 from neardup.settings import Guard, Likeness, Rows
 from neardup.stages.columns import filtered, id_of
 
@@ -58,6 +59,9 @@ def surviving_rows(rows: DataFrame, naming: Rows, dropped_ids: DataFrame, droppe
     """The input, in its own schema, less the rows with these ids."""
     rows = filtered(rows, naming.where)
     gone = dropped_ids.toDF("_neardup_dropped_id")
-    if join_hint(dropped) != "broadcast":  # a hash join cannot spill, and this one may run after our stages have ended
-        gone = gone.repartition(math.ceil(dropped / DROPPED_IDS_A_TASK) or 1, "_neardup_dropped_id")
-    return rows.join(small(gone, dropped), id_of(rows, naming.id_column) == F.col("_neardup_dropped_id"), "left_anti")
+    if join_hint(gone, dropped) == "broadcast":
+        gone = gone.hint("broadcast")
+    else:  # with partitions of its own, since this join may run after our stages have ended
+        partitions = math.ceil(dropped / DROPPED_IDS_A_TASK) or 1
+        gone = gone.repartition(partitions, "_neardup_dropped_id").hint("shuffle_hash")
+    return rows.join(gone, id_of(rows, naming.id_column) == F.col("_neardup_dropped_id"), "left_anti")

@@ -14,7 +14,8 @@ from neardup.io.workspace import Workspace
 from neardup.kernels.hot import connecting_links
 from neardup.kernels.linking import Links, SignedRows
 from neardup.kernels.measures import Rule
-from neardup.pipeline.corpus import sign_input, small
+from neardup.pipeline.corpus import sign_input
+from neardup.pipeline.joins import small
 from neardup.pipeline.links import find_buckets, find_links
 from neardup.report.findings import Accuracy, Evaluation
 from neardup.report.result import Published, spelled

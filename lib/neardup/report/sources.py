@@ -12,7 +12,8 @@ from neardup.errors import InputError
 from neardup.io.workspace import Workspace
 from neardup.methods import Shape
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import method_for, small, width_of
+from neardup.pipeline.corpus import method_for, width_of
+from neardup.pipeline.joins import small
 from neardup.report.findings import Text
 from neardup.report.result import Published, spelled
 from neardup.settings import Likeness, Rows

@@ -5,7 +5,7 @@ from itertools import groupby
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from neardup.pipeline.corpus import small
+from neardup.pipeline.joins import small
 from neardup.report.findings import Findings, Member, Pair, Rate, Scores, SizeClass
 from neardup.report.limits import STEP_SLACK
 from neardup.report.result import Published

@@ -1,0 +1,28 @@
+"""How the short side of a join reaches the long one."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+# The driver relays a broadcast and holds several copies of it. These fit in Spark's default of 1 GB.
+MOST_BROADCAST_LINES = 2_000_000
+MOST_BROADCAST_TEXT_BYTES = 32 << 20
+# So few ids fit even if each is a long URL.
+MOST_LINES_UNMEASURED = 20_000
+
+
+def small(frame: DataFrame, lines: int) -> DataFrame:
+    """Mark the short side of a join, so that the wide rows of the other side stay where they are if they can."""
+    return frame.hint(join_hint(frame, lines))
+
+
+def join_hint(frame: DataFrame, lines: int) -> str:
+    """Partitions are sized for short lines, and a hash join cannot spill. So text that is not broadcast is sorted."""
+    texts = text_columns(frame) if lines > MOST_LINES_UNMEASURED else []
+    if lines > MOST_BROADCAST_LINES:
+        return "merge" if texts else "shuffle_hash"
+    sizes = frame.agg(*(F.sum(F.octet_length(name)) for name in texts)).collect()[0] if texts else []
+    return "merge" if sum(size or 0 for size in sizes) > MOST_BROADCAST_TEXT_BYTES else "broadcast"
+
+
+def text_columns(frame: DataFrame) -> list[str]:
+    return [name for name, kind in frame.dtypes if kind in ("string", "binary")]
