@@ -109,7 +109,7 @@ class Workspace:
             # A new name each time, since tasks of a killed run may still be writing to the old one.
             folder = f"{name}-{uuid.uuid4().hex[:8]}"
             path = f"{self.folder}/{folder}"
-            counts = write_parquet(frame, path, SCRATCH_FORMAT | _local_options(path), figures)
+            counts = write_parquet(frame, path, SCRATCH_FORMAT | local_options(path), figures)
             self._finished[name] = {"folder": folder, "figures": counts}
             if self._fingerprint:
                 record = {"fingerprint": self._fingerprint, "stages": self._finished}
@@ -137,8 +137,8 @@ class Workspace:
 
 def read_parquet(spark: SparkSession, schema: StructType, *paths: str) -> DataFrame:
     """Read files of ours. With their schema given, that costs no Spark job."""
-    return spark.read.schema(schema).options(**STRICT_READING, **_local_options(paths[0])).parquet(*map(literal, paths))
+    return spark.read.schema(schema).options(**STRICT_READING, **local_options(paths[0])).parquet(*map(literal, paths))
 
 
-def _local_options(path: str) -> dict[str, str]:
+def local_options(path: str) -> dict[str, str]:
     return LOCAL_FILES if path.startswith("file:") else {}

@@ -1,7 +1,6 @@
 """`match --containment`: the reference is indexed in each task's memory, a bounded part of it a pass."""
 
 import math
-from functools import reduce
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -14,6 +13,7 @@ from neardup.pipeline.corpus import corpus_figures, require_no_null_ids, require
 from neardup.pipeline.dedup import ROW_LINE_BYTES
 from neardup.pipeline.joins import small
 from neardup.pipeline.match import closest, save_matches
+from neardup.sql import union_of
 from neardup.stages.columns import Prepared
 from neardup.stages.containment import contained_items
 
@@ -52,6 +52,6 @@ def find_contained(
     with workspace.stage("rank", workspace.partitions(counts["lines"] * passes * ROW_LINE_BYTES)):
         require_unique_ids(first.where(F.col("size").isNotNull()), pages)
         names = items.select(F.col("row").alias("partner"), F.col("id").alias("reference_id"))
-        links = reduce(lambda lines, more: lines.union(more), (search.frame for search in searches))
+        links = union_of(search.frame for search in searches)
         links = links.join(small(names, item_figures["lines"]), "partner", "inner")
         return save_matches(workspace, closest(links, "id", method, top), method), counts | {"lines": counts["pages"]}

@@ -6,7 +6,6 @@ A block is a matrix of words, with a line for each row: the hash of its id, then
 
 import math
 from collections.abc import Iterator
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +15,7 @@ from pyspark.sql import functions as F
 from neardup.kernels.bloom import add_keys, rows_with_any_key
 from neardup.kernels.grouping import as_words
 from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
+from neardup.sql import union_of
 from neardup.stages.batches import Batches, batch_of, map_batches, numbers
 from neardup.stages.components import Checkpoint
 
@@ -50,7 +50,7 @@ def sharing_a_key(blocks: DataFrame, signed: DataFrame, rows: int, bands: int, c
     found = (_passing(blocks, _bloom_filter(part, words), bands) for part in parts)
     if filters > 1:  # a filter travels in its plan, and Spark Connect takes no plan over 128 MB
         found = (checkpoint(f"passing-{number}", passing)[0] for number, passing in enumerate(found))
-    return reduce(lambda some, more: some.union(more), found)
+    return union_of(found)
 
 
 def _lines(batches: Batches, bands: int) -> Iterator[np.ndarray]:

@@ -86,7 +86,9 @@ def _touched(
     No link leaves that set, so deciding it alone gives what deciding the whole store would.
     """
     reached = incoming.frame.selectExpr("xxhash64(id) as id_hash")
-    if incoming.adds and state.live_rows:
+    if not state.live_rows:
+        reached = reached.limit(0)
+    elif incoming.adds:
         keys = read_table(store, state, "keys")
         reached = reached.union(sharing_a_key(keys, incoming.frame, incoming.rows, bands, workspace.checkpoint))
     reached, count = workspace.checkpoint("reached", reached)

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from neardup.errors import InputError
-from neardup.io.workspace import SCRATCH_FORMAT, read_parquet, write_parquet
+from neardup.io.workspace import SCRATCH_FORMAT, local_options, read_parquet, write_parquet
 from neardup.pipeline.joins import small
 from neardup.store.manifest import Manifest, Store
 
@@ -62,8 +62,9 @@ class Segment:
         self.store, self.name = store, store.new_segment()
 
     def write(self, table: str, frame: DataFrame, **figures: Column) -> dict[str, Any]:
+        path = f"{self.store.folder}/{self.folder(table)}"
         options = SCRATCH_FORMAT if table in ("rows", "keys") else {}
-        return write_parquet(frame, f"{self.store.folder}/{self.folder(table)}", options, figures)
+        return write_parquet(frame, path, options | local_options(path), figures)
 
     def folder(self, table: str) -> str:
         return f"{self.name}/{table}"

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -16,6 +15,7 @@ from neardup.io.readers.listing import COMPRESSED, hidden_from_spark
 from neardup.io.readers.parsing import RECORD, parse
 from neardup.io.readers.positions import FILE, file_name
 from neardup.io.readers.source import Source
+from neardup.sql import union_of
 
 MAX_DRIVER_BYTES = 64 << 20
 
@@ -45,8 +45,7 @@ def read_text(source: Source) -> DataFrame:
     if plain := [file for file in others if not COMPRESSED.search(file.name)]:
         # This reader unpacks nothing, but opens a file in a fraction of the time.
         parts.append(source.load(listing.only(plain), "binaryFile").select("_metadata.file_path", "content"))
-    chunks = reduce(lambda some, more: some.union(more), parts)
-    rows, _ = parse(source, chunks, WholeFile(Decoding.of(source.options)))
+    rows, _ = parse(source, union_of(parts), WholeFile(Decoding.of(source.options)))
     return rows.select(file_name(listing).alias("id"), F.col(RECORD).alias("text"), FILE)
 
 
