@@ -20,7 +20,7 @@ with launched(None, [path] if verb == "read" else [], meanwhile=lambda: None) as
     if verb == "read":
         spark.read.parquet(path).write.format("noop").mode("overwrite").save()
     elif verb == "unbroadcast":
-        joins.MOST_BROADCAST_LINES = -1
+        joins.BROADCAST_LINES = -1
         spark.conf.set("spark.sql.autoBroadcastJoinThreshold", -1)
         neardup.dedup(spark.read.parquet(path)).close()
     elif verb == "update":

@@ -110,7 +110,7 @@ def test_every_path_for_large_input_gives_the_same_answer(frame, tangle, monkeyp
     monkeypatch.setattr(candidates, "HOT_SLICE_WORDS", 4000)
     monkeypatch.setattr(candidates, "COLD_SLICE_WORDS", 300)
     monkeypatch.setattr(components, "MOST_EDGES_A_TASK", 100)
-    monkeypatch.setattr("neardup.pipeline.joins.MOST_BROADCAST_LINES", 0)
+    monkeypatch.setattr("neardup.pipeline.joins.BROADCAST_LINES", 0)
     monkeypatch.setattr("neardup.io.workspace.SMALL_BYTES", 0)
     monkeypatch.setattr("neardup.io.workspace.FEW_LINES", 0)
     monkeypatch.setattr("neardup.io.workspace.PARTITION_BYTES", 200_000)
@@ -119,7 +119,7 @@ def test_every_path_for_large_input_gives_the_same_answer(frame, tangle, monkeyp
 
 def test_long_ids_do_not_go_through_the_driver(frame, monkeypatch):
     monkeypatch.setattr(joins, "MOST_LINES_UNMEASURED", 0)
-    monkeypatch.setattr(joins, "MOST_BROADCAST_TEXT_BYTES", 1000)
+    monkeypatch.setattr(joins, "BROADCAST_TEXT_BYTES", 1000)
     ids = [f"{'long/' * 200}{row}" for row in range(3)]
     rows = frame(dict(zip(ids, [words(0, 104), words(1, 105), words(200, 300)])), "id string, text string")
     assert joins.join_hint(rows.select(F.substring("id", 1, 300).alias("id")), 3) == "broadcast"
@@ -265,6 +265,6 @@ def test_runs_leave_no_trace_in_the_session_or_in_each_other(spark, frame, tmp_p
 
 @pytest.mark.parametrize("most_broadcast_lines", [100, -1])
 def test_ids_that_a_collation_takes_for_equal_stay_apart(frame, monkeypatch, most_broadcast_lines):
-    monkeypatch.setattr(joins, "MOST_BROADCAST_LINES", most_broadcast_lines)
+    monkeypatch.setattr(joins, "BROADCAST_LINES", most_broadcast_lines)
     rows = frame({"aB": "same", "Ab": "same"}, "id string, text string").withColumn("id", F.collate("id", "UTF8_LCASE"))
     assert [line["id"] for line in neardup.dedup(rows).kept.collect()] == ["Ab"]

@@ -36,6 +36,15 @@ def task_slots(spark: SparkSession) -> int:
     return context.defaultParallelism if context else ASSUMED_SLOTS
 
 
+def heap_gigabytes(spark: SparkSession) -> float:
+    """Of the driver or an executor, whichever has less. Spark Connect does not say, so it gets Spark's default."""
+    if not (context := context_of(spark)):
+        return 1
+    roles = ["driver"] if str(context.master).split("[")[0] == "local" else ["driver", "executor"]
+    settings = context._jsc.sc().conf()
+    return min(settings.getSizeAsMb(f"spark.{role}.memory", "1g") for role in roles) / 1024
+
+
 def set_if_unset(spark: SparkSession, key: str, value: str) -> bool:
     with suppress(PySparkException):  # serverless platforms refuse most settings
         if spark.conf.get(key, None) is None:

@@ -3,9 +3,13 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-# The driver relays a broadcast and holds several copies of it. These fit in Spark's default of 1 GB.
-MOST_BROADCAST_LINES = 2_000_000
-MOST_BROADCAST_TEXT_BYTES = 32 << 20
+from neardup.io.tuning import heap_gigabytes
+
+# The driver relays a broadcast, and holds several copies of it. These are for each GB of heap.
+BROADCAST_LINES = 700_000
+BROADCAST_TEXT_BYTES = 16 << 20
+# One thread builds it, so past this a shuffle is quicker.
+MOST_GB = 3
 # So few ids fit even if each is a long URL.
 MOST_LINES_UNMEASURED = 20_000
 
@@ -18,10 +22,11 @@ def small(frame: DataFrame, lines: int) -> DataFrame:
 def join_hint(frame: DataFrame, lines: int) -> str:
     """Partitions are sized for short lines, and a hash join cannot spill. So text that is not broadcast is sorted."""
     texts = text_columns(frame) if lines > MOST_LINES_UNMEASURED else []
-    if lines > MOST_BROADCAST_LINES:
+    room = min(heap_gigabytes(frame.sparkSession), MOST_GB)
+    if lines > room * BROADCAST_LINES:
         return "merge" if texts else "shuffle_hash"
     sizes = frame.agg(*(F.sum(F.octet_length(name)) for name in texts)).collect()[0] if texts else []
-    return "merge" if sum(size or 0 for size in sizes) > MOST_BROADCAST_TEXT_BYTES else "broadcast"
+    return "merge" if sum(size or 0 for size in sizes) > room * BROADCAST_TEXT_BYTES else "broadcast"
 
 
 def text_columns(frame: DataFrame) -> list[str]:

@@ -84,9 +84,8 @@ def _map_groups(
 
     lines = features.unionByName(pairs.withColumn("hot", F.lit(False)), allowMissingColumns=True)
     order = ["group", "rank"] if "rank" in features.columns else ["group"]
-    return map_batches(
-        lines.repartition(partitions, "group").sortWithinPartitions(*order).drop("rank"), run, LINKS, wide
-    )
+    by_group = lines.repartition(partitions, "group").sortWithinPartitions(*order).drop("rank")
+    return map_batches(by_group, run, LINKS, wide)
 
 
 def _measure_pairs(table: pa.Table, words: Ragged, rule: Rule) -> Links:
