@@ -15,7 +15,7 @@ from neardup.session.local import WORKER_ENVIRONMENT
 
 @contextmanager
 def daemon_standing_by(log: IO[str] | None = None) -> Iterator[dict[str, str]]:
-    """Gives the settings that lead Spark to it."""
+    """Gives the settings that lead Spark to it, and to its workers."""
     # Elsewhere it is not safe to fork once native libraries are loaded.
     if sys.platform != "linux":
         yield {}
@@ -36,6 +36,9 @@ def daemon_standing_by(log: IO[str] | None = None) -> Iterator[dict[str, str]]:
             yield {
                 "spark.python.daemon.module": "neardup.daemon",
                 f"spark.executorEnv.{STAND_BY_ADDRESS}": f"{folder}/daemon",
+                # From Spark 4.1. Loopback TCP can stall for good when both directions are full.
+                "spark.python.unix.domain.socket.enabled": "true",
+                "spark.python.unix.domain.socket.dir": folder,
             }
         finally:
             process.kill()
