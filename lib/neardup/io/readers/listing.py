@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from neardup.errors import InputError
 from neardup.io.filesystem import Entry, FileSystem, filesystem_for
 from neardup.io.readers.errors import TRUNCATED
-from neardup.io.readers.logs import committed, is_log, logs_above
+from neardup.io.readers.logs import committed, is_stream_log, logs_above
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -163,7 +163,7 @@ def _files_under(filesystem: FileSystem, entry: Entry, logs: list[Entry]) -> Ite
         yield entry
         return
     for child in filesystem.entries(entry.path):
-        if is_log(filesystem, child):
+        if is_stream_log(filesystem, child):
             logs.append(child)
         elif _is_data(child):
             yield from _files_under(filesystem, child, logs)

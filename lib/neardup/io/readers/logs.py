@@ -16,14 +16,22 @@ _LOGS = (*_TABLE_LOGS, _STREAM_LOG)
 _ICEBERG_STATE = re.compile(r"(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json")
 
 
-def is_log(filesystem: FileSystem, entry: Entry) -> bool:
-    if entry.name == "metadata":
-        return entry.is_folder and any(map(_ICEBERG_STATE.fullmatch, filesystem.children(entry.path)))
-    return entry.name in _LOGS
+def is_stream_log(filesystem: FileSystem, entry: Entry) -> bool:
+    """A table's log is refused on sight, before the table's files are listed."""
+    if entry.name == "metadata" and not (
+        entry.is_folder and any(map(_ICEBERG_STATE.fullmatch, filesystem.children(entry.path)))
+    ):
+        return False
+    if table := _TABLE_LOGS.get(entry.name):
+        raise InputError(
+            f"{parent_of(entry.path)} is {table} table, whose files also hold deleted rows. "
+            "Read it through the catalog, as table:DATABASE.NAME."
+        )
+    return entry.name == _STREAM_LOG
 
 
 def logs_above(filesystem: FileSystem, roots: Iterable[Entry]) -> Iterator[Entry]:
-    """Those of the tables whose files or partitions these are."""
+    """Those of the streams whose files or partitions these are."""
     places = set()
     for root in roots:
         folder = root.path if root.is_folder else parent_of(root.path)
@@ -33,16 +41,11 @@ def logs_above(filesystem: FileSystem, roots: Iterable[Entry]) -> Iterator[Entry
             places |= {f"{folder.rstrip('/')}/{name}" for name in _LOGS}
         if folder.endswith("/data"):
             places.add(f"{folder.removesuffix('data')}metadata")
-    return (entry for entry in map(filesystem.entry, places) if entry and is_log(filesystem, entry))
+    return (entry for entry in map(filesystem.entry, sorted(places)) if entry and is_stream_log(filesystem, entry))
 
 
 def committed(spark: "SparkSession", files: Sequence[Entry], log: Entry, roots: Sequence[str]) -> list[Entry]:
     folder = parent_of(log.path)
-    if table := _TABLE_LOGS.get(log.name):
-        raise InputError(
-            f"{folder} is {table} table, whose files also hold deleted rows. "
-            "Read it through the catalog, as table:DATABASE.NAME."
-        )
     # A stream gives each file a name of its own, and names still hold once the folder has been copied.
     names = {path.rpartition("/")[2] for path in spark.read.format("binaryFile").load(literal(folder)).inputFiles()}
     strays = {file for file in files if file.path.startswith(f"{folder}/") and file.name not in names}
