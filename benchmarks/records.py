@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from scipy.cluster.hierarchy import DisjointSet
 
 from neardup.index import Index
-from neardup.settings import RECORDS_PRESET
+from neardup.settings.likeness import RECORDS_PRESET
 
 Row = dict[str, Any]
 NOT_FIELDS = {"id", "label", "text", "source"}

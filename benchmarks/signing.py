@@ -57,7 +57,7 @@ def time_daft(texts: pa.Array, hashes: int) -> float:
 
 def compare(corpus: Path, arguments: argparse.Namespace) -> str:
     from neardup.methods import Shape, build_method
-    from neardup.settings import Likeness
+    from neardup.settings.likeness import Likeness
 
     method = build_method(Likeness.of(method=arguments.method, unit=arguments.unit), Shape.TEXT)
     texts = sample(corpus, arguments.megabytes)

@@ -25,7 +25,7 @@ from scipy.sparse.csgraph import connected_components
 from vector_peers import as_points, brute_force, tune_mllib, within
 
 from neardup.methods import Shape, build_method
-from neardup.settings import Likeness
+from neardup.settings.likeness import Likeness
 
 RECALL = 0.99
 SAMPLED_PAIRS = 2_000_000

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from neardup import cli, settings
+from neardup import cli
+from neardup.settings.dedup import DedupOptions
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ def test_missing_arguments_are_named(refusal):
 
 
 def test_several_columns_turn_on_the_records_preset_and_given_options_win():
-    options = settings.DedupOptions.of(column=["name", "city"], threshold=0.9)
+    options = DedupOptions.of(column=["name", "city"], threshold=0.9)
     assert (options.preset, options.unit, options.threshold) == ("records", "char", 0.9)
 
 

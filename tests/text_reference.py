@@ -6,7 +6,7 @@ import pyarrow as pa
 import regex
 
 from neardup.methods import Shape, build_method
-from neardup.settings import Likeness
+from neardup.settings.likeness import Likeness
 
 SPACELESS = "".join(rf"\p{{{name}}}" for name in ["Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar"])
 SINGLE = rf"(?:(?=\p{{L}})[{SPACELESS}]|[\p{{Sm}}\p{{Sc}}\p{{So}}\udc80-\udcff])"

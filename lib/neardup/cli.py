@@ -11,10 +11,17 @@ import click
 import tomli
 from pydantic.fields import FieldInfo
 
-from neardup import settings
 from neardup.errors import InputError
 from neardup.methods import build_method
 from neardup.session import spark_for
+from neardup.settings.base import flag
+from neardup.settings.dedup import DedupJob, PlanJob
+from neardup.settings.match import MatchJob
+from neardup.settings.report import ExplainJob, ReportJob
+from neardup.settings.running import Connecting, Writing
+from neardup.settings.sign import SignJob
+from neardup.settings.stores import DeleteJob, RollbackJob, StatusJob, SyncJob, UpdateJob
+from neardup.settings.trim import TrimJob
 from neardup.version import __version__
 
 
@@ -22,36 +29,39 @@ class Command(NamedTuple):
     """`neardup.commands.NAME.run(spark, options, *paths)` does the work."""
 
     paths: str
-    options: type[settings.Connecting]
+    options: type[Connecting]
     purpose: str
 
 
 COMMANDS = {
-    "dedup": Command("INPUT OUTPUT", settings.DedupJob, "Cluster the near-duplicates of one dataset."),
-    "match": Command("INPUT REFERENCE OUTPUT", settings.MatchJob, "Find each row's best match in a dataset or store."),
-    "update": Command("INPUT STORE OUTPUT", settings.UpdateJob, "Add a batch to a store, and write what changed."),
-    "delete": Command("IDS STORE OUTPUT", settings.DeleteJob, "Take rows out of a store, and write what changed."),
-    "export": Command("STORE OUTPUT", settings.Writing, "Write a store's current clusters."),
-    "compact": Command("STORE", settings.Connecting, "Merge a store's files, and purge deleted and replaced rows."),
-    "sign": Command("INPUT OUTPUT", settings.SignJob, "Write ids and keyed signatures, and no text."),
-    "plan": Command(
-        "[INPUT]", settings.PlanJob, "Show the S-curve, bands and rows; with an input, duplicates and cost."
-    ),
-    "report": Command("OUTPUT", settings.ReportJob, "Write report.html and review.csv into a result's folder."),
+    "dedup": Command("INPUT OUTPUT", DedupJob, "Cluster the near-duplicates of one dataset."),
+    "match": Command("INPUT REFERENCE OUTPUT", MatchJob, "Find each row's best match in a dataset or store."),
+    "update": Command("INPUT STORE OUTPUT", UpdateJob, "Add a batch to a store, and write what changed."),
+    "delete": Command("IDS STORE OUTPUT", DeleteJob, "Take rows out of a store, and write what changed."),
+    "export": Command("STORE OUTPUT", Writing, "Write a store's current clusters."),
+    "compact": Command("STORE", Connecting, "Merge a store's files, and purge deleted and replaced rows."),
+    "sync": Command("SOURCE STORE TARGET", SyncJob, "Make a table equal to its source without duplicates."),
+    "status": Command("STORE", StatusJob, "Show a store's settings, size and batches."),
+    "rollback": Command("STORE OUTPUT", RollbackJob, "Restore a store to its state after a batch."),
+    "trim": Command("INPUT OUTPUT", TrimJob, "Cut repeated passages out of the rows."),
+    "sign": Command("INPUT OUTPUT", SignJob, "Write ids and keyed signatures, and no text."),
+    "plan": Command("[INPUT]", PlanJob, "Show the S-curve, bands and rows; with an input, duplicates and cost."),
+    "report": Command("OUTPUT", ReportJob, "Write report.html and review.csv into a result's folder."),
+    "explain": Command("OUTPUT ID [OTHER_ID]", ExplainJob, "Say why a row was dropped, or two did not match."),
 }
 BAND_OPTIONS = {"threshold", "recall", "max_distance", "bands", "rows_per_band"}
 
 
 def _flag_for(name: str, field: FieldInfo) -> click.Option:
     """Values stay text and defaults stay unset here, so that the model alone converts and judges them."""
-    flag, kind = settings.flag(name), field.annotation
+    dashed, kind = flag(name), field.annotation
     if kind is bool:
-        return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, help=field.description)
+        return click.Option([f"{dashed}/--no-{dashed[2:]}"], default=None, help=field.description)
     choices = [value for part in (kind, *get_args(kind)) if get_origin(part) is Literal for value in get_args(part)]
     is_number = bool({int, float} & {kind, *get_args(kind)})
     default = field.default[0] if isinstance(field.default, tuple) and field.default else field.default
     return click.Option(
-        [flag],
+        [dashed],
         multiple=get_origin(kind) is tuple,
         metavar="|".join(choices) or ("NUMBER" if is_number else "TEXT"),
         help=field.description,
@@ -75,7 +85,7 @@ def _click_command(name: str, command: Command) -> click.Command:
             raise InputError(f"a path is empty. Give {command.paths}.")
         given = {option: value for option, value in flags.items() if value not in (None, ())}
         options = command.options.of(**(_read_config(config) if config else {}) | given)
-        if isinstance(options, settings.DedupJob) and options.model_fields_set & BAND_OPTIONS:
+        if isinstance(options, DedupJob) and options.model_fields_set & BAND_OPTIONS:
             build_method(options)  # refuses, before Spark starts, what no bands can meet
         module = f"neardup.commands.{name}"
         with spark_for(options, list(filter(None, paths)), meanwhile=lambda: import_module(module)) as spark:

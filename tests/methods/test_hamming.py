@@ -9,7 +9,7 @@ import pytest
 from neardup.errors import InputError
 from neardup.kernels.measures import HAMMING, measure_pairs
 from neardup.methods import Shape, build_method
-from neardup.settings import Likeness
+from neardup.settings.likeness import Likeness
 
 
 def method_of(width, distance, **options):

@@ -12,7 +12,7 @@ from neardup.kernels.ragged import from_matrix
 from neardup.kernels.siphash import hash_words, seal_slots
 from neardup.methods import Shape, shingling
 from neardup.methods.salted import SLOTS, Scheme, SignatureMethod, Signer
-from neardup.settings import Likeness
+from neardup.settings.likeness import Likeness
 from tests.text_reference import binary, words
 
 SECRET = b"a secret that two parties share"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from neardup.errors import InputError
 from neardup.methods import SEPARATOR, Shape
 from neardup.methods.shingling import Shingler
-from neardup.settings import RECORDS_PRESET
+from neardup.settings.likeness import RECORDS_PRESET
 from tests.text_reference import binary, jaccard, method_of, rows_of, shingles, words
 
 UNITS = ["word", "char", "byte"]

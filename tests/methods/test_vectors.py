@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist
 from neardup.errors import InputError
 from neardup.kernels.measures import measure_pairs
 from neardup.methods import Shape, build_method, cosine, euclidean, projecting
-from neardup.settings import Likeness
+from neardup.settings.likeness import Likeness
 
 BOTH = [{"method": "cosine"}, {"method": "euclidean", "max_distance": 1.0}]
 both = pytest.mark.parametrize("options", BOTH, ids=lambda options: options["method"])

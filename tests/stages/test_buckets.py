@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from neardup.methods import build_method
-from neardup.settings import Likeness
+from neardup.settings.likeness import Likeness
 from neardup.stages.buckets import FIRST_REFERENCE, members_of_buckets, shared_keys
 
 BANDS = 6

@@ -10,7 +10,7 @@ import pytest
 from neardup.kernels.hot import connecting_links
 from neardup.kernels.ragged import to_arrow
 from neardup.methods import Shape, build_method
-from neardup.settings import Likeness
+from neardup.settings.likeness import Likeness
 from neardup.stages import batches, decide
 from tests import reference
 

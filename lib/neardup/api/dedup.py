@@ -10,7 +10,7 @@ from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import method_for, require_unique_ids, sign_input, width_of
 from neardup.pipeline.dedup import cluster
 from neardup.pipeline.summary import describe_run, guard_drops, surviving_rows
-from neardup.settings import DedupOptions
+from neardup.settings.dedup import DedupOptions
 from neardup.stages.columns import prepare
 from neardup.stages.decide import Order
 

@@ -14,7 +14,8 @@ from neardup.pipeline.containment import find_contained
 from neardup.pipeline.corpus import method_for, require_unique_ids, save_signed, sign_input, width_of
 from neardup.pipeline.match import best_matches
 from neardup.pipeline.summary import describe_run, guard_drops, surviving_rows
-from neardup.settings import MatchOptions, Rows
+from neardup.settings.match import MatchOptions
+from neardup.settings.rows import Rows
 from neardup.stages.columns import Prepared, prepare
 from neardup.store.batches import require_same_shape
 from neardup.store.manifest import Store

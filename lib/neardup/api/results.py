@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 from pyspark.sql import SparkSession
 
 from neardup.io.workspace import Workspace
-from neardup.settings import Resources, SignOptions
+from neardup.settings.running import Resources
+from neardup.settings.sign import SignOptions
 from neardup.version import __version__
 
 SomeResult = TypeVar("SomeResult", bound="Result")

@@ -13,7 +13,7 @@ from neardup.methods import Shape
 from neardup.methods.salted import Signer
 from neardup.pipeline.corpus import require_no_null_ids, require_unique_ids
 from neardup.pipeline.dedup import ROW_LINE_BYTES
-from neardup.settings import SignOptions
+from neardup.settings.sign import SignOptions
 from neardup.stages.columns import prepare
 from neardup.stages.sign import salted_signatures
 

@@ -4,7 +4,7 @@ from pyspark.sql import DataFrame
 
 from neardup.commands.running import Summary
 from neardup.io.output import Output
-from neardup.settings import Batched
+from neardup.settings.stores import Batched
 from neardup.store.manifest import Store
 
 

@@ -1,7 +1,7 @@
 from pyspark.sql import SparkSession
 
 from neardup.api.store import compact
-from neardup.settings import Connecting
+from neardup.settings.running import Connecting
 
 
 def run(spark: SparkSession, options: Connecting, store_path: str) -> None:

@@ -5,7 +5,7 @@ from neardup.commands.running import Summary, describe_clusters, kept_tables, lo
 from neardup.io.output import Output
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
-from neardup.settings import DedupJob
+from neardup.settings.dedup import DedupJob
 
 
 def run(spark: SparkSession, options: DedupJob, input_path: str, output_path: str) -> None:

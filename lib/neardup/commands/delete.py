@@ -6,7 +6,7 @@ from neardup.io.output import Output
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
 from neardup.names import quoted
-from neardup.settings import DeleteJob
+from neardup.settings.stores import DeleteJob
 from neardup.store.batches import delete
 from neardup.store.manifest import Store
 

@@ -3,7 +3,7 @@ from pyspark.sql import SparkSession
 from neardup.commands.running import Summary, describe_clusters, run_and_publish, tell
 from neardup.io.output import Output
 from neardup.io.workspace import Workspace
-from neardup.settings import Writing
+from neardup.settings.running import Writing
 from neardup.store.manifest import Store
 from neardup.store.upkeep import export
 

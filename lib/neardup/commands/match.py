@@ -5,7 +5,7 @@ from neardup.commands.running import Summary, kept_tables, located, run_and_publ
 from neardup.io.output import Output
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
-from neardup.settings import MatchJob
+from neardup.settings.match import MatchJob
 from neardup.store.manifest import Store, is_store
 
 

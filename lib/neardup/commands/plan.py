@@ -11,7 +11,7 @@ from neardup.methods.hamming import BitSampling
 from neardup.report.curve import print_curve, print_splits
 from neardup.report.limits import Limit
 from neardup.report.terminal import percent, plain_console, size_in_bytes, table
-from neardup.settings import PlanJob
+from neardup.settings.dedup import PlanJob
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

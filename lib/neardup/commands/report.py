@@ -17,7 +17,10 @@ from neardup.report.review import review_sheet
 from neardup.report.sources import Side, require_same_scores
 from neardup.report.survey import drop_rates, survey
 from neardup.report.terminal import plain_console, table
-from neardup.settings import DedupJob, MatchJob, ReportJob, Rows
+from neardup.settings.dedup import DedupJob
+from neardup.settings.match import MatchJob
+from neardup.settings.report import ReportJob
+from neardup.settings.rows import Rows
 from neardup.store.manifest import Store, is_store
 
 # What the driver takes of each row: for a comparison, and in all for the review sheet.

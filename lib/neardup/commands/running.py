@@ -15,7 +15,9 @@ from neardup.io.progress import progress_for
 from neardup.io.readers import Input, explaining_read_errors
 from neardup.io.workspace import Workspace
 from neardup.names import TABLE_PREFIX, quoted
-from neardup.settings import Options, Publishing, Writing
+from neardup.settings.base import Options
+from neardup.settings.rows import Publishing
+from neardup.settings.running import Writing
 from neardup.version import __version__
 
 Summary = dict[str, Any]

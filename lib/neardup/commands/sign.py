@@ -5,7 +5,7 @@ from neardup.commands.running import Summary, run_and_publish, tell
 from neardup.io.output import Output
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
-from neardup.settings import SignJob
+from neardup.settings.sign import SignJob
 
 
 def run(spark: SparkSession, options: SignJob, input_path: str, output_path: str) -> None:

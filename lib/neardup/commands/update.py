@@ -6,7 +6,7 @@ from neardup.commands.running import Summary, kept_tables, located, run_and_publ
 from neardup.io.output import Output, require_apart
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
-from neardup.settings import UpdateJob
+from neardup.settings.stores import UpdateJob
 from neardup.store.manifest import Store
 
 

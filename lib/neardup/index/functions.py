@@ -10,7 +10,7 @@ from neardup.kernels.measures import JACCARD, measure_pairs
 from neardup.methods import Shape
 from neardup.methods.salted import SLOTS, Scheme, Signer
 from neardup.methods.shingling import Shingler
-from neardup.settings import Likeness
+from neardup.settings.likeness import Likeness
 
 
 def jaccard(a: Any, b: Any, **options: Any) -> float:

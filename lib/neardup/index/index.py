@@ -18,7 +18,7 @@ from neardup.kernels.measures import FIRST_DISTANCE, JACCARD
 from neardup.kernels.ragged import Ragged
 from neardup.methods import Shape, build_method
 from neardup.methods.base import Features, Method
-from neardup.settings import TEXT_METHODS, Likeness
+from neardup.settings.likeness import TEXT_METHODS, Likeness
 
 # Texts added one by one wait until this many characters can be signed together, or until they are needed.
 WAITING_CHARACTERS = 1 << 20

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from neardup.errors import InputError
 from neardup.methods import SEPARATOR, Shape
-from neardup.settings import TEXT_METHODS, Likeness
+from neardup.settings.likeness import TEXT_METHODS, Likeness
 
 
 def shape_of(value: Any, settings: Likeness) -> Shape:

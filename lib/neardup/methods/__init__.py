@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from neardup.methods.base import Method
-    from neardup.settings import Likeness
+    from neardup.settings.likeness import Likeness
 
 # Joins the fields of a record, or the tags of an array, into one value. No UTF-8 text holds this byte.
 SEPARATOR = b"\xff"

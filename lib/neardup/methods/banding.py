@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from neardup.errors import InputError
 
 if TYPE_CHECKING:
-    from neardup.settings import Likeness
+    from neardup.settings.likeness import Likeness
 
 # Past this, more bands cost more in shuffle than they save in candidates.
 MANY_BANDS = 150

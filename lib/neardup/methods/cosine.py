@@ -15,7 +15,7 @@ from neardup.methods.projecting import CELL, SKETCH_BITS, Projecting, same_cell
 from neardup.methods.sampling import SKETCH_WORDS, Wishes
 
 if TYPE_CHECKING:
-    from neardup.settings import Likeness
+    from neardup.settings.likeness import Likeness
 
 # A direction is at most 2^23 long, so no partial sum of a projection passes 2^51.
 LENGTH, DIRECTION_SCALE = 1 << 28, 1 << 14

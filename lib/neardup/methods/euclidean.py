@@ -19,7 +19,7 @@ from neardup.methods.projecting import CELL, SKETCH_BITS, Projecting, same_cell
 from neardup.methods.sampling import Wishes, as_matrix, band_keys, for_every_row
 
 if TYPE_CHECKING:
-    from neardup.settings import Likeness
+    from neardup.settings.likeness import Likeness
 
 SYMBOL_BITS = 4
 # Coordinates are counted in this many steps to the greatest distance.

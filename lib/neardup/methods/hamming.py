@@ -31,7 +31,7 @@ from neardup.methods.sampling import (
 )
 
 if TYPE_CHECKING:
-    from neardup.settings import Likeness
+    from neardup.settings.likeness import Likeness
 
 MOST_BYTES = 1 << 16
 # More than FEW_BANDS are spent only while keys have fewer bits than this.

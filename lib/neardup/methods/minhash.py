@@ -15,7 +15,7 @@ from neardup.methods.base import Features, Method, Signatures, SketchTest
 from neardup.methods.shingling import Shingler
 
 if TYPE_CHECKING:
-    from neardup.settings import Likeness
+    from neardup.settings.likeness import Likeness
 
 SKETCH_SHARE_OF_MISSES = 0.1
 # Rounding must not rule out a pair exactly at the threshold.

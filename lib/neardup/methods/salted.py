@@ -24,7 +24,7 @@ from neardup.methods.minhash import MinHash
 from neardup.methods.superminhash import SuperMinHash
 
 if TYPE_CHECKING:
-    from neardup.settings import Likeness
+    from neardup.settings.likeness import Likeness
 
 MAGIC, FORMAT_VERSION = b"NDSG", 1
 SLOTS = 256

@@ -17,7 +17,7 @@ from neardup.kernels.sampling import fill_keys, fill_masks
 from neardup.methods.banding import Banding, miss_budget
 
 if TYPE_CHECKING:
-    from neardup.settings import Likeness
+    from neardup.settings.likeness import Likeness
 
 SKETCH_WORDS = 8
 

@@ -19,7 +19,7 @@ from neardup.methods import SEPARATOR, Shape
 from neardup.methods.base import Features
 
 if TYPE_CHECKING:
-    from neardup.settings import Likeness
+    from neardup.settings.likeness import Likeness
 
 # Among fewer runs of characters than this, "Tim, NY" would pass for "Kim, NY".
 FEWEST_RECORD_SHINGLES = 10

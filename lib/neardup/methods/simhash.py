@@ -21,7 +21,7 @@ from neardup.methods.base import Features, Method, Signatures, SketchTest
 from neardup.methods.shingling import Shingler
 
 if TYPE_CHECKING:
-    from neardup.settings import Likeness
+    from neardup.settings.likeness import Likeness
 
 BITS = 64
 # With keys this wide, a billion unrelated rows leave most buckets a single member.

@@ -14,7 +14,7 @@ from neardup.methods.base import Method
 from neardup.methods.minhash import MinHash
 
 if TYPE_CHECKING:
-    from neardup.settings import Likeness
+    from neardup.settings.likeness import Likeness
 
 
 class SuperMinHash(MinHash):

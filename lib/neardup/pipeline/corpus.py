@@ -14,7 +14,7 @@ from neardup.methods import Shape, build_method
 from neardup.methods.base import Method
 from neardup.methods.salted import Scheme, SignatureMethod, Signer
 from neardup.pipeline.joins import small, text_columns
-from neardup.settings import Likeness
+from neardup.settings.likeness import Likeness
 from neardup.stages.columns import Prepared
 from neardup.stages.sign import sign, with_features
 

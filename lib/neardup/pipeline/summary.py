@@ -11,7 +11,8 @@ from neardup.methods import Shape
 from neardup.methods.base import Method
 from neardup.pipeline.corpus import SHORT_ROW_SHINGLES
 from neardup.pipeline.joins import join_hint
-from neardup.settings import Guard, Likeness, Rows
+from neardup.settings.likeness import Likeness
+from neardup.settings.rows import Guard, Rows
 from neardup.stages.columns import filtered, id_of
 
 NOTABLE_SHARE_OF_SHORT_ROWS = 0.5

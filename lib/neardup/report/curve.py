@@ -9,7 +9,7 @@ from neardup.methods.banding import Banding
 from neardup.methods.base import Method
 from neardup.report.limits import Limit
 from neardup.report.terminal import percent, table
-from neardup.settings import Likeness
+from neardup.settings.likeness import Likeness
 
 BAR_CELLS = 40
 # With bands this narrow or this few, a split is of no use to anyone.

@@ -25,7 +25,8 @@ from neardup.pipeline.links import SKETCH_LINE_BYTES
 from neardup.pipeline.summary import describe_run
 from neardup.report.limits import Limit
 from neardup.report.neighbours import Scoped, Search, count_neighbours, scoped_slices
-from neardup.settings import Likeness, PlanJob
+from neardup.settings.dedup import PlanJob
+from neardup.settings.likeness import Likeness
 from neardup.stages.batches import map_batches
 from neardup.stages.buckets import shuffled_bytes
 from neardup.stages.candidates import LARGEST_COLD_BUCKET

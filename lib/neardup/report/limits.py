@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from neardup.settings import DISTANCE_METHODS, Likeness
+from neardup.settings.likeness import DISTANCE_METHODS, Likeness
 
 # Under this, finding every pair takes so many comparisons that a look at it would cost more than a run.
 LOWEST_TRIED_THRESHOLD = 0.3

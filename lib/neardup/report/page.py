@@ -14,7 +14,8 @@ from neardup.report.diff import ROOM, Block, Span, side_by_side
 from neardup.report.findings import Findings, Pair, Text
 from neardup.report.limits import round_step
 from neardup.report.terminal import percent
-from neardup.settings import DISTANCE_METHODS, TEXT_METHODS, flag
+from neardup.settings.base import flag
+from neardup.settings.likeness import DISTANCE_METHODS, TEXT_METHODS
 
 MOST_BYTES = 9_500_000
 EXCERPT_CHARACTERS = 400

@@ -12,7 +12,8 @@ from neardup.errors import InputError
 from neardup.io.filesystem import FileSystem, filesystem_for, literal
 from neardup.io.output import SUMMARY, read_summary
 from neardup.report.limits import Limit
-from neardup.settings import DedupJob, MatchJob
+from neardup.settings.dedup import DedupJob
+from neardup.settings.match import MatchJob
 
 TABLES = {"dedup": "clusters", "export": "clusters", "update": "changes", "delete": "changes", "match": "matches"}
 SCORES = ("similarity", "distance", "estimate")

@@ -16,7 +16,8 @@ from neardup.pipeline.corpus import method_for, width_of
 from neardup.pipeline.joins import small
 from neardup.report.findings import Text
 from neardup.report.result import Published, spelled
-from neardup.settings import Likeness, Rows
+from neardup.settings.likeness import Likeness
+from neardup.settings.rows import Rows
 from neardup.stages.columns import Prepared, filtered, find_column, id_of, prepare
 from neardup.stages.sign import sign
 from neardup.stages.verify import score_pairs

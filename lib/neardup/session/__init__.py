@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from neardup.daemon import prefer_installed_pyspark
 from neardup.errors import InputError
-from neardup.settings import Connecting
+from neardup.settings.running import Connecting
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

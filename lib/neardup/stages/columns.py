@@ -11,7 +11,8 @@ from pyspark.sql import types as T
 from neardup.errors import InputError
 from neardup.methods import SEPARATOR, Shape
 from neardup.names import quoted
-from neardup.settings import TEXT_METHODS, Likeness, Rows
+from neardup.settings.likeness import TEXT_METHODS, Likeness
+from neardup.settings.rows import Rows
 from neardup.sql import wall_clock
 from neardup.stages.batches import refusal
 from neardup.stages.ordering import Ordering, keep_orderings

@@ -13,7 +13,7 @@ from neardup.kernels.measures import measure_pairs
 from neardup.kernels.ragged import from_arrow
 from neardup.kernels.verdicts import sweep
 from neardup.methods import build_method
-from neardup.settings import Likeness
+from neardup.settings.likeness import Likeness
 from neardup.stages.sign import sign_partition
 
 TEXTS = [b"the same few words", b"the same few words", "Grüße, 世界".encode()]

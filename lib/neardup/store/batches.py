@@ -10,7 +10,7 @@ from neardup.errors import InputError
 from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import method_for, require_unique_ids, save_signed, width_of
 from neardup.pipeline.summary import describe_run, guard_drops
-from neardup.settings import STORED_SETTINGS, DeleteOptions, UpdateOptions
+from neardup.settings.stores import STORED_SETTINGS, DeleteOptions, UpdateOptions
 from neardup.stages.batches import refusal
 from neardup.stages.columns import Prepared, filtered, id_of, prepare
 from neardup.store.changes import Incoming, write_changes

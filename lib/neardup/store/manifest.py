@@ -14,7 +14,8 @@ from neardup.methods import Shape
 from neardup.methods.base import Method
 from neardup.names import TABLE_PREFIX
 from neardup.pipeline.corpus import Width, method_for
-from neardup.settings import Likeness, SomeOptions, flag
+from neardup.settings.base import SomeOptions, flag
+from neardup.settings.likeness import Likeness
 from neardup.version import __version__
 
 FORMAT = "neardup-store"

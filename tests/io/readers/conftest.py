@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from neardup.io.readers import explaining_read_errors, read_input
-from neardup.settings import Reading
+from neardup.settings.rows import Reading
 
 SETTINGS_THAT_READERS_LEAVE = (
     "spark.sql.files.openCostInBytes",

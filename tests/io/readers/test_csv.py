@@ -5,7 +5,7 @@ import pytest
 
 from neardup.errors import InputError
 from neardup.io.readers import read_input
-from neardup.settings import DedupJob
+from neardup.settings.dedup import DedupJob
 
 
 @pytest.mark.end_to_end

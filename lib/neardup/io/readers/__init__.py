@@ -18,7 +18,7 @@ from neardup.io.readers.positions import FILE, ROW, with_generated_id, with_part
 from neardup.io.readers.source import Source, parse_options
 from neardup.io.readers.text import read_text
 from neardup.names import TABLE_PREFIX
-from neardup.settings import Reading
+from neardup.settings.rows import Reading
 
 __all__ = ["Input", "explaining_read_errors", "read_input"]
 

@@ -13,7 +13,7 @@ from neardup.io.filesystem import literal
 from neardup.io.readers.listing import Listing
 from neardup.io.tuning import set_if_unset
 from neardup.names import quoted
-from neardup.settings import Reading
+from neardup.settings.rows import Reading
 
 # Spark's own reader applies these, whatever the format.
 FILE_OPTIONS = ("modifiedafter", "modifiedbefore", "ignorecorruptfiles", "ignoremissingfiles", "recursivefilelookup")

@@ -1,0 +1,1 @@
+"""The one definition of every option, for flags, TOML and Python alike."""

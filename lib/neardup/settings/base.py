@@ -1,0 +1,43 @@
+"""What all options share: validation, and the wording of faults."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from neardup.errors import InputError
+
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+SomeOptions = TypeVar("SomeOptions", bound="Options")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @classmethod
+    def of(cls: type[SomeOptions], **given: Any) -> SomeOptions:
+        """Validate, and word any fault for the user. `None` leaves an option at its default."""
+        try:
+            return cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as invalid:
+            raise InputError(" ".join(map(cls._describe, invalid.errors()))) from None
+
+    def recorded(self) -> dict[str, Any]:
+        """The options that shape a result. How Spark was reached is left out, since its address can hold a token."""
+        return self.model_dump(mode="json", exclude={"master", "remote", "quiet", "overwrite", "scratch", "salt_file"})
+
+    @classmethod
+    def _describe(cls, fault: Any) -> str:
+        if not fault["loc"]:
+            return str(fault["ctx"]["error"])
+        name = str(fault["loc"][0])
+        if fault["type"] == "extra_forbidden":
+            return f'there is no option "{name}". The options are {", ".join(cls.model_fields)}.'
+        if fault["type"] == "missing":
+            return f"{flag(name)} is required."
+        return f"{flag(name)} is {fault['input']!r}: {fault['msg'].replace('Input', 'it', 1)}."

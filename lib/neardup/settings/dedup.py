@@ -1,0 +1,26 @@
+"""The options of `dedup` and `plan`."""
+
+from pydantic import Field
+
+from neardup.settings.likeness import MAX_HASHES, Likeness
+from neardup.settings.rows import Deciding, Guard, Job, Publishing, Rows
+from neardup.settings.running import Resources
+
+
+class DedupOptions(Resources, Guard, Deciding, Likeness, Rows):
+    """The options of `neardup.dedup`."""
+
+
+class DedupJob(Job, Publishing, DedupOptions):
+    pass
+
+
+class PlanJob(DedupJob):
+    """Takes every option of `dedup`, so that one --config file serves both."""
+
+    hashes: int | None = Field(None, ge=1, le=MAX_HASHES)
+    """Also compare the ways to split this many hashes into bands."""
+    sample: int = Field(10_000, ge=100, le=100_000)
+    """About how many rows to base estimates on. Fewer are taken where rows are long."""
+    hide_text: bool = False
+    """Print none of the input's text, as for a scheduler's log."""

@@ -1,0 +1,47 @@
+"""The options of `sign`."""
+
+import os
+from pathlib import Path
+
+from pydantic import PrivateAttr, model_validator
+
+from neardup.settings.likeness import Likeness
+from neardup.settings.rows import Job, Rows
+
+
+class SignOptions(Likeness, Rows):
+    """The options of `neardup.sign`."""
+
+    scratch: str | None = None
+    """A folder for intermediate files that every executor can reach. Commands default to one inside OUTPUT."""
+
+    @model_validator(mode="after")
+    def _check_signing(self) -> "SignOptions":
+        if self.within:
+            raise ValueError("a signature holds no --within value: sign each group apart, with --where.")
+        return self
+
+
+class SignJob(Job, SignOptions):
+    salt_file: str | None = None
+    """A file that holds the shared secret. Without it, the secret is $NEARDUP_SALT."""
+    _secret: bytes = PrivateAttr(b"")
+
+    @model_validator(mode="after")
+    def _read_secret(self) -> "SignJob":
+        # Taken out of the environment, so that Spark's processes do not inherit it.
+        inherited = os.environb.pop(b"NEARDUP_SALT", b"")
+        try:
+            self._secret = Path(self.salt_file).read_bytes() if self.salt_file else inherited
+        except OSError as error:
+            # The name is not shown, in case the secret itself was given in its place.
+            raise ValueError(f"--salt-file cannot be read: {error.strerror}. Name a file on this machine.") from None
+        if not self._secret.strip():
+            raise ValueError(
+                "there is no secret. Put one in --salt-file or $NEARDUP_SALT: `openssl rand -hex 32` makes one."
+            )
+        return self
+
+    @property
+    def secret(self) -> bytes:
+        return self._secret
