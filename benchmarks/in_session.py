@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 import neardup
-from neardup.pipeline import joins
 from neardup.session.launch import launched
+from neardup.stages import joins
 
 verb, path, *others = sys.argv[1:]
 with launched(None, [path] if verb == "read" else [], meanwhile=lambda: None) as spark:

@@ -31,8 +31,8 @@ __all__ = [
 
 # Loaded on first use: executors and `neardup --help` need none of them, and `Index` needs no PySpark.
 _HOMES = {
-    **{name: f"api.{name}" for name in ("dedup", "match", "sign")},
-    **dict.fromkeys(["update", "delete", "export", "compact"], "api.store"),
+    **{name: f"api.{name}" for name in ("dedup", "match", "plan", "sign", "sync", "trim")},
+    **dict.fromkeys(["update", "delete", "export", "compact", "status", "rollback"], "api.store"),
     **dict.fromkeys(["Index", "jaccard", "signature", "estimate_jaccard"], "index"),
 }
 

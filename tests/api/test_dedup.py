@@ -8,8 +8,7 @@ from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 import neardup
-from neardup.pipeline import joins
-from neardup.stages import candidates, columns, components
+from neardup.stages import candidates, columns, components, joins
 from tests import reference
 from tests.reference import as_verdicts, words
 
@@ -110,7 +109,7 @@ def test_every_path_for_large_input_gives_the_same_answer(frame, tangle, monkeyp
     monkeypatch.setattr(candidates, "HOT_SLICE_WORDS", 4000)
     monkeypatch.setattr(candidates, "COLD_SLICE_WORDS", 300)
     monkeypatch.setattr(components, "MOST_EDGES_A_TASK", 100)
-    monkeypatch.setattr("neardup.pipeline.joins.BROADCAST_LINES", 0)
+    monkeypatch.setattr("neardup.stages.joins.BROADCAST_LINES", 0)
     monkeypatch.setattr("neardup.io.workspace.SMALL_BYTES", 0)
     monkeypatch.setattr("neardup.io.workspace.FEW_LINES", 0)
     monkeypatch.setattr("neardup.io.workspace.PARTITION_BYTES", 200_000)

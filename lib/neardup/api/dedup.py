@@ -7,12 +7,14 @@ from pyspark.sql import DataFrame
 
 from neardup.api.results import Result, in_scratch
 from neardup.io.workspace import Workspace
-from neardup.pipeline.corpus import method_for, require_unique_ids, sign_input, width_of
+from neardup.pipeline.corpus import require_unique_ids, sign_input
 from neardup.pipeline.dedup import cluster
-from neardup.pipeline.summary import describe_run, guard_drops, surviving_rows
+from neardup.pipeline.fitting import fitted_method
+from neardup.pipeline.summary import describe_run, guard_drops
 from neardup.settings.dedup import DedupOptions
 from neardup.stages.columns import prepare
 from neardup.stages.decide import Order
+from neardup.stages.kept import surviving_rows
 
 
 @dataclass
@@ -30,7 +32,7 @@ def dedup(rows: DataFrame, **options: Any) -> DedupResult:
 
 def run_dedup(workspace: Workspace, rows: DataFrame, options: DedupOptions) -> DedupResult:
     prepared = prepare(rows, options, options, options.keep)
-    method = method_for(options, prepared.shape, width_of(prepared))
+    method = fitted_method(workspace, options, prepared)
     corpus = sign_input(workspace, prepared, method)
     verdicts, pairs, figures = cluster(
         workspace,

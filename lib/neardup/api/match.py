@@ -11,12 +11,14 @@ from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
 from neardup.methods.minhash import MinHash
 from neardup.pipeline.containment import find_contained
-from neardup.pipeline.corpus import method_for, require_unique_ids, save_signed, sign_input, width_of
+from neardup.pipeline.corpus import require_unique_ids, save_signed, sign_input
+from neardup.pipeline.fitting import fitted_method
 from neardup.pipeline.match import best_matches
-from neardup.pipeline.summary import describe_run, guard_drops, surviving_rows
+from neardup.pipeline.summary import describe_run, guard_drops
 from neardup.settings.match import MatchOptions
 from neardup.settings.rows import Rows
 from neardup.stages.columns import Prepared, prepare
+from neardup.stages.kept import surviving_rows
 from neardup.store.batches import require_same_shape
 from neardup.store.manifest import Store
 from neardup.store.reading import reference_corpus, reference_items
@@ -64,7 +66,7 @@ def run_match(
         side, method = reference, reference.state.layout.method(options.threshold if options.containment else None)
     else:
         side = _prepare_reference(reference, prepared, options)
-        method = method_for(options, prepared.shape, width_of(side, prepared))
+        method = fitted_method(workspace, options, side, prepared)
     search = _search_contained if options.containment else _search_alike
     (matches, found), figures, reference_rows = search(workspace, prepared, side, method, options)
 

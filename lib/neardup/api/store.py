@@ -7,9 +7,9 @@ from pyspark.sql import DataFrame, SparkSession
 
 from neardup.api.results import Result, in_scratch
 from neardup.io.workspace import Workspace
-from neardup.pipeline.summary import surviving_rows
 from neardup.settings.running import Resources
 from neardup.settings.stores import DeleteOptions, UpdateOptions
+from neardup.stages.kept import surviving_rows
 from neardup.store import batches, upkeep
 from neardup.store.manifest import Store
 

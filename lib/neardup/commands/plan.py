@@ -8,7 +8,7 @@ from rich.console import Console
 
 from neardup.methods import SEPARATOR, build_method
 from neardup.methods.hamming import BitSampling
-from neardup.report.curve import print_curve, print_splits
+from neardup.plan.curve import print_curve, print_splits
 from neardup.report.limits import Limit
 from neardup.report.terminal import percent, plain_console, size_in_bytes, table
 from neardup.settings.dedup import PlanJob
@@ -16,7 +16,7 @@ from neardup.settings.dedup import PlanJob
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-    from neardup.report.estimate import Estimate
+    from neardup.plan.estimate import Estimate
 
 EXCERPT_CHARACTERS = 160
 
@@ -40,7 +40,7 @@ def _estimate(spark: "SparkSession", options: PlanJob, input_path: str) -> "Esti
     from neardup.io.progress import progress_for
     from neardup.io.readers import explaining_read_errors, read_input
     from neardup.io.workspace import Workspace
-    from neardup.report.estimate import estimate
+    from neardup.plan.estimate import estimate
 
     source = read_input(spark, located(spark, input_path), options, options.id_column)
     never_made = f"file://{tempfile.gettempdir()}/neardup-{uuid.uuid4().hex}"

@@ -11,11 +11,11 @@ from neardup.io.workspace import Saved, Workspace
 from neardup.methods.minhash import MinHash
 from neardup.pipeline.corpus import corpus_figures, require_no_null_ids, require_unique_ids
 from neardup.pipeline.dedup import ROW_LINE_BYTES
-from neardup.pipeline.joins import small
 from neardup.pipeline.match import closest, save_matches
 from neardup.sql import union_of
 from neardup.stages.columns import Prepared
 from neardup.stages.containment import contained_items
+from neardup.stages.joins import small
 
 # An index takes about 90 bytes a shingle while it is built.
 SHINGLES_A_PASS = 4_000_000

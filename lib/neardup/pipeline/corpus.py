@@ -10,18 +10,13 @@ from pyspark.sql import functions as F
 from neardup.errors import InputError
 from neardup.io.workspace import Saved, Workspace
 from neardup.kernels.measures import JACCARD
-from neardup.methods import Shape, build_method
 from neardup.methods.base import Method
-from neardup.methods.salted import Scheme, SignatureMethod, Signer
-from neardup.pipeline.joins import small, text_columns
-from neardup.settings.likeness import Likeness
 from neardup.stages.columns import Prepared
+from neardup.stages.joins import small, text_columns
 from neardup.stages.sign import sign, with_features
 
 # One changed unit alters every shingle of a row with no more than this.
 SHORT_ROW_SHINGLES = 4
-
-Width = int | str | None
 
 
 @dataclass(frozen=True)
@@ -45,25 +40,6 @@ def corpus_figures() -> dict[str, Column]:
         "short_rows": F.count_if(size.between(1, SHORT_ROW_SHINGLES)),
         "features": F.coalesce(F.sum(size), F.lit(0)),
     }
-
-
-def width_of(*inputs: Prepared) -> Width:
-    """The length of the first vector or bit string, or the first signature's header in hex. All must share it."""
-    shape = inputs[0].shape
-    for prepared in inputs if shape.has_width else ():
-        length = F.size("value") if shape is Shape.VECTOR else F.length("value")
-        if first := prepared.rows.where(length > 0).select("value", length.alias("width")).first():
-            return Scheme.read(bytes(first["value"])).header().hex() if shape is Shape.SIGNATURES else first["width"]
-    return None
-
-
-def method_for(likeness: Likeness, shape: Shape, width: Width) -> Method:
-    """Where there is no value to take a width from, any will do."""
-    if shape is Shape.SIGNATURES:
-        scheme = Scheme.read(bytes.fromhex(str(width))) if width else Signer(likeness, Shape.TEXT, None).scheme
-        return SignatureMethod(likeness, scheme)
-    method = build_method(likeness, shape)
-    return method.for_width(int(width)) if width else method
 
 
 def save_signed(

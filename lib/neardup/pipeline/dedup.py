@@ -9,11 +9,11 @@ from pyspark.sql import functions as F
 from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
 from neardup.pipeline.corpus import Corpus
-from neardup.pipeline.joins import small
 from neardup.pipeline.links import PAIR_LINE_BYTES, find_buckets, find_links, rows_with_nodes
 from neardup.stages.candidates import COLD_SLICE_WORDS, rows_wanted
 from neardup.stages.components import components
 from neardup.stages.decide import Order, cluster_lines, decide
+from neardup.stages.joins import small
 from neardup.stages.verify import connect_all, dense_rows_in, links_in, score_pairs
 
 ROW_LINE_BYTES = 100

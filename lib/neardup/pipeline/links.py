@@ -10,9 +10,9 @@ from neardup.errors import InputError
 from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
 from neardup.pipeline.corpus import Corpus
-from neardup.pipeline.joins import join_hint, small
 from neardup.stages.buckets import Kind, members_of_buckets, shared_keys, shuffled_bytes, with_nodes
 from neardup.stages.candidates import candidate_pairs, hot_groups, is_hot, rows_wanted
+from neardup.stages.joins import join_hint, small
 from neardup.stages.verify import HotSearch, verify
 
 # Rough sizes in a shuffle, from which partition counts follow.

@@ -1,22 +1,15 @@
 """What every run says of itself, and the guard on how much it drops."""
 
-import math
 from typing import Any
-
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from neardup.errors import InputError
 from neardup.methods import Shape
 from neardup.methods.base import Method
 from neardup.pipeline.corpus import SHORT_ROW_SHINGLES
-from neardup.pipeline.joins import join_hint
 from neardup.settings.likeness import Likeness
-from neardup.settings.rows import Guard, Rows
-from neardup.stages.columns import filtered, id_of
+from neardup.settings.rows import Guard
 
 NOTABLE_SHARE_OF_SHORT_ROWS = 0.5
-DROPPED_IDS_A_TASK = 100_000
 
 
 def describe_run(likeness: Likeness, shape: Shape, method: Method, figures: dict[str, Any]) -> dict[str, Any]:
@@ -54,15 +47,3 @@ def guard_drops(guard: Guard, dropped: int, rows: int) -> None:
             f"--max-drop-fraction {guard.max_drop_fraction:g}, so nothing was written. "
             "Check the column and the threshold, or raise the limit."
         )
-
-
-def surviving_rows(rows: DataFrame, naming: Rows, dropped_ids: DataFrame, dropped: int) -> DataFrame:
-    """The input, in its own schema, less the rows with these ids."""
-    rows = filtered(rows, naming.where)
-    gone = dropped_ids.toDF("_neardup_dropped_id")
-    if join_hint(gone, dropped) == "broadcast":
-        gone = gone.hint("broadcast")
-    else:  # with partitions of its own, since this join may run after our stages have ended
-        partitions = math.ceil(dropped / DROPPED_IDS_A_TASK) or 1
-        gone = gone.repartition(partitions, "_neardup_dropped_id").hint("shuffle_hash")
-    return rows.join(gone, id_of(rows, naming.id_column) == F.col("_neardup_dropped_id"), "left_anti")

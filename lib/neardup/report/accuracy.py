@@ -15,7 +15,6 @@ from neardup.kernels.hot import connecting_links
 from neardup.kernels.linking import Links, SignedRows
 from neardup.kernels.measures import Rule
 from neardup.pipeline.corpus import sign_input
-from neardup.pipeline.joins import small
 from neardup.pipeline.links import find_buckets, find_links
 from neardup.report.findings import Accuracy, Evaluation
 from neardup.report.result import Published, spelled
@@ -23,6 +22,7 @@ from neardup.report.sources import Side
 from neardup.stages.buckets import with_nodes
 from neardup.stages.columns import find_column, id_of
 from neardup.stages.components import components
+from neardup.stages.joins import small
 from neardup.stages.verify import HotSearch, links_in
 
 SWEEP_STEPS = 12

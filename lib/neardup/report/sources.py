@@ -12,13 +12,13 @@ from neardup.errors import InputError
 from neardup.io.workspace import Workspace
 from neardup.methods import Shape
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import method_for, width_of
-from neardup.pipeline.joins import small
+from neardup.pipeline.fitting import method_for, width_of
 from neardup.report.findings import Text
 from neardup.report.result import Published, spelled
 from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Rows
 from neardup.stages.columns import Prepared, filtered, find_column, id_of, prepare
+from neardup.stages.joins import small
 from neardup.stages.sign import sign
 from neardup.stages.verify import score_pairs
 

@@ -5,12 +5,12 @@ from itertools import groupby
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from neardup.pipeline.joins import small
 from neardup.report.findings import Findings, Member, Pair, Rate, Scores, SizeClass
 from neardup.report.limits import STEP_SLACK
 from neardup.report.result import Published
 from neardup.report.sources import Side
 from neardup.stages.columns import find_column
+from neardup.stages.joins import small
 
 SCORE_STEPS = 40
 # The page holds the weakest pairs of all, and the weakest of each step so that the slider always has some to show.

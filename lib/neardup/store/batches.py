@@ -8,7 +8,8 @@ from pyspark.sql.types import StructType
 
 from neardup.errors import InputError
 from neardup.io.workspace import Workspace
-from neardup.pipeline.corpus import method_for, require_unique_ids, save_signed, width_of
+from neardup.pipeline.corpus import require_unique_ids, save_signed
+from neardup.pipeline.fitting import method_for, width_of
 from neardup.pipeline.summary import describe_run, guard_drops
 from neardup.settings.stores import STORED_SETTINGS, DeleteOptions, UpdateOptions
 from neardup.stages.batches import refusal

@@ -9,8 +9,8 @@ from pyspark.sql import functions as F
 from neardup.io.workspace import Saved, Workspace
 from neardup.pipeline.corpus import corpus_with_features
 from neardup.pipeline.dedup import ROW_LINE_BYTES, cluster
-from neardup.pipeline.joins import small
 from neardup.stages.decide import Order
+from neardup.stages.joins import small
 from neardup.stages.ordering import Ordering, keep_orderings
 from neardup.stages.probe import key_blocks, sharing_a_key
 from neardup.store.manifest import Manifest, Store

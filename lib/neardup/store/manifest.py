@@ -13,7 +13,7 @@ from neardup.io.filesystem import filesystem_for
 from neardup.methods import Shape
 from neardup.methods.base import Method
 from neardup.names import TABLE_PREFIX
-from neardup.pipeline.corpus import Width, method_for
+from neardup.pipeline.fitting import Width, method_for
 from neardup.settings.base import SomeOptions, flag
 from neardup.settings.likeness import Likeness
 from neardup.version import __version__

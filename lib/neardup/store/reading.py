@@ -7,7 +7,7 @@ from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
 from neardup.methods.stored import FromFeatures
 from neardup.pipeline.corpus import Corpus, corpus_figures, corpus_with_features
-from neardup.pipeline.joins import small
+from neardup.stages.joins import small
 from neardup.stages.probe import sharing_a_key
 from neardup.stages.sign import sign
 from neardup.store.manifest import Manifest, Store

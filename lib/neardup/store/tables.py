@@ -10,7 +10,7 @@ from pyspark.sql.types import StructType
 
 from neardup.errors import InputError
 from neardup.io.workspace import SCRATCH_FORMAT, local_options, read_parquet, write_parquet
-from neardup.pipeline.joins import small
+from neardup.stages.joins import small
 from neardup.store.manifest import Manifest, Store
 
 VERDICT_COLUMNS = ["id", "cluster_id", "keep", "duplicate_of", "score"]

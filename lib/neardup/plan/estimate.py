@@ -20,11 +20,12 @@ from neardup.errors import InputError
 from neardup.io.workspace import Workspace
 from neardup.methods import Shape
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import SHORT_ROW_SHINGLES, method_for, width_of
+from neardup.pipeline.corpus import SHORT_ROW_SHINGLES
+from neardup.pipeline.fitting import method_for, width_of
 from neardup.pipeline.links import SKETCH_LINE_BYTES
 from neardup.pipeline.summary import describe_run
+from neardup.plan.neighbours import Scoped, Search, count_neighbours, scoped_slices
 from neardup.report.limits import Limit
-from neardup.report.neighbours import Scoped, Search, count_neighbours, scoped_slices
 from neardup.settings.dedup import PlanJob
 from neardup.settings.likeness import Likeness
 from neardup.stages.batches import map_batches
