@@ -18,7 +18,7 @@ from neardup.kernels.measures import FIRST_DISTANCE, JACCARD
 from neardup.kernels.ragged import Ragged
 from neardup.methods import Shape, build_method
 from neardup.methods.base import Features, Method
-from neardup.settings.likeness import TEXT_METHODS, Likeness
+from neardup.settings.likeness import Likeness
 
 # Texts added one by one wait until this many characters can be signed together, or until they are needed.
 WAITING_CHARACTERS = 1 << 20
@@ -38,7 +38,7 @@ class Index:
         self.settings = Likeness.of(threshold=threshold, **options)
         if self.settings.within:
             raise InputError("an Index has no columns to compare within: keep one Index for each group.")
-        if self.settings.method in TEXT_METHODS:
+        if self.settings.declared.compares_text:
             build_method(self.settings, Shape.TEXT)  # faults in the options show here, not at the first query
         # The first value settles these three.
         self._shape: Shape | None = None
@@ -122,7 +122,7 @@ class Index:
     def _add(self, ids: list[Id], values: list[Any]) -> None:
         shape = common_shape(values, self.settings, self._shape)
         if shape and not self._table:
-            is_text = self.settings.method in TEXT_METHODS
+            is_text = self.settings.declared.compares_text
             array = to_array(values, shape, self.settings)
             width = None if is_text else width_of(array)
             if is_text or width:

@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from neardup.errors import InputError
 from neardup.methods import SEPARATOR, Shape
-from neardup.settings.likeness import TEXT_METHODS, Likeness
+from neardup.settings.likeness import Likeness
 
 
 def shape_of(value: Any, settings: Likeness) -> Shape:
     """What a value other than None holds."""
-    compares_text = settings.method in TEXT_METHODS
+    compares_text = settings.declared.compares_text
     if isinstance(value, str):
         return Shape.TEXT
     if isinstance(value, (bytes, bytearray)):

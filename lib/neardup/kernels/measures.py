@@ -14,6 +14,7 @@ from neardup.kernels.ragged import Ragged
 
 JACCARD, COSINE, AGREEMENT, HAMMING, EUCLIDEAN = range(5)
 FIRST_DISTANCE = HAMMING
+SET_MEASURES = (JACCARD,)
 
 
 class Rule(NamedTuple):

@@ -1,8 +1,11 @@
-"""One file a method. Each has `build(settings, shape)`, which returns its `Method`."""
+"""A method is one line of `METHODS`, and a file of its name whose `build(settings, shape)` returns its `Method`.
+
+Options and column checks need only the line, so they load no compiled code.
+"""
 
 from enum import Enum
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from neardup.methods.base import Method
@@ -28,10 +31,36 @@ class Shape(Enum):
         return self in (Shape.BITS, Shape.VECTOR, Shape.SIGNATURES)
 
 
-_USUAL_SHAPES = {"hamming": Shape.BITS, "cosine": Shape.VECTOR, "euclidean": Shape.VECTOR}
+class Declaration(NamedTuple):
+    """What is known of a method before it is built."""
+
+    shapes: tuple[Shape, ...]  # what it compares, the usual one first
+    score: Literal["similarity", "distance"]
+    default_limit: float | None  # of --threshold or --max-distance; None where the user must give one
+    counts_bits: bool = False  # its score is a whole number of differing bits
+
+    @property
+    def compares_text(self) -> bool:
+        return Shape.TEXT in self.shapes
+
+    @property
+    def measures_jaccard(self) -> bool:
+        """Signatures estimate Jaccard similarity, so these are the methods that take them."""
+        return Shape.SIGNATURES in self.shapes
+
+
+_SHINGLED = (Shape.TEXT, Shape.FIELDS, Shape.TAGS)
+
+METHODS = {
+    "minhash": Declaration((*_SHINGLED, Shape.SIGNATURES), "similarity", 0.8),
+    "superminhash": Declaration((*_SHINGLED, Shape.SIGNATURES), "similarity", 0.8),
+    "simhash": Declaration(_SHINGLED, "distance", 3, counts_bits=True),
+    "hamming": Declaration((Shape.BITS,), "distance", None, counts_bits=True),
+    "cosine": Declaration((Shape.VECTOR,), "similarity", 0.95),
+    "euclidean": Declaration((Shape.VECTOR,), "distance", None),
+}
 
 
 def build_method(settings: "Likeness", shape: Shape | None = None) -> "Method":
     """Without a shape, for the values that the method usually takes."""
-    shape = shape or _USUAL_SHAPES.get(settings.method, Shape.TEXT)
-    return import_module(f"neardup.methods.{settings.method}").build(settings, shape)
+    return import_module(f"neardup.methods.{settings.method}").build(settings, shape or settings.declared.shapes[0])

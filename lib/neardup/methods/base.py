@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from neardup.kernels.linking import SignedRows
-from neardup.kernels.measures import FIRST_DISTANCE, Rule
+from neardup.kernels.measures import FIRST_DISTANCE, SET_MEASURES, Rule
 from neardup.kernels.ragged import Ragged
 
 
@@ -74,6 +74,11 @@ class Method(ABC):
     def expected_recall(self) -> float:
         """The chance that a pair exactly at the limit is linked. Methods with a statistical sketch charge it here."""
         return self.chance(self.rule.limit)
+
+    @property
+    def compares_sets(self) -> bool:
+        """Whether features are distinct items in any order, of which linked rows share a rare one."""
+        return self.rule.measure in SET_MEASURES
 
     @property
     def score_name(self) -> str:

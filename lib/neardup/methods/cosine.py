@@ -12,7 +12,7 @@ from neardup.kernels.projections import level, round_to_length
 from neardup.methods import Shape
 from neardup.methods.base import Method
 from neardup.methods.projecting import CELL, SKETCH_BITS, Projecting, same_cell
-from neardup.methods.sampling import SKETCH_WORDS, Wishes
+from neardup.methods.sampling import SKETCH_WORDS, BandSettings
 
 if TYPE_CHECKING:
     from neardup.settings.likeness import Likeness
@@ -33,12 +33,12 @@ def _angle(cosine: float) -> float:
 class Hyperplanes(Projecting):
     symbol_bits = 1
 
-    def __init__(self, wishes: Wishes, threshold: float) -> None:
+    def __init__(self, settings: BandSettings, threshold: float) -> None:
         self.rule = Rule(COSINE, threshold)
         # Only correctly rounded operations, since the sketch depends on every bit of this.
         chord = math.sqrt(2 - 2 * threshold) + ROUNDING
         self.cell = CELL * chord * LENGTH * DIRECTION_SCALE if threshold >= CELL_SKETCH_FROM else None
-        super().__init__(wishes, 1 - (same_cell(1 / CELL) if self.cell else self.collision(threshold)))
+        super().__init__(settings, 1 - (same_cell(1 / CELL) if self.cell else self.collision(threshold)))
 
     def collision(self, score: float) -> float:
         return 1 - _angle(score) / math.pi
@@ -60,7 +60,7 @@ class Hyperplanes(Projecting):
 
 
 def build(settings: "Likeness", shape: Shape) -> Method:
-    method = Hyperplanes(Wishes.of(settings), float(settings.threshold))
+    method = Hyperplanes(BandSettings.of(settings), float(settings.threshold))
     if method.sketch_tests[0].bits >= SKETCH_BITS / 2:
         raise InputError(
             f"hyperplanes cannot tell a cosine of {settings.threshold:g} from that of unrelated vectors, "

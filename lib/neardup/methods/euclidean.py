@@ -16,7 +16,7 @@ from neardup.methods import Shape
 from neardup.methods.banding import Banding
 from neardup.methods.base import Method, Signatures
 from neardup.methods.projecting import CELL, SKETCH_BITS, Projecting, same_cell
-from neardup.methods.sampling import Wishes, as_matrix, band_keys, for_every_row
+from neardup.methods.sampling import BandSettings, as_matrix, band_keys, for_every_row
 
 if TYPE_CHECKING:
     from neardup.settings.likeness import Likeness
@@ -36,10 +36,10 @@ SMALLEST_STEP = 1e-300
 class StableProjections(Projecting):
     symbol_bits = SYMBOL_BITS
 
-    def __init__(self, wishes: Wishes, distance: float) -> None:
+    def __init__(self, settings: BandSettings, distance: float) -> None:
         self.rule = Rule(EUCLIDEAN, distance)
         self.step = max(distance / STEPS, SMALLEST_STEP) * MARGIN
-        super().__init__(wishes, 1 - same_cell(1 / CELL))
+        super().__init__(settings, 1 - same_cell(1 / CELL))
 
     def collision(self, score: float) -> float:
         """A lower bound, and a close one up to some 15 times the greatest distance."""
@@ -57,8 +57,8 @@ class StableProjections(Projecting):
 class EqualVectors(StableProjections):
     """At distance 0 a cell has no width: the one band is the vector itself."""
 
-    def __init__(self, wishes: Wishes) -> None:
-        super().__init__(wishes._replace(banding=Banding(1, 1)), 0.0)
+    def __init__(self, settings: BandSettings) -> None:
+        super().__init__(settings._replace(banding=Banding(1, 1)), 0.0)
         self.sketch_words, self.sketch_tests, self.sketch_miss = 0, (), 0.0
 
     def sign(self, words: Ragged) -> Signatures:
@@ -70,5 +70,5 @@ class EqualVectors(StableProjections):
 
 
 def build(settings: "Likeness", shape: Shape) -> Method:
-    wishes = Wishes.of(settings)
-    return StableProjections(wishes, float(settings.max_distance)) if settings.max_distance else EqualVectors(wishes)
+    bands = BandSettings.of(settings)
+    return StableProjections(bands, float(settings.max_distance)) if settings.max_distance else EqualVectors(bands)

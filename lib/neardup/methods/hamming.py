@@ -20,8 +20,8 @@ from neardup.methods.banding import MANY_BANDS, Banding
 from neardup.methods.base import Features, Method, Signatures, SketchTest
 from neardup.methods.sampling import (
     SKETCH_WORDS,
+    BandSettings,
     Differences,
-    Wishes,
     as_matrix,
     as_ragged,
     band_keys,
@@ -39,11 +39,11 @@ FEW_BANDS, WANTED_KEY_BITS = 48, 32
 
 
 class BitSampling(Method):
-    def __init__(self, wishes: Wishes, distance: int, width: int) -> None:
-        self.wishes, self.width, self.words = wishes, width, math.ceil(width / 8)
+    def __init__(self, settings: BandSettings, distance: int, width: int) -> None:
+        self.settings, self.width, self.words = settings, width, math.ceil(width / 8)
         self.rule = Rule(HAMMING, float(distance))
-        self.bands, self.rows_per_band = wishes.banding or _banding(8 * width, distance, wishes.miss)
-        self.blocks = 0 if wishes.banding else _blocks(8 * width, distance, self.rows_per_band)
+        self.bands, self.rows_per_band = settings.banding or _banding(8 * width, distance, settings.miss)
+        self.blocks = 0 if settings.banding else _blocks(8 * width, distance, self.rows_per_band)
         if self.blocks:
             self.bands = math.comb(self.blocks, distance)
             self.rows_per_band = 8 * width * (self.blocks - distance) // self.blocks
@@ -60,9 +60,9 @@ class BitSampling(Method):
                 f"unrelated values of {bits:,} bits differ in about {bits // 2:,}, so no sample of bits can tell them "
                 f"from pairs within {distance:,}. Give a --max-distance well below {bits // 2:,}."
             )
-        if self.wishes.banding and self.rows_per_band > bits:
+        if self.settings.banding and self.rows_per_band > bits:
             raise InputError(f"the values have only {bits:,} bits: give a --rows-per-band of no more than that.")
-        return BitSampling(self.wishes, distance, width)
+        return BitSampling(self.settings, distance, width)
 
     def features(self, values: pa.Array) -> Features:
         rows = from_arrow(values)
@@ -78,9 +78,9 @@ class BitSampling(Method):
         for start in range(SKETCH_WORDS, self.words, SKETCH_WORDS):
             sketch[:, : self.words - start] ^= values[:, start : start + SKETCH_WORDS]
         if self.blocks:
-            masks = _block_masks(self.wishes.seed, 8 * self.width, self.blocks, int(self.rule.limit))
+            masks = _block_masks(self.settings.seed, 8 * self.width, self.blocks, int(self.rule.limit))
         else:
-            masks = band_masks(self.wishes.seed, 8 * self.width, 1, Banding(self.bands, self.rows_per_band))
+            masks = band_masks(self.settings.seed, 8 * self.width, 1, Banding(self.bands, self.rows_per_band))
         return Signatures(band_keys(values, masks), sketch)
 
     def chance(self, score: float) -> float:
@@ -138,4 +138,4 @@ def build(settings: "Likeness", shape: Shape) -> Method:
     if distance >= 4 * MOST_BYTES:
         raise InputError(f"values have {8 * MOST_BYTES:,} bits at most: give a --max-distance well below half of that.")
     width = max(8, distance // 4 + 1, math.ceil((settings.rows_per_band or 0) / 8))
-    return BitSampling(Wishes.of(settings), distance, width)
+    return BitSampling(BandSettings.of(settings), distance, width)

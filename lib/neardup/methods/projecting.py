@@ -17,8 +17,8 @@ from neardup.methods.banding import Banding, binomial_limit
 from neardup.methods.base import Features, Method, Signatures, SketchTest
 from neardup.methods.sampling import (
     SKETCH_WORDS,
+    BandSettings,
     Differences,
-    Wishes,
     as_matrix,
     as_ragged,
     band_keys,
@@ -46,14 +46,16 @@ class Projecting(Method):
     sketch_words = SKETCH_WORDS
     width = 1
 
-    def __init__(self, wishes: Wishes, sketch_bit_differs: float) -> None:
-        self.seed = wishes.seed
-        limit, self.sketch_miss = binomial_limit(SKETCH_BITS, sketch_bit_differs, SKETCH_SHARE_OF_MISSES * wishes.miss)
+    def __init__(self, settings: BandSettings, sketch_bit_differs: float) -> None:
+        self.seed = settings.seed
+        limit, self.sketch_miss = binomial_limit(
+            SKETCH_BITS, sketch_bit_differs, SKETCH_SHARE_OF_MISSES * settings.miss
+        )
         self.sketch_tests = (SketchTest(0, SKETCH_WORDS, float(limit)),)
-        self.pool = max(POOL, 64 * math.ceil(wishes.banding.rows_per_band / 64)) if wishes.banding else POOL
+        self.pool = max(POOL, 64 * math.ceil(settings.banding.rows_per_band / 64)) if settings.banding else POOL
         at_limit = Differences.binomial(self.pool, 1 - self.collision(self.rule.limit))
-        self.bands, self.rows_per_band = wishes.banding or at_limit.widest_banding(
-            wishes.miss - self.sketch_miss, MOST_BANDS, self.pool // 8
+        self.bands, self.rows_per_band = settings.banding or at_limit.widest_banding(
+            settings.miss - self.sketch_miss, MOST_BANDS, self.pool // 8
         )
 
     @abstractmethod
@@ -77,7 +79,7 @@ class Projecting(Method):
         return Features(as_ragged(*self.vectors_in(values)), np.zeros(len(values), np.uint64))
 
     def vectors_in(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-        """A float64 line for each value that is neither null nor empty, and which values those are."""
+        """A float64 vector for each value that is neither null nor empty, and which values those are."""
         if values.null_count == len(values):
             return np.empty((0, self.width)), np.zeros(len(values), bool)
         lists = values.cast(pa.large_list(values.type.value_type))
@@ -108,7 +110,7 @@ class Projecting(Method):
         return whole @ _directions(self.seed, self.width, self.pool, scale)
 
     def cells(self, projections: np.ndarray, cell: float, count: int, bits: int) -> np.ndarray:
-        """The first `count` lines are cut into cells from a random start. Packs the low bits of each cell's number."""
+        """Cut the first `count` axes into cells from a random start, and pack the low bits of each cell's number."""
         packed = np.empty((len(projections), count * bits // 64), np.uint64)
         pack_cells(projections, float(cell), _shifts(self.seed, count), bits, packed)
         return packed

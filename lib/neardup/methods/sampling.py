@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 SKETCH_WORDS = 8
 
 
-class Wishes(NamedTuple):
+class BandSettings(NamedTuple):
     """The settings that shape the bands, as plain data."""
 
     seed: int
@@ -30,7 +30,7 @@ class Wishes(NamedTuple):
     banding: Banding | None
 
     @classmethod
-    def of(cls, settings: "Likeness") -> "Wishes":
+    def of(cls, settings: "Likeness") -> "BandSettings":
         banding = Banding(settings.bands, settings.rows_per_band) if settings.bands and settings.rows_per_band else None
         return cls(settings.seed, miss_budget(settings.recall), banding)
 
@@ -94,19 +94,19 @@ def require_width(sizes: np.ndarray, width: int, unit: str) -> None:
 
 
 def as_ragged(matrix: np.ndarray, present: np.ndarray) -> Ragged:
-    """The lines of `matrix` go to the rows that are `present`; the other rows are empty."""
+    """The vectors of `matrix` go to the rows that are `present`; the other rows are empty."""
     return Ragged(matrix.reshape(-1).view(np.uint64), np.append(0, np.cumsum(present)) * matrix.shape[1])
 
 
 def as_matrix(words: Ragged, width: int) -> np.ndarray:
-    """A line for each row that is not empty."""
+    """A vector for each row that is not empty."""
     return words.values[words.offsets[0] : words.offsets[-1]].reshape(-1, width)
 
 
-def for_every_row(lines: np.ndarray, words: Ragged) -> np.ndarray:
-    """Put a line of zeros where a row of `words` is empty."""
-    if len(lines) == words.rows:
-        return lines
-    spread = np.zeros((words.rows, lines.shape[1]), lines.dtype)
-    spread[words.sizes > 0] = lines
+def for_every_row(matrix: np.ndarray, words: Ragged) -> np.ndarray:
+    """Put zeros where a row of `words` is empty."""
+    if len(matrix) == words.rows:
+        return matrix
+    spread = np.zeros((words.rows, matrix.shape[1]), matrix.dtype)
+    spread[words.sizes > 0] = matrix
     return spread

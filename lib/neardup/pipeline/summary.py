@@ -15,7 +15,9 @@ NOTABLE_SHARE_OF_SHORT_ROWS = 0.5
 def describe_run(likeness: Likeness, shape: Shape, method: Method, figures: dict[str, Any]) -> dict[str, Any]:
     """`figures` are those of `corpus_figures`."""
     rows, notes = figures["lines"], []
-    is_worded = shape is Shape.TEXT and likeness.unit == "word" and likeness.ngram > 1 and likeness.method != "simhash"
+    is_worded = (
+        shape is Shape.TEXT and likeness.unit == "word" and likeness.ngram > 1 and likeness.declared.measures_jaccard
+    )
     if is_worded and figures["short_rows"] > NOTABLE_SHARE_OF_SHORT_ROWS * (rows - figures["empty_rows"]):
         notes.append(
             f"{figures['short_rows']:,} of {rows:,} rows have fewer than {likeness.ngram + SHORT_ROW_SHINGLES} words, "

@@ -1,15 +1,24 @@
 """What makes two rows alike."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
+from neardup.methods import METHODS, Declaration
 from neardup.settings.base import Names, Options
 
-DISTANCE_METHODS = ("simhash", "hamming", "euclidean")
-TEXT_METHODS = ("minhash", "superminhash", "simhash")
+DISTANCE_METHODS = tuple(name for name, declared in METHODS.items() if declared.score == "distance")
+TEXT_METHODS = tuple(name for name, declared in METHODS.items() if declared.compares_text)
 RECORDS_PRESET = {"unit": "char", "ngram": 3, "threshold": 0.6}
 MAX_HASHES = 8192
+# What stores, results and saved indexes meant before they named these options.
+FIRST_RULES = {"punctuation": "none", "weights": "none", "record_rule": "joined"}
+
+
+def completed(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings that were read back, with the options that they are too old to name."""
+    return {name: value for name, value in FIRST_RULES.items() if name in Likeness.model_fields} | dict(stored)
 
 
 class Likeness(Options):
@@ -19,7 +28,7 @@ class Likeness(Options):
     """What to compare. A nested path such as doc.text works. Repeat it to compare records."""
     within: Names = ()
     """Compare only rows that agree on this column."""
-    method: Literal["minhash", "superminhash", "simhash", "hamming", "cosine", "euclidean"] = "minhash"
+    method: Literal[tuple(METHODS)] = "minhash"  # type: ignore[valid-type]
     """The kind of likeness."""
     threshold: float = Field(0.8, gt=0, le=1)
     """The least similarity, inclusive. For cosine the default is 0.95."""
@@ -42,6 +51,17 @@ class Likeness(Options):
     numbers_must_match: bool = False
     """Two texts match only if they hold the same numbers in the same order."""
 
+    @property
+    def declared(self) -> Declaration:
+        return METHODS[self.method]
+
+    @staticmethod
+    def from_stored(settings: Mapping[str, Any]) -> "Likeness":
+        """From the settings of a store, a result or a saved index, of any release. Other options are passed over."""
+        return Likeness.of(
+            **{name: value for name, value in completed(settings).items() if name in Likeness.model_fields}
+        )
+
     @model_validator(mode="before")
     @classmethod
     def _fill_dependent_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -49,25 +69,25 @@ class Likeness(Options):
         defaults: dict[str, Any] = {}
         if given.get("preset") or (isinstance(columns, (list, tuple)) and len(columns) > 1):
             defaults = {"preset": "records", **RECORDS_PRESET}
-        if given.get("method") == "cosine":
-            defaults["threshold"] = 0.95
-        if given.get("method") == "simhash":
-            defaults["max_distance"] = 3
-        # Settings read back from JSON name every option, so the plain default is no sign of a mistake.
-        if given.get("method") in DISTANCE_METHODS and given.get("threshold", 0.8) not in (
-            0.8,
-            defaults.get("threshold"),
-        ):
-            raise ValueError(f"{given['method']} measures a distance: give --max-distance, not --threshold.")
+        declared = METHODS.get(str(given.get("method")))
+        if declared and declared.score == "distance":
+            defaults["max_distance"] = declared.default_limit
+            # Settings read back from JSON name every option, so the plain default is no sign of a mistake.
+            if given.get("threshold", 0.8) not in (0.8, defaults.get("threshold")):
+                raise ValueError(f"{given['method']} measures a distance: give --max-distance, not --threshold.")
+        elif declared:
+            defaults.setdefault("threshold", declared.default_limit)
+        # A default that is filled in here counts as given, so fill in only what differs from the field's own.
+        defaults = {name: value for name, value in defaults.items() if value != cls.model_fields[name].default}
         return defaults | given
 
     @model_validator(mode="after")
     def _check_likeness(self) -> "Likeness":
-        if self.method in DISTANCE_METHODS and self.max_distance is None:
+        if self.declared.score == "distance" and self.max_distance is None:
             raise ValueError(f"{self.method} needs --max-distance.")
-        if self.method not in DISTANCE_METHODS and self.max_distance is not None:
+        if self.declared.score == "similarity" and self.max_distance is not None:
             raise ValueError(f"{self.method} measures a similarity: give --threshold, not --max-distance.")
-        if self.method not in TEXT_METHODS and (self.numbers_must_match or self.preset):
+        if not self.declared.compares_text and (self.numbers_must_match or self.preset):
             raise ValueError(f"{self.method} takes one --column, and neither --preset nor --numbers-must-match.")
         if (self.bands is None) != (self.rows_per_band is None):
             raise ValueError("give --bands and --rows-per-band together, or neither.")

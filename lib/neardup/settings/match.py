@@ -22,7 +22,7 @@ class MatchOptions(Resources, Guard, Likeness, Rows):
 
     @model_validator(mode="after")
     def _check_match(self) -> "MatchOptions":
-        if self.containment and (self.method not in ("minhash", "superminhash") or self.numbers_must_match):
+        if self.containment and (not self.declared.measures_jaccard or self.numbers_must_match):
             raise ValueError("--containment compares sets of shingles: leave out --method and --numbers-must-match.")
         return self
 
