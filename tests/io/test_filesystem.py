@@ -1,3 +1,4 @@
+import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -95,3 +96,22 @@ def test_deleting_a_link_spares_its_target(spark, tmp_path):
 def test_an_unknown_scheme_is_named(spark):
     with pytest.raises(InputError, match="nowhere"):
         filesystem_for(spark, "nowhere://bucket/key")
+
+
+def test_a_private_folder_is_its_owners_alone_and_its_parents_are_not(place, tmp_path):
+    files, root = place
+    (tmp_path / "usual").mkdir()
+    files.make_private_folder(f"{root}/parent/private")
+    assert (tmp_path / "parent/private").stat().st_mode & 0o777 == 0o700
+    assert (tmp_path / "parent").stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
+def test_a_mount_without_hard_links_cannot_create_exclusively(tmp_path, monkeypatch):
+    def link(*_):
+        raise OSError(errno.ENOSYS, "no links")
+
+    files = filesystem_for(None, str(tmp_path))
+    assert files.creates_exclusively(f"{tmp_path}/new/store")
+    monkeypatch.setattr(os, "link", link)
+    assert not files.creates_exclusively(f"{tmp_path}/new/store") and not os.listdir(tmp_path)
+    assert files.create_new(f"{tmp_path}/1", b"first") and not files.create_new(f"{tmp_path}/1", b"second")

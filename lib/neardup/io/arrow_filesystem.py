@@ -3,7 +3,10 @@
 import errno
 import os
 import posixpath
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import fs as arrow
@@ -12,6 +15,8 @@ from neardup.errors import InputError
 from neardup.io.filesystem import Entry, FileSystem, draft_of, explaining_os_errors, parent_of, split_uri
 
 _ARROW_SCHEMES = {"s3a": "s3", "s3n": "s3"}
+# What a mounted object store says to a hard link, or to a change of permissions.
+_UNSUPPORTED = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)
 
 
 class ArrowFileSystem(FileSystem):
@@ -63,17 +68,29 @@ class ArrowFileSystem(FileSystem):
             with explaining_os_errors("write", path):
                 draft = self._draft(path, data)
                 try:
-                    os.link(draft, self._inner(path))  # Unlike a rename, this fails if the name is taken.
-                    return True
+                    with _if_supported():
+                        os.link(draft, self._inner(path))  # Unlike a rename, this fails if the name is taken.
+                        return True
                 except FileExistsError:
                     return False
-                except OSError as error:
-                    if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):  # A mount without links.
-                        raise
                 finally:
                     os.unlink(draft)
         self.write_bytes(path, data)
         return self.read_bytes(path) == data
+
+    def creates_exclusively(self, folder: str) -> bool:
+        """Arrow sends no conditional writes, so that takes a local folder with hard links."""
+        if not self._local:
+            return False
+        with explaining_os_errors("write", folder):
+            existing = Path(self._inner(folder))
+            while not existing.exists():
+                existing = existing.parent
+            with tempfile.NamedTemporaryFile(dir=existing, prefix=".draft-") as probe, _if_supported():
+                os.link(probe.name, f"{probe.name}-link")
+                os.unlink(f"{probe.name}-link")
+                return True
+        return False
 
     def delete(self, path: str) -> None:
         inner = self._inner(path)
@@ -86,6 +103,14 @@ class ArrowFileSystem(FileSystem):
     def make_folder(self, path: str) -> None:
         with explaining_os_errors("create", path):
             self._fs.create_dir(self._inner(path))
+
+    def make_private_folder(self, path: str) -> None:
+        if not self._local:
+            return self.make_folder(path)
+        with explaining_os_errors("create", path):
+            os.makedirs(self._inner(path), 0o700, exist_ok=True)
+            with _if_supported():  # Keep the set-group-id bit, by which results inherit a shared folder's group.
+                os.chmod(self._inner(path), os.stat(self._inner(path)).st_mode & ~0o077)
 
     def _rename(self, source: str, target: str) -> None:
         if self._fs.type_name in ("s3", "gcs") and self.is_folder(source):  # These move one object at a time.
@@ -109,6 +134,15 @@ class ArrowFileSystem(FileSystem):
         self._fs.create_dir(self._inner(parent_of(draft)))
         self._put(draft, data)
         return self._inner(draft)
+
+
+@contextmanager
+def _if_supported() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
 
 
 def _entry(path: str, info: arrow.FileInfo) -> Entry:

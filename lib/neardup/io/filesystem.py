@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from neardup.errors import InputError
-from neardup.io.tuning import context_of
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -55,7 +54,11 @@ class FileSystem(ABC):
 
     @abstractmethod
     def create_new(self, path: str, data: bytes) -> bool:
-        """Write a file unless it exists, and say whether this call did."""
+        """Write a file unless it exists, and say whether this call did. See `creates_exclusively`."""
+
+    @abstractmethod
+    def creates_exclusively(self, folder: str) -> bool:
+        """Whether, of two `create_new` calls in this folder at once, only one can win. This may write a probe there."""
 
     @abstractmethod
     def delete(self, path: str) -> None:
@@ -63,6 +66,10 @@ class FileSystem(ABC):
 
     @abstractmethod
     def make_folder(self, path: str) -> None: ...
+
+    @abstractmethod
+    def make_private_folder(self, path: str) -> None:
+        """Only its owner may enter it, where the file system has permissions. Missing parents are made as usual."""
 
     @abstractmethod
     def _rename(self, source: str, target: str) -> None: ...
@@ -87,18 +94,19 @@ class FileSystem(ABC):
         self._rename(source, target)
 
 
-def filesystem_for(spark: "SparkSession", path: str) -> FileSystem:
+def filesystem_for(spark: "SparkSession | None", path: str) -> FileSystem:
     """Hadoop's, which has the cluster's credentials, or Arrow's where there is no JVM to ask, as on Spark Connect.
 
     Local paths always take Arrow's: Hadoop forks a process for each local file that it creates.
     """
     from neardup.io.arrow_filesystem import ArrowFileSystem
-    from neardup.io.hadoop_filesystem import HadoopFileSystem
 
     scheme, authority, _ = split_uri(path)
-    if scheme != "file" and context_of(spark):
-        hadoop = HadoopFileSystem(spark, path)
-        if not hadoop.qualify(path).startswith("file:"):
+    if scheme != "file" and spark:
+        from neardup.io.hadoop_filesystem import HadoopFileSystem
+        from neardup.io.tuning import context_of
+
+        if context_of(spark) and not (hadoop := HadoopFileSystem(spark, path)).qualify(path).startswith("file:"):
             return hadoop
     return ArrowFileSystem(scheme or "file", authority)
 

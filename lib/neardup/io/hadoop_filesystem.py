@@ -1,17 +1,21 @@
 """Files through the driver's Hadoop client: any scheme that the cluster knows, with its credentials."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
-from pyspark.errors import IllegalArgumentException
+from pyspark.errors import IllegalArgumentException, PySparkException
 
 from neardup.errors import InputError
 from neardup.io.filesystem import Entry, FileSystem, draft_of, parent_of, split_uri
 
 # An object appears whole or not at all, and renaming one copies it.
 _OBJECT_STORES = ("s3", "s3a", "s3n")
+# These refuse, in one step, to rename onto a taken name.
+_EXCLUSIVE_RENAMES = ("hdfs", "webhdfs", "swebhdfs", "viewfs", "ofs", "o3fs", "abfs", "abfss", "adl")
+# From Hadoop 3.4.2, S3A sends If-None-Match for a file with this option.
+_IF_ABSENT = "fs.option.create.conditional.overwrite"
 _USERS_FAULTS = ("NotFound", "NoSuchFile", "AccessDenied", "AccessControl", "NotInMountpoint", "NotDirectory")
 _USERS_FAULTS_BY_TEXT = ("No FileSystem for scheme", "Mkdirs failed", "Permission denied", "Read-only file system")
 
@@ -60,20 +64,33 @@ class HadoopFileSystem(FileSystem):
             return False
         with _explaining("write", path):
             try:
-                if self._fs.getUri().getScheme() in _OBJECT_STORES:
-                    self._put(path, data, overwrite=False)
+                if self._fs.getUri().getScheme() in (*_OBJECT_STORES, "gs"):
+                    self._put_if_absent(path, data)
                     return self.read_bytes(path) == data
                 draft = self._draft(path, data)
                 try:
-                    # HDFS, Azure and Google storage refuse atomically to rename onto a taken name.
                     self._rename(draft, path)
                     return True
                 finally:
                     self.delete(draft)
             except (Py4JJavaError, InputError):
-                if self.exists(path):
-                    return False
+                if self.exists(path):  # A request that was sent twice is refused for its own first success.
+                    return self.read_bytes(path) == data
                 raise
+
+    def creates_exclusively(self, folder: str) -> bool:
+        if self._fs.getUri().getScheme() in (*_EXCLUSIVE_RENAMES, "gs"):  # Google's connector sends a precondition.
+            return True
+        if not self._sends_conditions(folder):
+            return False
+        probe = draft_of(f"{self.qualify(folder)}/probe")  # Some servers ignore the condition.
+        with _explaining("write", folder):
+            self._put_if_absent(probe, b"first")
+            with suppress(Py4JJavaError):
+                self._put_if_absent(probe, b"second")
+        held = self.read_bytes(probe)
+        self.delete(probe)
+        return held == b"first"
 
     def delete(self, path: str) -> None:
         with _explaining("delete", path):
@@ -84,6 +101,11 @@ class HadoopFileSystem(FileSystem):
         with _explaining("create", path):
             if not self.is_folder(path) and not self._fs.mkdirs(self._path(path)):
                 raise InputError(f"cannot create {path}. Check the path and its permissions.")
+
+    def make_private_folder(self, path: str) -> None:
+        self.make_folder(path)
+        with suppress(Py4JJavaError, PySparkException):  # not every file system has permissions
+            self._fs.setPermission(self._path(path), self._hadoop.permission.FsPermission("700"))
 
     def _rename(self, source: str, target: str) -> None:
         with _explaining("move", f"{source} to {target}"):
@@ -96,6 +118,15 @@ class HadoopFileSystem(FileSystem):
 
     def _put(self, path: str, data: bytes, overwrite: bool) -> None:
         with closing(self._fs.create(self._path(path), overwrite)) as stream:
+            stream.write(data)
+
+    def _sends_conditions(self, path: str) -> bool:
+        return bool(self._fs.hasPathCapability(self._at(path), _IF_ABSENT))
+
+    def _put_if_absent(self, path: str, data: bytes) -> None:
+        if not self._sends_conditions(path):
+            return self._put(path, data, overwrite=False)
+        with closing(self._fs.createFile(self._path(path)).overwrite(True).must(_IF_ABSENT, True).build()) as stream:
             stream.write(data)
 
     def _draft(self, path: str, data: bytes) -> str:
