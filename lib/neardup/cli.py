@@ -26,11 +26,13 @@ from neardup.version import __version__
 
 
 class Command(NamedTuple):
-    """`neardup.commands.NAME.run(spark, options, *paths)` does the work."""
+    """`neardup.commands.NAME.run(spark, options, *arguments)` does the work."""
 
-    paths: str
+    arguments: str
     options: type[Connecting]
     purpose: str
+    needs_spark: bool = True
+    """If not, `spark` is None where all paths are local."""
 
 
 COMMANDS = {
@@ -41,7 +43,7 @@ COMMANDS = {
     "export": Command("STORE OUTPUT", Writing, "Write a store's current clusters."),
     "compact": Command("STORE", Connecting, "Merge a store's files, and purge deleted and replaced rows."),
     "sync": Command("SOURCE STORE TARGET", SyncJob, "Make a table equal to its source without duplicates."),
-    "status": Command("STORE", StatusJob, "Show a store's settings, size and batches."),
+    "status": Command("STORE", StatusJob, "Show a store's settings, size and batches.", needs_spark=False),
     "rollback": Command("STORE OUTPUT", RollbackJob, "Restore a store to its state after a batch."),
     "trim": Command("INPUT OUTPUT", TrimJob, "Cut repeated passages out of the rows."),
     "sign": Command("INPUT OUTPUT", SignJob, "Write ids and keyed signatures, and no text."),
@@ -49,6 +51,8 @@ COMMANDS = {
     "report": Command("OUTPUT", ReportJob, "Write report.html and review.csv into a result's folder."),
     "explain": Command("OUTPUT ID [OTHER_ID]", ExplainJob, "Say why a row was dropped, or two did not match."),
 }
+IDS = ("ID", "OTHER_ID")
+OPTIONS_THAT_NAME_INPUT = ("input", "reference", "labels", "against")
 BAND_OPTIONS = {"threshold", "recall", "max_distance", "bands", "rows_per_band"}
 
 
@@ -77,23 +81,26 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 
 def _click_command(name: str, command: Command) -> click.Command:
-    arguments = [click.Argument([path.strip("[]")], required="[" not in path) for path in command.paths.split()]
+    arguments = [click.Argument([word.strip("[]")], required="[" not in word) for word in command.arguments.split()]
 
     def run(config: Path | None, **flags: Any) -> None:
-        paths = [flags.pop(str(argument.name)) for argument in arguments]
-        if "" in paths:
-            raise InputError(f"a path is empty. Give {command.paths}.")
+        values = {str(argument.name).upper(): flags.pop(str(argument.name)) for argument in arguments}
+        paths = {role: value for role, value in values.items() if value is not None and role not in IDS}
+        if "" in paths.values():
+            raise InputError(f"a path is empty. Give {command.arguments}.")
         given = {option: value for option, value in flags.items() if value not in (None, ())}
         options = command.options.of(**(_read_config(config) if config else {}) | given)
         if isinstance(options, DedupJob) and options.model_fields_set & BAND_OPTIONS:
             build_method(options)  # refuses, before Spark starts, what no bands can meet
         module = f"neardup.commands.{name}"
-        with spark_for(options, list(filter(None, paths)), meanwhile=lambda: import_module(module)) as spark:
-            import_module(module).run(spark, options, *paths)
+        paths |= {name: path for name in OPTIONS_THAT_NAME_INPUT if (path := getattr(options, name, None))}
+        with spark_for(options, paths, lambda: import_module(module), command.needs_spark) as spark:
+            import_module(module).run(spark, options, *values.values())
 
     config = click.Option(["--config"], type=Path, metavar="FILE", help="A TOML file of options. Flags override it.")
     flags = [_flag_for(*field) for field in command.options.model_fields.items()]
-    return click.Command(name, params=[*arguments, *flags, config], callback=run, help=command.purpose)
+    parsing = {"ignore_unknown_options": IDS[0] in command.arguments.split()}  # an id may be -7
+    return click.Command(name, parsing, run, [*arguments, *flags, config], command.purpose)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -14,6 +14,14 @@ class InputError(ValueError):
     """The input or the options are at fault, or a guard stopped the run. The message names cause and remedy."""
 
 
+def missing_runtime(table_format: str) -> InputError:
+    """For "delta" or "iceberg"."""
+    return InputError(
+        f"this Spark has no runtime for {table_format.title()} tables. Install neardup with its [{table_format}] extra "
+        f'(pip install ".[{table_format}]"), and the `neardup` command loads it. On a cluster, add it to Spark.'
+    )
+
+
 @contextmanager
 def on_executor() -> Iterator[None]:
     """Fence an InputError raised in a Spark task, for `from_executors` to find."""

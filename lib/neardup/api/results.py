@@ -3,7 +3,7 @@
 import atexit
 import tempfile
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -24,6 +24,8 @@ class Result:
 
     summary: dict[str, Any]
     _workspace: Workspace = field(repr=False)
+    _options: Any = field(init=False, repr=False, default=None)
+    _inputs: tuple[object, ...] = field(init=False, repr=False, default=())
 
     def close(self) -> None:
         self._workspace.delete()
@@ -36,8 +38,12 @@ class Result:
 
 
 def in_scratch(
-    spark: SparkSession, options: Resources | SignOptions, run: Callable[[Workspace], SomeResult]
+    spark: SparkSession,
+    options: Resources | SignOptions,
+    run: Callable[[Workspace], SomeResult],
+    inputs: Sequence[object] = (),
 ) -> SomeResult:
+    """`inputs` are what the function was given to read, which a report of the result reads again."""
     # A path without a scheme is on Spark's default file system: HDFS or DBFS on a cluster.
     workspace = Workspace(spark, f"{options.scratch or tempfile.gettempdir()}/neardup-{uuid.uuid4().hex}")
 
@@ -51,5 +57,6 @@ def in_scratch(
         clean_up()
         raise
     atexit.register(clean_up)
+    result._options, result._inputs = options, tuple(inputs)
     result.summary |= {"version": __version__, "settings": options.recorded(), "seconds": workspace.seconds}
     return result

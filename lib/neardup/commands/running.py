@@ -1,39 +1,22 @@
 """What the commands that publish an OUTPUT have in common."""
 
-import hashlib
-import json
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
 from neardup.errors import InputError
-from neardup.io.filesystem import filesystem_for
-from neardup.io.output import Output, read_summary
+from neardup.io.output import Output
 from neardup.io.progress import progress_for
+from neardup.io.provenance import fingerprint_of, located  # noqa: F401
 from neardup.io.readers import Input, explaining_read_errors
 from neardup.io.workspace import Workspace
-from neardup.names import TABLE_PREFIX, quoted
-from neardup.settings.base import Options
+from neardup.names import quoted
 from neardup.settings.rows import Publishing
 from neardup.settings.running import Writing
 from neardup.version import __version__
 
 Summary = dict[str, Any]
-# SQL whose value differs between runs. Stages that depend on it are never reused.
-_UNREPEATABLE = re.compile(
-    r"\b(current_\w+|curdate|now|localtimestamp|unix_timestamp|rand\w*|uuid|uniform|today)\b", re.I
-)
-
-
-def fingerprint_of(spark: SparkSession, command: str, options: Options, states: Sequence[str | None]) -> str | None:
-    """Equal for two runs only if they must give the same result."""
-    settings = options.recorded()
-    if None in states or _UNREPEATABLE.search(f"{settings.get('where')} {settings.get('keep')}"):
-        return None
-    known = [__version__, spark.version, spark.conf.get("spark.sql.session.timeZone"), command, settings, states]
-    return hashlib.sha256(json.dumps(known).encode()).hexdigest()[:32]
 
 
 def run_and_publish(
@@ -46,11 +29,12 @@ def run_and_publish(
     """`work` stages the tables. `header` names the command and its paths, and `states` identify what it reads."""
     fingerprint = fingerprint_of(output.spark, header["command"], options, states)
     scratch = output.scratch_folder(getattr(options, "scratch", None))
-    if output.lacks_only_clean_up(fingerprint) and output.earlier:
+    resumable = fingerprint if options.recorded() == options.shaping() else None
+    if output.lacks_only_clean_up(resumable) and output.earlier:
         summary, workspace = output.earlier, Workspace(output.spark, scratch)
     else:
         with output.claimed(options.overwrite or _repeats_batch(output.earlier, header)):
-            workspace = Workspace(output.spark, scratch, progress_for(options.quiet), fingerprint)
+            workspace = Workspace(output.spark, scratch, progress_for(options.quiet), resumable)
             try:
                 with explaining_read_errors():
                     figures = work(workspace)
@@ -104,13 +88,3 @@ def tell(summary: Summary, output: Output, *lines: str) -> None:
         f"Written to {output.folder.removeprefix('file://')}",
         sep="\n",
     )
-
-
-def located(spark: SparkSession, location: str) -> str:
-    """An input's name as `report` can open it again from any folder. An OUTPUT of `sign` stands for its signatures."""
-    if location.startswith(TABLE_PREFIX):
-        return location
-    files = filesystem_for(spark, location)
-    path = files.qualify(location)
-    result = read_summary(files, path) if files.is_folder(path) else None
-    return f"{path}/signatures" if result and result["command"] == "sign" else path

@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -39,26 +39,33 @@ class Bars(Progress):
     def stage(self, title: str, context: "SparkContext | None" = None) -> Iterator[None]:
         from rich import progress
 
-        started, stop = time.perf_counter(), threading.Event()
+        started = time.perf_counter()
         columns = [progress.SpinnerColumn(), "{task.description:<18}", progress.BarColumn()]
         columns += [progress.MofNCompleteColumn(), "tasks,", progress.TimeRemainingColumn(compact=True), "left"]
         with progress.Progress(*columns, transient=True, refresh_per_second=4) as bar:  # type: ignore[arg-type]
             task = bar.add_task(title, total=None)
-
-            def follow() -> None:
-                with suppress(Exception):  # the stage itself reports a lost JVM
-                    while context and not stop.wait(POLL_SECONDS):
-                        tracker = context.statusTracker()
-                        if running := [info for info in map(tracker.getStageInfo, tracker.getActiveStageIds()) if info]:
-                            done = sum(info.numCompletedTasks for info in running)
-                            bar.update(task, completed=done, total=sum(info.numTasks for info in running))
-
-            threading.Thread(target=follow, daemon=True).start()
-            try:
+            with following_tasks(context, lambda done, total: bar.update(task, completed=done, total=total)):
                 yield
-            finally:
-                stop.set()
         print(f"✓ {title:<18} {time.perf_counter() - started:6.1f} s", flush=True)
+
+
+@contextmanager
+def following_tasks(context: "SparkContext | None", show: Callable[[int, int], None]) -> Iterator[None]:
+    """Call `show(done, total)` now and then, for the tasks of the Spark stages that are running."""
+    stop = threading.Event()
+
+    def follow() -> None:
+        with suppress(Exception):  # the stage itself reports a lost JVM
+            while context and not stop.wait(POLL_SECONDS):
+                tracker = context.statusTracker()
+                if running := [info for info in map(tracker.getStageInfo, tracker.getActiveStageIds()) if info]:
+                    show(sum(info.numCompletedTasks for info in running), sum(info.numTasks for info in running))
+
+    threading.Thread(target=follow, daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
 
 
 def progress_for(quiet: bool) -> Progress:

@@ -3,14 +3,16 @@
 import os
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neardup.daemon import prefer_installed_pyspark
 from neardup.errors import InputError
+from neardup.io.filesystem import split_uri
 from neardup.settings.running import Connecting
 
 if TYPE_CHECKING:
@@ -19,10 +21,10 @@ if TYPE_CHECKING:
 
 @contextmanager
 def spark_for(
-    options: Connecting, paths: Sequence[str], meanwhile: Callable[[], object]
+    options: Connecting, paths: Mapping[str, str], meanwhile: Callable[[], object], needs_spark: bool = True
 ) -> Iterator["SparkSession | None"]:
     """None for a command without paths. `meanwhile` is slow work, such as imports, to do while the JVM starts."""
-    if not paths:
+    if not paths or (not needs_spark and _are_local(paths, options)):
         yield None
         return
     if not find_spec("pyspark"):
@@ -33,26 +35,53 @@ def spark_for(
         prefer_installed_pyspark()
     from pyspark.sql import SparkSession
 
+    settings = options.spark_settings
     if options.remote:
         if not (find_spec("grpc") and find_spec("grpc_status")):
             raise InputError("--remote needs the Spark Connect client. Install neardup with its [connect] extra.")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # for --remote local[N], which starts a server here
-        with SparkSession.builder.remote(options.remote).getOrCreate() as spark:
+        with SparkSession.builder.remote(options.remote).config(map=dict(settings)).getOrCreate() as spark:
             yield spark
     elif active := SparkSession.getActiveSession():
-        yield active
+        with _borrowing(active, settings):
+            yield active
     elif {"PYSPARK_GATEWAY_PORT", "SPARK_REMOTE"} & os.environ.keys():
         if options.master:
             raise InputError("spark-submit has chosen the master. Give --master to spark-submit, before the script.")
         from neardup.session.submitted import submitted
 
-        with submitted(meanwhile) as spark:
+        with submitted(settings, meanwhile) as spark:
             yield spark
     else:
         from neardup.session.launch import launched
 
-        with launched(options.master, paths, meanwhile) as spark:
+        with launched(
+            settings | ({"spark.master": options.master} if options.master else {}), paths, meanwhile
+        ) as spark:
             yield spark
+
+
+def _are_local(paths: Mapping[str, str], options: Connecting) -> bool:
+    """Where Hadoop is set up, a path without a scheme is on its default file system."""
+    has_setup = {"PYSPARK_GATEWAY_PORT", "HADOOP_CONF_DIR", "YARN_CONF_DIR"} & os.environ.keys()
+    local = {"file"} if has_setup or options.conf or options.master or options.remote else {"file", ""}
+    return all(split_uri(path)[0] in local for path in paths.values())
+
+
+@contextmanager
+def _borrowing(spark: "SparkSession", settings: Mapping[str, str]) -> Iterator[None]:
+    """Settings for a session that was running already, and is left as it was."""
+    from pyspark.errors import PySparkException
+
+    with ExitStack() as stack:
+        for key, value in settings.items():
+            before = spark.conf.get(key, None)
+            try:
+                spark.conf.set(key, value)
+            except PySparkException:
+                raise InputError(f"the running Spark session refuses --conf {key}. Check its value.") from None
+            stack.callback(partial(spark.conf.unset, key) if before is None else partial(spark.conf.set, key, before))
+        yield
 
 
 def runs_installed_pyspark() -> bool:

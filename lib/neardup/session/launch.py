@@ -1,10 +1,11 @@
 """Starting Spark from the `neardup` command, with its log kept off the terminal."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -17,28 +18,45 @@ from pyspark.sql import SparkSession
 
 from neardup.errors import InputError
 from neardup.session import stop
+from neardup.session.formats import format_settings
 from neardup.session.java import ClassArchive, require_java
 from neardup.session.local import local_settings
 from neardup.session.stand_by import daemon_standing_by
 
 # For the short-lived JVM that works out Spark's command line.
 LAUNCHER_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:-UsePerfData"
+READ_AT_LAUNCH = (
+    "spark.master",
+    "spark.submit.",
+    "spark.driver.",
+    "spark.jars",
+    "spark.files",
+    "spark.archives",
+    "spark.kerberos.",
+    "spark.yarn.dist.",
+)
 
 
 @contextmanager
-def launched(master: str | None, paths: Sequence[str], meanwhile: Callable[[], object]) -> Iterator[SparkSession]:
-    """`paths` are those that the command reads."""
+def launched(
+    given: dict[str, str], paths: Mapping[str, str], meanwhile: Callable[[], object]
+) -> Iterator[SparkSession]:
+    """`given` are the user's settings, which win over ours."""
     java = require_java(pyspark.__version__)
-    is_local = master is None or master.startswith("local")
+    is_local = given.get("spark.master", "local").startswith("local")
     os.environ["SPARK_HOME"] = _find_spark_home()  # else Spark's scripts start a Python to look for it
     os.environ.setdefault("SPARK_LAUNCHER_OPTS", LAUNCHER_OPTIONS)
-    archive = ClassArchive(java, Path(os.environ["SPARK_HOME"]), may_create=is_local)
+    home = Path(os.environ["SPARK_HOME"])
+    formats = format_settings(paths, _defaults_in(home) | given, home, pyspark.__version__)
+    archive = ClassArchive(java, home, may_create=is_local)
     settings = {"spark.app.name": "neardup", "spark.ui.showConsoleProgress": "false"}
     if is_local:
         os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
         os.environ["PYSPARK_PYTHON"] = sys.executable
-        settings |= local_settings(paths, archive.java_options())
-    settings |= {"spark.master": master} if master else {}
+        settings |= local_settings(list(paths.values()), archive.java_options(), given.get("spark.driver.memory"))
+    settings |= given | formats
+    # Any user can read a command line, so it gets only what is needed before the JVM starts.
+    at_launch = [(key, value) for key, value in settings.items() if key.startswith(READ_AT_LAUNCH)]
 
     with (
         tempfile.NamedTemporaryFile("w", prefix="neardup-spark-", suffix=".log", delete=False) as log,
@@ -47,12 +65,10 @@ def launched(master: str | None, paths: Sequence[str], meanwhile: Callable[[], o
         try:
             with ThreadPoolExecutor(1) as pool:
                 pool.submit(meanwhile)
-                gateway = launch_gateway(
-                    SparkConf(False).setAll(list(settings.items())), {"stdout": log, "stderr": log}
-                )
+                gateway = launch_gateway(SparkConf(False).setAll(at_launch), {"stdout": log, "stderr": log})
                 # Not sooner: until now the JVM and our own imports have had work for two cores.
                 daemon = stack.enter_context(daemon_standing_by(log)) if is_local else {}
-                conf = SparkConf(False).setAll(list(daemon.items()))
+                conf = SparkConf(False).setAll(list((daemon | settings).items()))
                 spark = SparkSession(SparkContext(conf=conf, gateway=gateway))
             is_done = False
             try:
@@ -64,6 +80,13 @@ def launched(master: str | None, paths: Sequence[str], meanwhile: Callable[[], o
             os.unlink(log.name)
             raise
         except Exception:
+            if unresolved := re.search(
+                r"(?:unresolved dependency|download failed): ([^\s:!]+)", Path(log.name).read_text(errors="replace")
+            ):
+                raise InputError(
+                    f"Spark could not fetch {unresolved[1]} (its log is in {log.name}). Name a Maven repository that "
+                    "this machine reaches with --conf spark.jars.repositories=URL, or jars with --conf spark.jars."
+                ) from None
             if b"java.lang.OutOfMemoryError" in Path(log.name).read_bytes():
                 raise InputError(
                     f"Spark ran out of memory (its log is in {log.name}). Very large rows or row groups need up to "
@@ -72,6 +95,12 @@ def launched(master: str | None, paths: Sequence[str], meanwhile: Callable[[], o
             print(f"neardup: Spark's log is in {log.name}", file=sys.stderr)
             raise
         os.unlink(log.name)
+
+
+def _defaults_in(spark_home: Path) -> dict[str, str]:
+    file = Path(os.environ.get("SPARK_CONF_DIR") or spark_home / "conf", "spark-defaults.conf")
+    lines = file.read_text(errors="replace") if file.exists() else ""
+    return dict(re.findall(r"^[ \t]*(spark\.[^\s=:]+)[ \t=:]+(.*\S)", lines, re.MULTILINE))
 
 
 def _shut_down(spark: SparkSession, jvm: subprocess.Popen, archive: ClassArchive, is_done: bool) -> None:

@@ -71,19 +71,20 @@ def local_sizing(cores: int, memory: int, huge_rows: bool = False) -> tuple[int,
     return tasks, max(GB, min((2 + tasks * (4 if huge_rows else 1)) * GB, memory // 2)) >> 20
 
 
-def local_settings(paths: Sequence[str], more_java_options: Sequence[str]) -> dict[str, str]:
+def local_settings(paths: Sequence[str], more_java_options: Sequence[str], given_heap: str | None) -> dict[str, str]:
     is_small, most_row_bytes = survey(paths)
     tasks, heap = local_sizing(*machine_size(), huge_rows=most_row_bytes > HUGE_ROW_BYTES)
     compiler = FOR_SMALL_INPUT if is_small else FOR_LARGE_INPUT
     # A wide young space lets a batch die young, where its memory is used again. Large rows need the old space more.
     young_size = heap // 5 if most_row_bytes > LARGE_ROW_BYTES else heap * 2 // 5
     young = f"-Xms{heap}m -Xmn{young_size}m -XX:SurvivorRatio=2 -XX:-UseAdaptiveSizePolicy -XX:MaxTenuringThreshold=3"
-    java_options = [*f"{JAVA_OPTIONS} {compiler} {young}".split(), *more_java_options]
+    java_options = [*f"{JAVA_OPTIONS} {compiler} {'' if given_heap else young}".split(), *more_java_options]
     return {
         **TUNING,
         **LOOPBACK,
         "spark.ui.enabled": "false",
         "spark.sql.ui.explainMode": "simple",
+        "spark.databricks.delta.snapshotPartitions": str(tasks),
         "spark.master": f"local[{tasks}]",
         "spark.driver.memory": f"{heap}m",
         "spark.driver.defaultJavaOptions": " ".join(java_options),

@@ -17,15 +17,15 @@ from neardup.session.stand_by import daemon_standing_by
 
 
 @contextmanager
-def submitted(meanwhile: Callable[[], object]) -> Iterator[SparkSession]:
+def submitted(settings: dict[str, str], meanwhile: Callable[[], object]) -> Iterator[SparkSession]:
     with ExitStack() as stack:
         if "SPARK_REMOTE" in os.environ:
-            yield stack.enter_context(SparkSession.builder.getOrCreate())
+            yield stack.enter_context(SparkSession.builder.config(map=dict(settings)).getOrCreate())
             return
         with ThreadPoolExecutor(1) as pool:
             pool.submit(meanwhile)
             SparkContext._ensure_initialized()  # connects to spark-submit's JVM, which has the user's settings
-            given = SparkConf()
+            given = SparkConf().setAll(list(settings.items()))
             defaults = {} if _logging_is_configured(given) else {"spark.log.level": "FATAL"}
             if given.get("spark.master", "local").split("[")[0] == "local":
                 defaults |= TUNING | LOOPBACK

@@ -8,6 +8,9 @@ from neardup.errors import InputError
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 SomeOptions = TypeVar("SomeOptions", bound="Options")
+HIDDEN = "***"
+# They do not shape a result, and the way to Spark can hold a token.
+_NEVER_RECORDED = {"master", "remote", "conf", "quiet", "overwrite", "scratch", "salt_file"}
 
 
 def flag(name: str) -> str:
@@ -28,8 +31,16 @@ class Options(BaseModel):
             raise InputError(" ".join(map(cls._describe, invalid.errors()))) from None
 
     def recorded(self) -> dict[str, Any]:
-        """The options that shape a result. How Spark was reached is left out, since its address can hold a token."""
-        return self.model_dump(mode="json", exclude={"master", "remote", "quiet", "overwrite", "scratch", "salt_file"})
+        """The options that shape a result, as they may be written down."""
+        return self.without_secrets(self.shaping())
+
+    def shaping(self) -> dict[str, Any]:
+        """The options that shape a result, secrets included."""
+        return self.model_dump(mode="json", exclude=_NEVER_RECORDED)
+
+    def without_secrets(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """A class whose options can hold a secret replaces it with `HIDDEN` here, in what `super()` returns."""
+        return settings
 
     @classmethod
     def _describe(cls, fault: Any) -> str:

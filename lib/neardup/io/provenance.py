@@ -1,0 +1,40 @@
+"""What a summary says of its run's input, so that a later run can open it again and tell whether it has changed."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+
+from pyspark.sql import SparkSession
+
+from neardup.io.filesystem import filesystem_for
+from neardup.io.output import read_summary
+from neardup.names import TABLE_PREFIX
+from neardup.settings.base import Options
+from neardup.version import __version__
+
+# SQL whose value differs between runs. Stages that depend on it are never reused.
+_UNREPEATABLE = re.compile(
+    r"\b(current_\w+|curdate|now|localtimestamp|unix_timestamp|rand\w*|uuid|uniform|today)\b", re.I
+)
+
+
+def fingerprint_of(spark: SparkSession, command: str, options: Options, states: Sequence[str | None]) -> str | None:
+    """Equal for two runs only if they must give the same result, secrets aside: it would let guesses be checked."""
+    settings = options.recorded()
+    if None in states or _UNREPEATABLE.search(
+        f"{settings.get('where')} {settings.get('keep')} {settings.get('select')}"
+    ):
+        return None
+    known = [__version__, spark.version, spark.conf.get("spark.sql.session.timeZone"), command, settings, states]
+    return hashlib.sha256(json.dumps(known).encode()).hexdigest()[:32]
+
+
+def located(spark: SparkSession, location: str) -> str:
+    """An input's name as `report` can open it again from any folder. An OUTPUT of `sign` stands for its signatures."""
+    if location.startswith(TABLE_PREFIX):
+        return location
+    files = filesystem_for(spark, location)
+    path = files.qualify(location)
+    result = read_summary(files, path) if files.is_folder(path) else None
+    return f"{path}/signatures" if result and result["command"] == "sign" else path
