@@ -2,13 +2,25 @@
 PYTHON ?= python3
 RUN := .venv/bin
 
-.PHONY: demo test test-deployment test-oldest lint bench dist clean
+LAKE := -m pytest tests/lake -m
+# Clusters of that age have numpy 1, which recent pyarrow refuses.
+OLDEST := 'pyspark==3.5.*' 'numpy<2' 'pyarrow<21'
+FETCH := -m tests.lake.platforms.jars
+PIP_INSTALL := -m pip install --quiet --no-compile --editable
+
+.PHONY: demo demo-lake test test-browser test-deployment test-oldest test-lake lint bench dist clean
 
 demo: .venv/.spark
 	@$(RUN)/python examples/demo.py
 
+demo-lake: .venv-delta/.ready
+	@.venv-delta/bin/python examples/demo_lake.py
+
 test: .venv/.dev
-	$(RUN)/pytest -m "not deployment"
+	$(RUN)/pytest -m "not deployment and not browser"
+
+test-browser: .venv/.dev
+	$(RUN)/pytest -m browser
 
 # Separate executors, Spark Connect, killed runs and installed packages.
 test-deployment: .venv/.dev dist
@@ -17,6 +29,12 @@ test-deployment: .venv/.dev dist
 # The end-to-end tests on Spark 3.5 with pandas 2.
 test-oldest: .venv-oldest/.ready
 	.venv-oldest/bin/pytest -m end_to_end
+
+# Delta and Iceberg on Spark 3.5 and on the newest Spark that each supports, S3, HDFS, YARN, and Connect on each 4.x.
+test-lake: .venv/.test-lake .venv-oldest/.lake .venv-delta/.ready .venv-iceberg/.ready
+	.venv-oldest/bin/python $(LAKE) "delta or iceberg"
+	.venv-iceberg/bin/python $(LAKE) "iceberg or connect"
+	.venv-delta/bin/python $(LAKE) "delta or connect"
 
 lint: .venv/.dev
 	$(RUN)/ruff check .
@@ -32,7 +50,7 @@ dist:
 	$(PYTHON) tools/build_dist.py dist
 
 clean:
-	rm -rf .venv .venv-oldest .bench build dist
+	rm -rf .venv .venv-* .bench build dist
 
 .venv/.spark .venv/.dev: .venv/.%: pyproject.toml
 	@echo "Installing into .venv, which takes a few minutes the first time."
@@ -40,8 +58,23 @@ clean:
 	@$(RUN)/pip install --quiet --editable '.[$*]'
 	@touch $@
 
-# Clusters of that age have numpy 1, which recent pyarrow refuses.
+.venv/.test-lake: .venv/.dev
+	$(RUN)/python $(PIP_INSTALL) '.[dev,test-lake]'
+	$(RUN)/python $(FETCH) s3 minicluster
+	touch $@
+
+.venv-delta/.ready .venv-iceberg/.ready: .venv-%/.ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(PIP_INSTALL) '.[$*,delta,connect,test-lake]'
+	$(@D)/bin/python $(FETCH) $(sort $* delta)
+	touch $@
+
+.venv-oldest/.lake: .venv-oldest/.ready
+	$(@D)/bin/python $(PIP_INSTALL) '.[delta,iceberg,test-lake]' $(OLDEST)
+	$(@D)/bin/python $(FETCH) delta iceberg s3
+	touch $@
+
 .venv-oldest/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv-oldest
-	.venv-oldest/bin/pip install --quiet --editable '.[spark,test]' 'pyspark==3.5.*' 'numpy<2' 'pyarrow<21'
+	.venv-oldest/bin/pip install --quiet --editable '.[spark,test]' $(OLDEST)
 	touch $@
