@@ -60,12 +60,12 @@ def _flag_for(name: str, field: FieldInfo) -> click.Option:
     """Values stay text and defaults stay unset here, so that the model alone converts and judges them."""
     dashed, kind = flag(name), field.annotation
     if kind is bool:
-        return click.Option([f"{dashed}/--no-{dashed[2:]}"], default=None, help=field.description)
+        return click.Option([f"{dashed}/--no-{dashed[2:]}", name], default=None, help=field.description)
     choices = [value for part in (kind, *get_args(kind)) if get_origin(part) is Literal for value in get_args(part)]
     is_number = bool({int, float} & {kind, *get_args(kind)})
     default = field.default[0] if isinstance(field.default, tuple) and field.default else field.default
     return click.Option(
-        [dashed],
+        [dashed, name],
         multiple=get_origin(kind) is tuple,
         metavar="|".join(choices) or ("NUMBER" if is_number else "TEXT"),
         help=field.description,

@@ -14,7 +14,7 @@ _NEVER_RECORDED = {"master", "remote", "conf", "quiet", "overwrite", "scratch", 
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + name.removesuffix("_").replace("_", "-")
 
 
 class Options(BaseModel):
