@@ -5,7 +5,8 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from neardup.api.results import Result, in_scratch
+from neardup.api.kept import KeptResult
+from neardup.api.results import in_scratch
 from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import require_unique_ids, sign_input
 from neardup.pipeline.dedup import cluster
@@ -14,23 +15,25 @@ from neardup.pipeline.summary import describe_run, guard_drops
 from neardup.settings.dedup import DedupOptions
 from neardup.stages.columns import prepare
 from neardup.stages.decide import Order
-from neardup.stages.kept import surviving_rows
+from neardup.stages.expressions import require_spark_frame
+from neardup.stages.kept import Survivors, require_free_name
 
 
 @dataclass
-class DedupResult(Result):
+class DedupResult(KeptResult):
     clusters: DataFrame
     pairs: DataFrame
-    kept: DataFrame
 
 
 def dedup(rows: DataFrame, **options: Any) -> DedupResult:
     """Cluster the near-duplicates in `rows`. Options are those of `neardup dedup`, with underscores."""
+    require_spark_frame(rows)
     settings = DedupOptions.of(**options)
-    return in_scratch(rows.sparkSession, settings, lambda workspace: run_dedup(workspace, rows, settings))
+    return in_scratch(rows.sparkSession, settings, lambda workspace: run_dedup(workspace, rows, settings), [rows])
 
 
 def run_dedup(workspace: Workspace, rows: DataFrame, options: DedupOptions) -> DedupResult:
+    require_free_name(rows, options)
     prepared = prepare(rows, options, options, options.keep)
     method = fitted_method(workspace, options, prepared)
     corpus = sign_input(workspace, prepared, method)
@@ -45,6 +48,7 @@ def run_dedup(workspace: Workspace, rows: DataFrame, options: DedupOptions) -> D
     )
     guard_drops(options, figures["dropped"], corpus.rows)
     summary = describe_run(options, prepared.shape, method, corpus.figures) | figures
-    kept = surviving_rows(rows, options, verdicts.where("not keep").select("id"), figures["dropped"])
+    dropped = verdicts.where("not keep").select("id", "duplicate_of")
+    survivors = Survivors(rows, options, prepared, corpus.rows, dropped, figures["dropped"])
     summary |= {"kept": corpus.rows - figures["dropped"]}
-    return DedupResult(summary, workspace, verdicts.drop("row"), pairs, kept)
+    return DedupResult(summary, workspace, survivors, verdicts.drop("row"), pairs)

@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame
 
-from neardup.api.results import Result, in_scratch
+from neardup.api.kept import KeptResult
+from neardup.api.results import in_scratch
 from neardup.errors import InputError
 from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
@@ -16,9 +17,9 @@ from neardup.pipeline.fitting import fitted_method
 from neardup.pipeline.match import best_matches
 from neardup.pipeline.summary import describe_run, guard_drops
 from neardup.settings.match import MatchOptions
-from neardup.settings.rows import Rows
-from neardup.stages.columns import Prepared, prepare
-from neardup.stages.kept import surviving_rows
+from neardup.stages.columns import Prepared, prepare, prepare_reference
+from neardup.stages.expressions import require_spark_frame
+from neardup.stages.kept import Survivors
 from neardup.store.batches import require_same_shape
 from neardup.store.manifest import Store
 from neardup.store.reading import reference_corpus, reference_items
@@ -28,25 +29,25 @@ SomeMatchOptions = TypeVar("SomeMatchOptions", bound=MatchOptions)
 
 
 @dataclass
-class MatchResult(Result):
+class MatchResult(KeptResult):
     matches: DataFrame
-    kept: DataFrame
 
 
 def match(rows: DataFrame, reference: DataFrame | str, **options: Any) -> MatchResult:
     """Find each row's best match in a DataFrame, or in the store at a path. Options are those of `neardup match`."""
-    settings, side = (
-        MatchOptions.of(**options),
-        Store(rows.sparkSession, reference) if isinstance(reference, str) else reference,
-    )
+    require_spark_frame(rows)
+    settings, spark = MatchOptions.of(**options), rows.sparkSession
+    side = Store(spark, reference) if isinstance(reference, str) else reference
     if isinstance(side, Store):
         settings = settings_for_store(side, settings)
-    return in_scratch(rows.sparkSession, settings, lambda workspace: run_match(workspace, rows, side, settings))
+    else:
+        require_spark_frame(side)
+    return in_scratch(spark, settings, lambda workspace: run_match(workspace, rows, side, settings), [rows, side])
 
 
 def settings_for_store(store: Store, options: SomeMatchOptions) -> SomeMatchOptions:
     # The input's columns have their own names, and containment uses no bands.
-    free = ("column", "id_column", "within", *["threshold"] * options.containment)
+    free = ("column", "id_column", "within", *(["threshold"] if options.containment else []))
     within = store.state.layout.settings["within"]
     options = store.with_stored_settings(options, free)
     if len(options.within) != len(within):
@@ -59,13 +60,14 @@ def settings_for_store(store: Store, options: SomeMatchOptions) -> SomeMatchOpti
 def run_match(
     workspace: Workspace, rows: DataFrame, reference: DataFrame | Store, options: MatchOptions
 ) -> MatchResult:
-    prepared = prepare(rows, options, options)
+    stored_shape = reference.state.layout.shape if isinstance(reference, Store) else None
+    prepared = prepare(rows, options, options, stored_shape=stored_shape)
     side: Prepared | Store
     if isinstance(reference, Store):
         require_same_shape(prepared, reference.state.layout, reference)
         side, method = reference, reference.state.layout.method(options.threshold if options.containment else None)
     else:
-        side = _prepare_reference(reference, prepared, options)
+        side = prepare_reference(reference, prepared, options)
         method = fitted_method(workspace, options, side, prepared)
     search = _search_contained if options.containment else _search_alike
     (matches, found), figures, reference_rows = search(workspace, prepared, side, method, options)
@@ -82,20 +84,8 @@ def run_match(
     }
     if options.containment:
         summary |= {"bands": None, "rows_per_band": None, "expected_recall": 1.0, "notes": []}
-    kept = surviving_rows(rows, options, matches.where("place = 1").select("id"), matched)
-    return MatchResult(summary, workspace, matches.drop("place"), kept)
-
-
-def _prepare_reference(reference: DataFrame, prepared: Prepared, options: MatchOptions) -> Prepared:
-    likeness = options.model_copy(update={"column": options.reference_column or options.column})
-    naming = Rows(id_column=options.reference_id_column or options.id_column)
-    side = prepare(reference, likeness, naming, option_prefix="--reference-")
-    if side.shape is not prepared.shape:
-        raise InputError(
-            f"the input holds {prepared.shape.value} and the reference {side.shape.value}. "
-            "Name columns of one kind with --column and --reference-column."
-        )
-    return side
+    survivors = Survivors(rows, options, prepared, figures["lines"], matches.where("place = 1").select("id"), matched)
+    return MatchResult(summary, workspace, survivors, matches.drop("place"))
 
 
 def _search_alike(

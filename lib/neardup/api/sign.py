@@ -15,6 +15,7 @@ from neardup.pipeline.corpus import require_no_null_ids, require_unique_ids
 from neardup.pipeline.dedup import ROW_LINE_BYTES
 from neardup.settings.sign import SignOptions
 from neardup.stages.columns import prepare
+from neardup.stages.expressions import SqlError, explaining_failed_sql, require_spark_frame
 from neardup.stages.sign import salted_signatures
 
 
@@ -25,11 +26,23 @@ class SignResult(Result):
 
 def sign(rows: DataFrame, salt: str | bytes, **options: Any) -> SignResult:
     """Ids and keyed signatures, which `dedup` and `match` take in place of text."""
+    require_spark_frame(rows)
     settings, secret = SignOptions.of(**options), salt.encode() if isinstance(salt, str) else bytes(salt)
     return in_scratch(rows.sparkSession, settings, lambda workspace: run_sign(workspace, rows, secret, settings))
 
 
 def run_sign(workspace: Workspace, rows: DataFrame, secret: bytes, options: SignOptions) -> SignResult:
+    try:
+        with explaining_failed_sql(options):
+            return _signed(workspace, rows, secret, options)
+    except SqlError:
+        raise InputError(
+            "--where or --select is not valid here, or fails on a row's value. `sign` repeats neither, since they may "
+            "name people: `plan` with the same options shows the cause."
+        ) from None
+
+
+def _signed(workspace: Workspace, rows: DataFrame, secret: bytes, options: SignOptions) -> SignResult:
     prepared = prepare(rows, options, options)
     if prepared.shape is Shape.SIGNATURES:
         raise InputError("the input already holds signatures. Give `sign` the text.")

@@ -1,7 +1,8 @@
 from pyspark.sql import SparkSession
 
 from neardup.api.dedup import run_dedup
-from neardup.commands.running import Summary, describe_clusters, kept_tables, located, run_and_publish, stage_kept, tell
+from neardup.commands.kept import kept_tables, stage_kept
+from neardup.commands.running import Summary, describe_clusters, located, run_and_publish, tell
 from neardup.io.output import Output
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
@@ -18,8 +19,8 @@ def run(spark: SparkSession, options: DedupJob, input_path: str, output_path: st
         with workspace.stage("write"):
             output.stage("clusters", result.clusters, result.summary["clustered_rows"])
             output.stage("pairs", result.pairs, result.summary["pairs"])
-            stage_kept(output, result.kept, source, options, result.summary["kept"])
-        return result.summary
+        stage_kept(output, workspace, result.survivors, source, options)
+        return result.summary | {"notes": [*result.summary["notes"], *source.notes]}
 
     header = {"command": "dedup", "input": input_path}
     summary = run_and_publish(output, options, header, [source.fingerprint()], work)

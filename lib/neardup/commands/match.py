@@ -1,9 +1,10 @@
 from pyspark.sql import DataFrame, SparkSession
 
 from neardup.api.match import run_match, settings_for_store
-from neardup.commands.running import Summary, kept_tables, located, run_and_publish, stage_kept, tell
+from neardup.commands.kept import kept_tables, stage_kept
+from neardup.commands.running import Summary, located, run_and_publish, tell
 from neardup.io.output import Output
-from neardup.io.readers import read_input
+from neardup.io.readers import read_input, read_reference
 from neardup.io.workspace import Workspace
 from neardup.settings.match import MatchJob
 from neardup.store.manifest import Store, is_store
@@ -18,9 +19,7 @@ def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path:
         options = settings_for_store(reference, options)
         roots, state = [reference.folder], str(reference.state.tables)
     else:
-        own = {"format": options.reference_format, "column": options.reference_column or options.column, "where": None}
-        reading = options.model_copy(update=own)
-        dataset = read_input(spark, reference_path, reading, options.reference_id_column or options.id_column)
+        dataset = read_reference(spark, reference_path, options)
         reference, roots, state = dataset.rows, list(dataset.roots), dataset.fingerprint()
     source = read_input(spark, input_path, options, options.id_column)
     output = Output(spark, output_path, [*source.roots, *roots], ["matches", *kept_tables(source, options)])
@@ -29,8 +28,8 @@ def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path:
         result = run_match(workspace, source.rows, reference, options)
         with workspace.stage("write"):
             output.stage("matches", result.matches, result.summary["matches"])
-            stage_kept(output, result.kept, source, options, result.summary["kept"])
-        return result.summary
+        stage_kept(output, workspace, result.survivors, source, options)
+        return result.summary | {"notes": [*result.summary["notes"], *source.notes]}
 
     header = {"command": "match", "input": input_path, "reference": reference_path}
     summary = run_and_publish(output, options, header, [source.fingerprint(), state], work)

@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from neardup.settings.likeness import MAX_HASHES, Likeness
-from neardup.settings.rows import Deciding, Guard, Job, Publishing, Rows
+from neardup.settings.rows import Deciding, Guard, Job, Merging, Publishing, Rows
 from neardup.settings.running import Resources
 
 
-class DedupOptions(Resources, Guard, Deciding, Likeness, Rows):
+class DedupOptions(Resources, Guard, Merging, Deciding, Likeness, Rows):
     """The options of `neardup.dedup`."""
 
 

@@ -2,9 +2,11 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from pydantic import PrivateAttr, model_validator
 
+from neardup.settings.base import HIDDEN
 from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Job, Rows
 
@@ -20,6 +22,11 @@ class SignOptions(Likeness, Rows):
         if self.within:
             raise ValueError("a signature holds no --within value: sign each group apart, with --where.")
         return self
+
+    def without_secrets(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """The result goes to another party, and SQL may name the very people whom it leaves out."""
+        hidden = {"where": self.where and HIDDEN, "select": [HIDDEN] * len(self.select)}
+        return super().without_secrets(settings) | hidden
 
 
 class SignJob(Job, SignOptions):

@@ -1,10 +1,12 @@
 """From a path, a glob or a table name to rows. A file is read exactly, or refused by name with the cause."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from pyspark.errors import AnalysisException, IllegalArgumentException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from neardup.errors import InputError
 from neardup.io.readers import table
@@ -17,10 +19,10 @@ from neardup.io.readers.parquet import read_parquet
 from neardup.io.readers.positions import FILE, ROW, with_generated_id, with_partition_columns
 from neardup.io.readers.source import Source, parse_options
 from neardup.io.readers.text import read_text
-from neardup.names import TABLE_PREFIX
+from neardup.names import GENERATED_ID, TABLE_PREFIX
 from neardup.settings.rows import Reading
 
-__all__ = ["Input", "explaining_read_errors", "read_input"]
+__all__ = ["Input", "explaining_read_errors", "read_input", "read_reference"]
 
 READERS: dict[str, Callable[[Source], DataFrame]] = {
     "parquet": read_parquet,
@@ -41,6 +43,34 @@ class Input:
     """The qualified files and folders that the input occupies."""
     fingerprint: Callable[[], str | None]
     """Differs once a file is added, removed or rewritten. None where that cannot be told, as for a view."""
+    notes: tuple[str, ...] = ()
+    """For the summary: what was passed over."""
+    snapshot: str | None = None
+    """The version of a table that `rows` are pinned to."""
+    generated_ids: bool = False
+
+    def with_id_prefix(self, prefix: str) -> "Input":
+        """Ids that the input brought stay as they are."""
+        name = GENERATED_ID if GENERATED_ID in self.rows.columns else "id"
+        rows = self.rows.withColumn(name, F.concat(F.lit(prefix), name)) if self.generated_ids else self.rows
+        return replace(self, rows=rows)
+
+    def require_unchanged(self) -> None:
+        """Call it after the last read of `rows`, and before anything is published or committed."""
+
+
+def read_reference(spark: SparkSession, location: str, job: Any) -> Input:
+    """Open a job's second input, by its `Referring` and `ReadingReference` options."""
+    own = {
+        "format": job.reference_format,
+        "column": job.reference_column or job.column,
+        "select": getattr(job, "reference_select", ()),
+        "generate_ids": job.generate_ids and not job.reference_id_column,
+        "where": None,
+        "keep": None,
+    }
+    id_column = job.reference_id_column or job.id_column
+    return read_input(spark, location, job.model_copy(update=own), id_column)
 
 
 def read_input(spark: SparkSession, location: str, reading: Reading, id_column: str = "id") -> Input:
@@ -58,8 +88,9 @@ def read_input(spark: SparkSession, location: str, reading: Reading, id_column: 
             source = Source(spark, listing, options, reading, id_column)
             rows = with_partition_columns(READERS[listing.format](source), listing)
             columns = tuple(name for name in rows.columns if name not in (FILE, ROW))
+            generated = source.needs_id(columns) or listing.format == "text"
             if source.needs_id(columns):
                 rows = with_generated_id(rows, listing)
-            return Input(rows.drop(FILE, ROW), columns, listing.occupied(), listing.fingerprint)
+            return Input(rows.drop(FILE, ROW), columns, listing.occupied(), listing.fingerprint, (), None, generated)
     except (AnalysisException, IllegalArgumentException) as error:
         raise InputError(f"cannot read {location}: {headline(error)}.") from None
