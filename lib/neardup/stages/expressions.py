@@ -1,7 +1,7 @@
 """The user's own names and SQL: columns, --select and --where, and the wording of their faults."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pyspark.errors import AnalysisException, ParseException
@@ -63,17 +63,22 @@ def expression(sql: str, rows: DataFrame) -> Column:
     return F.expr(_FILE_NAME.sub("_metadata.file_path", sql) if "_metadata" in rows.columns else sql)
 
 
+def selections(select: Sequence[str], option_prefix: str = "--") -> Iterator[tuple[str, str]]:
+    """The name and the SQL of each --select."""
+    for given in select:
+        if not (named := _NAMED.fullmatch(given)):
+            raise SqlError(f'{option_prefix}select {given!r} has no name. Write it as "EXPR AS NAME".')
+        yield named[2][1:-1].replace("``", "`") if named[2].startswith("`") else named[2], named[1]
+
+
 def computed(rows: DataFrame, naming: Rows, option_prefix: str = "--") -> DataFrame:
     """The rows as options see them. A --select may use those before it, and hides a column of its own name."""
     numbers = {field.name: field.metadata[NUMBER_TYPE] for field in rows.schema if NUMBER_TYPE in field.metadata}
     for name, kind in numbers.items():
         rows = rows.withColumn(name, F.expr(f"try_cast(nullif(lower(trim({quoted(name)})), 'nan') as {kind})"))
-    for select in naming.select:
-        if not (named := _NAMED.fullmatch(select)):
-            raise SqlError(f'{option_prefix}select {select!r} has no name. Write it as "EXPR AS NAME".')
-        name = named[2][1:-1].replace("``", "`") if named[2].startswith("`") else named[2]
-        with judging_sql(f"{option_prefix}select", select, rows):
-            rows = rows.withColumn(name, expression(named[1], rows))
+    for name, sql in selections(naming.select, option_prefix):
+        with judging_sql(f"{option_prefix}select", sql, rows):
+            rows = rows.withColumn(name, expression(sql, rows))
             _ = rows.schema  # Spark Connect analyses only when asked
     return rows
 

@@ -45,7 +45,7 @@ class Input:
     """Differs once a file is added, removed or rewritten. None where that cannot be told, as for a view."""
     notes: tuple[str, ...] = ()
     """For the summary: what was passed over."""
-    snapshot: str | None = None
+    snapshot: dict[str, Any] | None = None
     """The version of a table that `rows` are pinned to."""
     generated_ids: bool = False
 
