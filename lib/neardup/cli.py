@@ -20,7 +20,7 @@ from neardup.settings.match import MatchJob
 from neardup.settings.report import ExplainJob, ReportJob
 from neardup.settings.running import Connecting, Writing
 from neardup.settings.sign import SignJob
-from neardup.settings.stores import DeleteJob, RollbackJob, StatusJob, SyncJob, UpdateJob
+from neardup.settings.stores import CompactJob, DeleteJob, RollbackJob, StatusJob, SyncJob, UpdateJob
 from neardup.settings.trim import TrimJob
 from neardup.version import __version__
 
@@ -41,7 +41,7 @@ COMMANDS = {
     "update": Command("INPUT STORE OUTPUT", UpdateJob, "Add a batch to a store, and write what changed."),
     "delete": Command("IDS STORE OUTPUT", DeleteJob, "Take rows out of a store, and write what changed."),
     "export": Command("STORE OUTPUT", Writing, "Write a store's current clusters."),
-    "compact": Command("STORE", Connecting, "Merge a store's files, and purge deleted and replaced rows."),
+    "compact": Command("STORE", CompactJob, "Merge a store's files, and purge deleted and replaced rows."),
     "sync": Command("SOURCE STORE TARGET", SyncJob, "Make a table equal to its source without duplicates."),
     "status": Command("STORE", StatusJob, "Show a store's settings, size and batches.", needs_spark=False),
     "rollback": Command("STORE OUTPUT", RollbackJob, "Restore a store to its state after a batch."),

@@ -49,20 +49,33 @@ class Model:
                 expected.append((row, *now, was[2] if row in old_ids else None, False))
         assert changes == expected
 
+    def compact(self):
+        """Old changes lose the lines of erased ids, and their names."""
+        neardup.compact(self.spark, self.folder)
+        before, live = self.history[0][1], {row: row for row in self.rows}
+        for number, (batch, changes) in enumerate(self.history):
+            lines = [(row, live.get(name), n, keep, live.get(of), *rest) for row, name, n, keep, of, *rest in changes]
+            self.history[number] = batch, [line for line in lines if line[0] in live]
+        assert len(self.history[0][1]) < len(before)
+
     def check_export(self):
         exported = neardup.export(self.spark, self.folder)
         assert as_verdicts(exported.clusters.collect()) == self.verdicts
-        assert exported.summary["rows"] == len(self.rows)
+        status, dropped = neardup.status(None, self.folder), sum(not line[2] for line in self.verdicts.values())
+        assert exported.summary["rows"] == status["rows"] == len(self.rows) and status["dropped"] == dropped
 
 
-@pytest.mark.parametrize(("seed", "options"), [(1, {}), (2, {"keep": "length(text) desc"})])
+@pytest.mark.parametrize(
+    ("seed", "options", "steps"),
+    [
+        (1, {}, ["update", "delete", "replay", "large", "delete", "compact", "replay", "update"]),
+        (2, {"keep": "length(text) desc"}, ["delete", "large", "compact", "update", "delete", "replay", "update"]),
+    ],
+)
 def test_any_sequence_of_batches_exports_what_one_dedup_of_the_live_rows_gives(
-    spark, tmp_path, monkeypatch, seed, options
+    spark, tmp_path, monkeypatch, seed, options, steps
 ):
     chance, model = random.Random(seed), Model(spark, tmp_path, recall=0.9999999, **options)
-    steps = ["update", "update", "delete", "delete", "replay", "compact", "large"]
-    chance.shuffle(steps)
-    replayable = 0
     for step in ["update", *steps]:
         if step in ("update", "large"):
             with monkeypatch.context() as patch:
@@ -73,13 +86,10 @@ def test_any_sequence_of_batches_exports_what_one_dedup_of_the_live_rows_gives(
             keepers = [row for row, verdict in model.verdicts.items() if verdict[2]]
             model.apply(keepers[:5] + chance.sample(range(120), 10))
         elif step == "compact":
-            neardup.compact(spark, str(tmp_path))
-            replayable = len(model.history)
+            model.compact()
         else:
-            number = chance.randrange(len(model.history))
-            batch, changes = model.history[number]
-            replayed = model.send(number, batch)
-            assert replayed == changes or number < replayable  # compaction takes erased ids out of old changes
+            batch, changes = model.history[0]
+            assert changes and model.send(0, batch) == changes
         model.check_export()
 
 
@@ -143,8 +153,8 @@ def test_a_newer_format_or_a_foreign_folder_is_refused(spark, frame, tmp_path):
     with pytest.raises(neardup.InputError, match="not a neardup store"):
         neardup.update(frame(["a"]), str(tmp_path), batch_id="1")
     (tmp_path / "commits").mkdir()
-    (tmp_path / "commits/0000000001.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(neardup.InputError, match="format version 2"):
+    (tmp_path / "commits/0000000001.json").write_text(json.dumps({"format_version": 3}))
+    with pytest.raises(neardup.InputError, match="format version 3"):
         neardup.export(spark, str(tmp_path))
 
 

@@ -20,7 +20,7 @@ from neardup.settings.match import MatchOptions
 from neardup.stages.columns import Prepared, prepare, prepare_reference
 from neardup.stages.expressions import require_spark_frame
 from neardup.stages.kept import Survivors
-from neardup.store.batches import require_same_shape
+from neardup.store.layouts import require_same_shape
 from neardup.store.manifest import Store
 from neardup.store.reading import reference_corpus, reference_items
 
@@ -42,6 +42,7 @@ def match(rows: DataFrame, reference: DataFrame | str, **options: Any) -> MatchR
         settings = settings_for_store(side, settings)
     else:
         require_spark_frame(side)
+        settings = settings.settled()
     return in_scratch(spark, settings, lambda workspace: run_match(workspace, rows, side, settings), [rows, side])
 
 
@@ -60,6 +61,8 @@ def settings_for_store(store: Store, options: SomeMatchOptions) -> SomeMatchOpti
 def run_match(
     workspace: Workspace, rows: DataFrame, reference: DataFrame | Store, options: MatchOptions
 ) -> MatchResult:
+    if isinstance(reference, Store) and reference.state.is_vacant:
+        reference = rows.limit(0)
     stored_shape = reference.state.layout.shape if isinstance(reference, Store) else None
     prepared = prepare(rows, options, options, stored_shape=stored_shape)
     side: Prepared | Store

@@ -1,9 +1,9 @@
-"""What `update` and `delete` have in common."""
+"""What `update`, `delete` and `rollback` have in common."""
 
-from pyspark.sql import DataFrame
-
+from neardup.api.store import ChangesResult
 from neardup.commands.running import Summary
 from neardup.io.output import Output
+from neardup.io.workspace import Workspace
 from neardup.settings.stores import Batched
 from neardup.store.manifest import Store
 
@@ -12,9 +12,10 @@ def batch_header(command: str, input_path: str, store: Store, options: Batched) 
     return {"command": command, "input": input_path, "store": store.folder, "batch_id": options.batch_id}
 
 
-def stage_changes(output: Output, changes: DataFrame, summary: Summary) -> Summary:
-    """A replay has fewer lines than the commit had, if a compaction has since erased some of its ids."""
-    return summary | {"changes": output.stage("changes", changes, None if summary["replayed"] else summary["changes"])}
+def stage_changes(workspace: Workspace, output: Output, result: ChangesResult) -> Summary:
+    with workspace.stage("write"):
+        output.stage("changes", result.changes, result.summary["changes"])
+    return result.summary
 
 
 def describe_commit(summary: Summary) -> str:

@@ -1,13 +1,14 @@
 from pyspark.sql import SparkSession
 
+from neardup.api.store import run_delete
 from neardup.commands.batches import batch_header, describe_commit, stage_changes
-from neardup.commands.running import Summary, located, run_and_publish, tell
+from neardup.commands.running import Summary, run_and_publish, tell
 from neardup.io.output import Output
+from neardup.io.provenance import located
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
 from neardup.names import quoted
 from neardup.settings.stores import DeleteJob
-from neardup.store.batches import delete
 from neardup.store.manifest import Store
 
 
@@ -19,9 +20,8 @@ def run(spark: SparkSession, options: DeleteJob, ids_path: str, store_path: str,
 
     def work(workspace: Workspace) -> Summary:
         # A generated id would name a line of this file, not a stored row.
-        changes, summary = delete(workspace, store, source.rows.select(*map(quoted, source.columns)), options)
-        with workspace.stage("write"):
-            return stage_changes(output, changes, summary)
+        ids = source.rows.select(*map(quoted, source.columns))
+        return stage_changes(workspace, output, run_delete(workspace, ids, store, options))
 
     summary = run_and_publish(
         output, options, batch_header("delete", located(spark, ids_path), store, options), [None], work

@@ -1,11 +1,11 @@
 from pyspark.sql import SparkSession
 
+from neardup.api.store import run_export
 from neardup.commands.running import Summary, describe_clusters, run_and_publish, tell
 from neardup.io.output import Output
 from neardup.io.workspace import Workspace
 from neardup.settings.running import Writing
 from neardup.store.manifest import Store
-from neardup.store.upkeep import export
 
 
 def run(spark: SparkSession, options: Writing, store_path: str, output_path: str) -> None:
@@ -14,10 +14,10 @@ def run(spark: SparkSession, options: Writing, store_path: str, output_path: str
     output = Output(spark, output_path, [store.folder], ["clusters"])
 
     def work(workspace: Workspace) -> Summary:
-        clusters, summary = export(workspace, store)
+        result = run_export(workspace, store)
         with workspace.stage("write"):
-            output.stage("clusters", clusters, summary["clustered_rows"])
-        return summary
+            output.stage("clusters", result.clusters, result.summary["clustered_rows"])
+        return result.summary
 
     summary = run_and_publish(output, options, {"command": "export", "store": store.folder}, [state], work)
     tell(summary, output, describe_clusters(summary))

@@ -19,6 +19,7 @@ def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path:
         options = settings_for_store(reference, options)
         roots, state = [reference.folder], str(reference.state.tables)
     else:
+        options = options.settled()
         dataset = read_reference(spark, reference_path, options)
         reference, roots, state = dataset.rows, list(dataset.roots), dataset.fingerprint()
     source = read_input(spark, input_path, options, options.id_column)

@@ -6,9 +6,10 @@ from neardup.settings.base import Names
 from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Format, Guard, Job, Publishing, Rows
 from neardup.settings.running import Resources
+from neardup.settings.stores import Inheriting
 
 
-class MatchOptions(Resources, Guard, Likeness, Rows):
+class MatchOptions(Inheriting, Resources, Guard, Likeness, Rows):
     """The options of `neardup.match`."""
 
     reference_column: Names = ()

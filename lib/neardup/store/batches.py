@@ -4,136 +4,130 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
 
 from neardup.errors import InputError
 from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import require_unique_ids, save_signed
-from neardup.pipeline.fitting import method_for, width_of
 from neardup.pipeline.summary import describe_run, guard_drops
-from neardup.settings.stores import STORED_SETTINGS, DeleteOptions, UpdateOptions
-from neardup.stages.batches import refusal
+from neardup.settings.stores import DeleteOptions, UpdateOptions
 from neardup.stages.columns import Prepared, filtered, id_of, prepare
 from neardup.store.changes import Incoming, write_changes
-from neardup.store.manifest import Batch, Layout, Manifest, Store
-from neardup.store.tables import Segment, commit, new_segment, read_table, schema_of
+from neardup.store.layouts import cast_without_loss, conformed, first_layout
+from neardup.store.manifest import Batch, Manifest, Store
+from neardup.store.replays import Applied, applied, replay
+from neardup.store.tables import Segment, commit, new_segment, schema_of
+
+NO_DIGEST = "0:0"
+NO_ROWS = {"lines": 0, "empty_rows": 0, "short_rows": 0}
+NO_CHANGES = dict.fromkeys(
+    ("dropped", "restored", "changes", "removed", "rows_touched", "candidates", "hot_buckets"), 0
+)
 
 
-class Applied(NamedTuple):
-    changes: DataFrame
+class Arriving(NamedTuple):
+    """A batch's rows, signed, and the state that they go into."""
+
+    state: Manifest
+    prepared: Prepared | None
+    signed: DataFrame | None
+    rows: int
+    digest: str
     summary: dict[str, Any]
 
 
 def update(workspace: Workspace, store: Store, rows: DataFrame, options: UpdateOptions) -> Applied:
     """`options` come from `Store.with_stored_settings`."""
-    store.require_writable()
-    prepared = prepare(rows, options, options, options.keep)
-    state = store.manifest or Manifest(layout=_first_layout(prepared, options))
-    prepared, method = conformed(prepared, state.layout, store), state.layout.method()
-    identifying = ["id", "content", "identity", *(ordering.column for ordering in prepared.keep_order)]
-    batch, figures = save_signed(workspace, prepared, method, "batch", with_features=True, digest=_digest(*identifying))
-    digest = f"{figures['lines']}:{figures['digest']}"
-    if options.batch_id in state.batches:
-        return _replay(store, options.batch_id, "update", digest)
+    store.require_writable(options.single_writer)
+    arriving = sign_batch(workspace, store, rows, options)
+    if options.batch_id in store.batches:
+        return replay(workspace, store, options.batch_id, "update", arriving.digest, arriving.signed)
     with new_segment(store) as segment:
-        arrived = batch.withColumn("arrival", F.lit(store.next_commit).cast("long"))
-        incoming = Incoming(arrived, figures["lines"], adds=True, check_ids=lambda: require_unique_ids(batch, prepared))
-        following, counts = write_changes(workspace, segment, state, incoming, options.max_comparisons)
-        guard_drops(options, counts["dropped"], figures["lines"])
-    summary = describe_run(options, prepared.shape, method, figures) | counts
-    return _commit_batch(segment, following, options.batch_id, Batch(command="update", digest=digest, summary=summary))
+        following, counts = write_batch(workspace, segment, arriving, options)
+    batch = Batch(command="update", digest=arriving.digest, summary=arriving.summary | counts)
+    return commit_batch(segment, following, options.batch_id, batch)
 
 
 def delete(workspace: Workspace, store: Store, rows: DataFrame, options: DeleteOptions) -> Applied:
     """Ids that the store does not hold are passed over, and counted."""
     state = store.state
-    rows = filtered(rows, options.where)
-    named = rows.select(id_of(rows, options.id_column).alias("id"))
-    with workspace.stage("read"):
-        wanted = _cast_without_loss(named, schema_of(state, "rows"), store).where(F.col("id").isNotNull()).distinct()
-        ids, figures = workspace.save("ids", wanted, digest=_digest("id"))
-    digest = f"{figures['lines']}:{figures['digest']}"
+    store.require_writable(options.single_writer)
+    ids, count, digest = _ids_to_delete(workspace, store, filtered(rows, options.where), options)
     if options.batch_id in state.batches:
-        return _replay(store, options.batch_id, "delete", digest)
+        return replay(workspace, store, options.batch_id, "delete", digest, None)
     with new_segment(store) as segment:
-        incoming = Incoming(ids, figures["lines"], adds=False, check_ids=lambda: None)
-        following, counts = write_changes(workspace, segment, state, incoming, options.max_comparisons)
-    summary = {"rows": figures["lines"], "not_found": figures["lines"] - counts["removed"], **counts}
-    return _commit_batch(segment, following, options.batch_id, Batch(command="delete", digest=digest, summary=summary))
+        following, counts = state, NO_CHANGES | {"store_rows": state.live_rows}
+        if count and state.live_rows:
+            incoming = Incoming(ids, count, adds=False, check_ids=lambda: None)
+            following, counts = write_changes(workspace, segment, state, incoming, options.max_comparisons)
+    summary = {"rows": count, "not_found": count - counts["removed"], **counts}
+    return commit_batch(segment, following, options.batch_id, Batch(command="delete", digest=digest, summary=summary))
+
+
+def sign_batch(workspace: Workspace, store: Store, rows: DataFrame, options: UpdateOptions) -> Arriving:
+    prepared: Prepared | None
+    try:
+        prepared = prepare(rows, options, options, options.keep)
+        state = _state_for(store, prepared, options)
+        prepared = conformed(prepared, state.layout, store)
+    except InputError:
+        if not rows.isEmpty():
+            raise
+        # An empty file cannot say what its columns would have been.
+        prepared, state = None, _state_for(store, None, options)
+    layout, signed, figures, digest = state.layout, None, NO_ROWS, NO_DIGEST
+    method = layout.method()
+    if prepared:
+        identifying = _digest("id", "content", "identity", *(ordering.column for ordering in prepared.keep_order))
+        signed, figures = save_signed(workspace, prepared, method, "batch", with_features=True, digest=identifying)
+        digest = f"{figures['lines']}:{figures['digest']}"
+    summary = describe_run(options, layout.shape, method, figures)
+    return Arriving(state, prepared, signed, figures["lines"], digest, summary)
+
+
+def _state_for(store: Store, prepared: Prepared | None, options: UpdateOptions) -> Manifest:
+    if store.manifest and not store.manifest.is_vacant:
+        return store.manifest
+    undone_rows = store.manifest.undone_rows if store.manifest else 0
+    return Manifest(layout=first_layout(prepared, options), batches=store.batches, undone_rows=undone_rows)
+
+
+def write_batch(
+    workspace: Workspace, segment: Segment, arriving: Arriving, options: UpdateOptions
+) -> tuple[Manifest, dict[str, Any]]:
+    """Returns the manifest to commit, and counts for the summary."""
+    state, prepared, signed = arriving.state, arriving.prepared, arriving.signed
+    if not (arriving.rows and prepared and signed):
+        return state, NO_CHANGES | {"store_rows": state.live_rows}
+    arrived = signed.withColumn("arrival", F.lit(segment.store.next_commit).cast("long"))
+    incoming = Incoming(arrived, arriving.rows, adds=True, check_ids=lambda: require_unique_ids(signed, prepared))
+    following, counts = write_changes(workspace, segment, state, incoming, options.max_comparisons)
+    guard_drops(options, counts["dropped"], arriving.rows)
+    return following, counts
+
+
+def commit_batch(segment: Segment, following: Manifest, batch_id: str, batch: Batch) -> Applied:
+    store = segment.store
+    batches = following.batches | {batch_id: store.next_commit}
+    commit(segment, following.model_copy(update={"batches": batches, "batch": batch}))
+    return applied(segment, batch)
+
+
+def _ids_to_delete(
+    workspace: Workspace, store: Store, rows: DataFrame, options: DeleteOptions
+) -> tuple[DataFrame, int, str]:
+    """The distinct ids, their number and their digest."""
+    try:
+        named = rows.select(id_of(rows, options.id_column).alias("id"))
+    except InputError:
+        if not rows.isEmpty():
+            raise
+        return rows, 0, NO_DIGEST
+    if not store.state.is_vacant:
+        named = cast_without_loss(named, schema_of(store.state, "rows"), store)
+    with workspace.stage("read"):
+        ids, figures = workspace.save("ids", named.where(F.col("id").isNotNull()).distinct(), digest=_digest("id"))
+    return ids, figures["lines"], f"{figures['lines']}:{figures['digest']}"
 
 
 def _digest(*columns: str) -> Column:
     return F.coalesce(F.bit_xor(F.xxhash64(*columns, *map(F.isnull, columns))), F.lit(0))
-
-
-def _first_layout(prepared: Prepared, options: UpdateOptions) -> Layout:
-    width = width_of(prepared)
-    if prepared.shape.has_width and not width:
-        raise InputError(
-            "a store takes the length of its values from its first batch, and this one has none. "
-            "Start with one that has."
-        )
-    method = method_for(options, prepared.shape, width)
-    return Layout(
-        settings=options.model_dump(mode="json", include=set(STORED_SETTINGS)),
-        shape=prepared.shape,
-        width=width,
-        bands=method.bands,
-        rows_per_band=method.rows_per_band,
-        user_columns=prepared.rows.select(
-            "id", *(ordering.column for ordering in prepared.keep_order)
-        ).schema.jsonValue(),
-    )
-
-
-def require_same_shape(prepared: Prepared, layout: Layout, store: Store) -> None:
-    if prepared.shape is not layout.shape:
-        raise InputError(
-            f"the store {store.folder} holds {layout.shape.value}, and --column names {prepared.shape.value}. "
-            "Name a column of the same kind."
-        )
-
-
-def conformed(prepared: Prepared, layout: Layout, store: Store) -> Prepared:
-    require_same_shape(prepared, layout, store)
-    return prepared._replace(rows=_cast_without_loss(prepared.rows, StructType.fromJson(layout.user_columns), store))
-
-
-def _cast_without_loss(rows: DataFrame, stored: StructType, store: Store) -> DataFrame:
-    """Give the id and the keep order their stored types. A CSV file's 7 is the stored 7; its 007 is not."""
-    for field in rows.schema:
-        if field.name in stored.names and field.dataType != stored[field.name].dataType:
-            given, wanted = field.dataType.simpleString(), stored[field.name].dataType.simpleString()
-            what = "ids" if field.name == "id" else "--keep values"
-            refused = refusal(
-                f"the store {store.folder} has {what} of type {wanted}, "
-                f"which cannot hold this batch's {given} {what}. Cast them first."
-            )
-            cast = f"try_cast(cast({field.name} as string) as {wanted})"
-            is_same = F.expr(f"try_cast(cast({cast} as string) as {given}) <=> {field.name}")
-            rows = rows.withColumn(field.name, F.when(is_same, F.expr(cast)).otherwise(refused))
-    return rows
-
-
-def _commit_batch(segment: Segment, following: Manifest, batch_id: str, batch: Batch) -> Applied:
-    store = segment.store
-    batches = following.batches | {batch_id: store.next_commit}
-    commit(segment, following.model_copy(update={"batches": batches, "batch": batch}))
-    return _applied(store, store.state.commit, batch, replayed=False)
-
-
-def _replay(store: Store, batch_id: str, command: str, digest: str) -> Applied:
-    number = store.state.batches[batch_id]
-    batch = store.read_manifest(number).batch
-    if not batch or (batch.command, batch.digest) != (command, digest):
-        raise InputError(
-            f'the store {store.folder} already has a batch "{batch_id}", with other content. '
-            "Give this one a new --batch-id: rows that it sends again replace the stored ones."
-        )
-    return _applied(store, number, batch, replayed=True)
-
-
-def _applied(store: Store, number: int, batch: Batch, replayed: bool) -> Applied:
-    lines = read_table(store, store.state, "changes").where(F.col("commit") == number).drop("commit", "replaces")
-    changes = lines.withColumnRenamed("score", store.state.layout.method().score_name)
-    return Applied(changes, batch.summary | {"commit": number, "replayed": replayed})

@@ -1,19 +1,26 @@
 """A store's tables as DataFrames, read only through its manifest."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from neardup.errors import InputError
+from neardup.io.filesystem import Entry, FileSystem
+from neardup.io.tuning import set_if_unset
 from neardup.io.workspace import SCRATCH_FORMAT, local_options, read_parquet, write_parquet
 from neardup.stages.joins import small
-from neardup.store.manifest import Manifest, Store
+from neardup.store.manifest import FORMAT_VERSION, Manifest, Store, Written
+from neardup.store.status import dropped_rows
 
 VERDICT_COLUMNS = ["id", "cluster_id", "keep", "duplicate_of", "score"]
+LISTED_IN_A_JOB = "spark.sql.sources.parallelPartitionDiscovery.threshold"
 
 
 def schema_of(state: Manifest, table: str) -> StructType:
@@ -26,16 +33,29 @@ def schema_of(state: Manifest, table: str) -> StructType:
     schema = StructType().add("id", kind)
     if table == "removed":
         return schema.add("arrival", "long")
+    if table == "digests":
+        return schema.add("arrival", "long").add("compared", "long")
     schema.add("cluster_id", kind).add("cluster_size", "long").add("keep", "boolean").add("duplicate_of", kind)
     schema.add("score", "double").add("previous_keep", "boolean").add("deleted", "boolean")
     return schema.add("commit", "long").add("replaces", "long")
 
 
 def read_table(store: Store, state: Manifest, table: str) -> DataFrame:
-    schema = schema_of(state, table)
-    if folders := state.tables[table]:
-        return read_parquet(store.spark, schema, *(f"{store.folder}/{folder}" for folder in folders))
-    return store.spark.range(0).select(*(F.lit(None).cast(field.dataType).alias(field.name) for field in schema))
+    _migrate(store)
+    return read_folders(store, schema_of(state, table), state.tables[table])
+
+
+def read_folders(store: Store, schema: StructType, folders: list[str]) -> DataFrame:
+    spark, paths = store.spark, [file.path for folder in folders for file in store.parquet_files(folder)]
+    if not paths:
+        return spark.range(0).select(*(F.lit(None).cast(field.dataType).alias(field.name) for field in schema))
+    # Past 32 paths Spark would start a task to look at each, which pays only where files are remote.
+    is_borrowed = store.folder.startswith("file:") and set_if_unset(spark, LISTED_IN_A_JOB, str(len(paths)))
+    try:
+        return read_parquet(spark, schema, *paths)
+    finally:
+        if is_borrowed:
+            spark.conf.unset(LISTED_IN_A_JOB)
 
 
 def live_rows(store: Store, state: Manifest) -> DataFrame:
@@ -55,25 +75,77 @@ def live_verdicts(store: Store, state: Manifest) -> DataFrame:
     return in_cluster.select(*VERDICT_COLUMNS, "commit")
 
 
+def _migrate(store: Store) -> None:
+    """Bring format 1 up to date in memory, for the next commit to write. It kept no record of its files, so those
+    that are there must add up to the counts that it did keep.
+    """
+    old = store.manifest
+    if not old or old.format_version == FORMAT_VERSION:
+        return
+    written = {folder: Written.of(store.parquet_files(folder)) for table in old.tables.values() for folder in table}
+    added = {"format_version": FORMAT_VERSION, "written": written, "dropped_rows": dropped_rows(store)}
+    state = store.manifest = old.model_copy(update=added | {"revision": old.commit})
+    rows, keys, removed, verdicts, changes = (
+        read_table(store, state, table) for table in ("rows", "keys", "removed", "verdicts", "changes")
+    )
+    sizes = changes.groupBy("id").agg(F.max_by("cluster_size", "commit").alias("cluster_size"))
+    tallies = [
+        rows.selectExpr("count(*) as rows", "count_if(size > 0) as signed"),
+        keys.selectExpr(f"coalesce(sum(length(block)), 0) div {8 * (state.layout.bands + 1)} as keyed"),
+        removed.selectExpr("count(*) as removed"),
+        verdicts.selectExpr("count(replaces) as replaced"),
+        live_verdicts(store, state).selectExpr("count(*) as verdicts"),
+        sizes.selectExpr("count_if(cluster_size > 1) as clustered"),
+    ]
+    found = {name: count for tally in tallies for name, count in tally.collect()[0].asDict().items()}
+    expected = {
+        "rows": state.live_rows + state.removed_rows,
+        "keyed": found["signed"],
+        "removed": state.removed_rows,
+        "replaced": state.replaced_verdicts,
+        "verdicts": found["clustered"],
+    }
+    if any(found[name] != count for name, count in expected.items()):
+        store.manifest = old
+        raise store.damage_error("some files of its segments are missing")
+
+
 class Segment:
     """The tables of a commit that is still to be made."""
 
     def __init__(self, store: Store) -> None:
+        _migrate(store)
         self.store, self.name = store, store.new_segment()
+        self.more_dropped = 0
 
     def write(self, table: str, frame: DataFrame, **figures: Column) -> dict[str, Any]:
-        path = f"{self.store.folder}/{self.folder(table)}"
-        options = SCRATCH_FORMAT if table in ("rows", "keys") else {}
-        return write_parquet(frame, path, options | local_options(path), figures)
+        store, folder = self.store, self.folder(table)
+        path = f"{store.folder}/{folder}"
+        options = SCRATCH_FORMAT if table in ("rows", "keys", "digests") else {}
+        if table == "changes":
+            figures["more_dropped"] = F.expr("count_if(not keep and not deleted) - count_if(not previous_keep)")
+        counts = write_parquet(frame, path, options | local_options(path), figures)
+        with ThreadPoolExecutor(16) as pool:
+            found = sum(pool.map(lambda file: _rows_in(store.files, file), store.parquet_files(folder)))
+        if found != counts["lines"]:
+            raise store.damage_error(f"{counts['lines']:,} rows were written to {folder}, and {found:,} are there")
+        self.more_dropped += counts.pop("more_dropped", 0)
+        return counts
 
     def folder(self, table: str) -> str:
         return f"{self.name}/{table}"
 
     def read(self, table: str, schema: StructType) -> DataFrame:
-        return read_parquet(self.store.spark, schema, f"{self.store.folder}/{self.folder(table)}")
+        return read_folders(self.store, schema, [self.folder(table)])
 
     def discard(self) -> None:
         self.store.files.delete(f"{self.store.folder}/{self.name}")
+
+
+def _rows_in(files: FileSystem, file: Entry) -> int:
+    """A Parquet file ends with its footer, the footer's length and a mark."""
+    length = 8 + int.from_bytes(files.read_bytes(file.path, 4, file.size - 8), "little")
+    return pq.read_metadata(pa.BufferReader(files.read_bytes(file.path, length, file.size - length))).num_rows
 
 
 @contextmanager
@@ -92,8 +164,16 @@ def new_segment(store: Store) -> Iterator[Segment]:
 
 def commit(segment: Segment, manifest: Manifest) -> None:
     store = segment.store
+    before = store.manifest or manifest
+    written = {
+        folder: before.written.get(folder) or Written.of(store.parquet_files(folder))
+        for table in manifest.tables.values()
+        for folder in table
+    }
+    # A compaction writes old changes again, and alters no verdict.
+    dropped = before.dropped_rows + (segment.more_dropped if manifest.batch else 0)
     try:
-        store.commit(manifest)
+        store.commit(manifest.model_copy(update={"written": written, "dropped_rows": dropped}))
     except InputError:
         if store.is_overtaken() and store.read_manifest(store.next_commit).tables != manifest.tables:
             segment.discard()

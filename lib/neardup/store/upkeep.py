@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from neardup.io.workspace import Workspace
 from neardup.pipeline.dedup import ROW_LINE_BYTES
 from neardup.stages.probe import key_blocks
-from neardup.store.manifest import SEGMENTS, Store
+from neardup.store.manifest import Store
 from neardup.store.reading import signed_again
 from neardup.store.tables import commit, live_rows, live_verdicts, new_segment, read_table, schema_of
 
@@ -37,14 +37,15 @@ def export(workspace: Workspace, store: Store) -> tuple[DataFrame, dict[str, Any
     }
 
 
-def compact(workspace: Workspace, store: Store) -> dict[str, Any]:
+def compact(workspace: Workspace, store: Store, single_writer: bool) -> dict[str, Any]:
     """Rewrite what is live as one segment, then delete all others, with whatever crashed writers left."""
     state = store.state
+    store.require_writable(single_writer)
     partitions = workspace.partitions(state.live_rows * ROW_LINE_BYTES)
     with new_segment(store) as segment, workspace.stage("compact", partitions):
         rows = segment.write("rows", live_rows(store, state).select(*schema_of(state, "rows").names))["lines"]
         if rows != state.live_rows:
-            raise RuntimeError(f"{store.folder} should hold {state.live_rows:,} rows, but {rows:,} were read")
+            raise store.damage_error(f"it should hold {state.live_rows:,} rows, and {rows:,} were read")
         live, method = segment.read("rows", schema_of(state, "rows")), state.layout.method()
         segment.write("keys", key_blocks(signed_again(live, method, with_features=False), method.bands))
         unset = {"cluster_size": "long", "previous_keep": "boolean", "deleted": "boolean", "replaces": "long"}
@@ -54,18 +55,19 @@ def compact(workspace: Workspace, store: Store) -> dict[str, Any]:
         segment.write("verdicts", verdicts.select(*schema_of(state, "verdicts").names).coalesce(partitions))
         changes = _without_erased_ids(read_table(store, state, "changes"), live.select("id"))
         segment.write("changes", changes.repartitionByRange(partitions, "commit"))
-    tables = {table: [] if table == "removed" else [segment.folder(table)] for table in state.tables}
-    commit(
-        segment, state.model_copy(update={"tables": tables, "removed_rows": 0, "replaced_verdicts": 0, "batch": None})
-    )
+        if state.tables["digests"]:
+            digests = read_table(store, state, "digests").join(live, ["id", "arrival"], "left_semi")
+            segment.write("digests", digests.coalesce(partitions))
+    tables = {table: [segment.folder(table)] if folders else [] for table, folders in state.tables.items()}
+    purged = {"removed_rows": 0, "undone_rows": 0, "replaced_verdicts": 0, "batch": None}
+    commit(segment, state.model_copy(update={"tables": tables | {"removed": []}, **purged}))
 
-    names = store.files.children(f"{store.folder}/{SEGMENTS}")
     # A later number belongs to a writer that started after this commit.
-    stale = [name for name in names if name[:10].isdigit() and int(name[:10]) <= store.state.commit]
-    stale = [folder for folder in (f"{SEGMENTS}/{name}" for name in stale) if folder != segment.name]
+    stale = [name for name, number in store.segments().items() if number <= store.state.commit and name != segment.name]
     for folder in stale:
         store.files.delete(f"{store.folder}/{folder}")
-    return {"commit": store.state.commit, "rows": rows, "purged": state.removed_rows, "segments_merged": len(stale)}
+    purged_rows = state.removed_rows + state.undone_rows
+    return {"commit": store.state.commit, "rows": rows, "purged": purged_rows, "segments_merged": len(stale)}
 
 
 def _without_erased_ids(changes: DataFrame, live_ids: DataFrame) -> DataFrame:

@@ -1,0 +1,37 @@
+import json
+from typing import TYPE_CHECKING, Any
+
+from neardup.settings.base import flag
+from neardup.settings.stores import StatusJob
+from neardup.store.manifest import Store
+from neardup.store.status import status
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+HEADINGS = ("batch_id", "commit", "command", "rows", "removed", "dropped", "restored", "store_rows")
+
+
+def run(spark: "SparkSession | None", options: StatusJob, store_path: str) -> None:
+    found = status(Store(spark, store_path))
+    print(json.dumps(found, indent=2) if options.json_ else "\n".join(_describe(found)))
+
+
+def _describe(found: dict[str, Any]) -> list[str]:
+    settings = [
+        flag(name) if value is True else f"{flag(name)} {value}"
+        for name, values in found["settings"].items()
+        for value in (values if isinstance(values, list) else [values])
+        if value is not None and value is not False
+    ]
+    table = [HEADINGS, *([str(batch[name]) for name in HEADINGS] for batch in found["batches"])]
+    widths = [max(map(len, column)) for column in zip(*table)]
+    return [
+        f"{found['store'].removeprefix('file://')} at commit {found['commit']}, format {found['format_version']}",
+        f"{found['rows']:,} rows: {found['dropped']:,} dropped, {found['kept']:,} kept. "
+        f"{found['bytes']:,} bytes in {found['segments']:,} segments.",
+        f"{found['rows_awaiting_compact']:,} deleted, replaced or undone rows await `neardup compact`.",
+        " ".join(settings),
+        "",
+        *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table),
+    ]

@@ -1,0 +1,64 @@
+"""What a store's first rows fix, and making later rows fit it."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import NumericType, StringType, StructType
+
+from neardup.errors import InputError
+from neardup.pipeline.fitting import method_for, width_of
+from neardup.settings.stores import STORED_SETTINGS, UpdateOptions
+from neardup.stages.batches import refusal
+from neardup.stages.columns import Prepared
+from neardup.store.manifest import Layout, Store
+
+
+def first_layout(prepared: Prepared | None, options: UpdateOptions) -> Layout:
+    """An empty file may have no columns to prepare. Its layout is a stand-in, until rows come."""
+    shape, width = (prepared.shape, width_of(prepared)) if prepared else (options.declared.shapes[0], None)
+    if prepared and shape.has_width and not width and not prepared.rows.isEmpty():
+        raise InputError(
+            "a store takes the length of its values from its first batch, and this one has none. "
+            "Start with one that has."
+        )
+    method, columns = method_for(options, shape, width), StructType().add("id", "string")
+    if prepared:
+        columns = prepared.rows.select("id", *(ordering.column for ordering in prepared.keep_order)).schema
+    return Layout(
+        settings=options.model_dump(mode="json", include=set(STORED_SETTINGS)),
+        shape=shape,
+        width=width,
+        bands=method.bands,
+        rows_per_band=method.rows_per_band,
+        user_columns=columns.jsonValue(),
+    )
+
+
+def require_same_shape(prepared: Prepared, layout: Layout, store: Store) -> None:
+    if prepared.shape is not layout.shape:
+        raise InputError(
+            f"the store {store.folder} holds {layout.shape.value}, and --column names {prepared.shape.value}. "
+            "Name a column of the same kind."
+        )
+
+
+def conformed(prepared: Prepared, layout: Layout, store: Store) -> Prepared:
+    require_same_shape(prepared, layout, store)
+    return prepared._replace(rows=cast_without_loss(prepared.rows, StructType.fromJson(layout.user_columns), store))
+
+
+def cast_without_loss(rows: DataFrame, stored: StructType, store: Store) -> DataFrame:
+    """Give the id and the keep order their stored types. A CSV file's 7 is the stored 7; its 007 is not."""
+    for field in rows.schema:
+        if field.name in stored.names and field.dataType != (kind := stored[field.name].dataType):
+            given, wanted = field.dataType.simpleString(), kind.simpleString()
+            what = "ids" if field.name == "id" else "--keep values"
+            refused = refusal(
+                f"the store {store.folder} has {what} of type {wanted}, "
+                f"which cannot hold this batch's {given} {what}. Cast them first."
+            )
+            cast = f"try_cast(cast({field.name} as string) as {wanted})"
+            is_same = F.expr(f"try_cast(cast({cast} as string) as {given}) <=> {field.name}")
+            if field.name != "id" and isinstance(field.dataType, NumericType) and isinstance(kind, StringType):
+                is_same = F.isnull(field.name)  # as text, 10 would come before 9
+            rows = rows.withColumn(field.name, F.when(is_same, F.expr(cast)).otherwise(refused))
+    return rows

@@ -1,0 +1,55 @@
+"""What a store holds, from its manifests and without Spark."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from neardup.store.manifest import Store, Written
+
+BATCH_COUNTS = ("rows", "removed", "dropped", "restored", "changes", "store_rows")
+
+
+def status(store: Store) -> dict[str, Any]:
+    state = store.state
+    folders = sorted({folder for table in state.tables.values() for folder in table})
+    with ThreadPoolExecutor(16) as pool:  # on an object store each is a round trip
+        listings = list(pool.map(store.parquet_files, folders))
+        batches = list(pool.map(lambda batch: _batch(store, *batch), state.batches.items()))
+    dropped, unpurged = dropped_rows(store), state.removed_rows + state.undone_rows
+    return {
+        "store": store.folder,
+        "format_version": state.format_version,
+        "commit": state.commit,
+        "settings": state.layout.settings | state.layout.banding,
+        "rows": state.live_rows,
+        "dropped": dropped,
+        "kept": state.live_rows - dropped,
+        "bytes": sum(Written.of(files).size for files in listings),
+        "segments": len({folder.rpartition("/")[0] for folder in folders}),
+        "awaiting_compact": unpurged > 0,
+        "rows_awaiting_compact": unpurged,
+        "batches": sorted(batches, key=lambda batch: batch["commit"]),
+    }
+
+
+def _batch(store: Store, batch_id: str, commit: int) -> dict[str, Any]:
+    batch = store.read_manifest(commit).batch
+    if not batch:
+        raise store.damage_error(f'commit {commit} lacks the batch "{batch_id}"')
+    named = {name: batch.summary[name] for name in (*BATCH_COUNTS, "snapshot") if name in batch.summary}
+    return {"batch_id": batch_id, "commit": commit, "command": batch.command, **named}
+
+
+def dropped_rows(store: Store) -> int:
+    """Format 1 kept no count. There, each verdict adds its own drop and takes back the one that it replaces."""
+    state = store.state
+    if state.format_version > 1:
+        return state.dropped_rows
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    dropped = 0
+    for file in (file for folder in state.tables["verdicts"] for file in store.parquet_files(folder)):
+        content = pq.ParquetFile(pa.BufferReader(store.files.read_bytes(file.path)))
+        for lines in content.iter_batches(columns=["keep", "deleted", "previous_keep"]):
+            dropped += lines["keep"].false_count - lines["deleted"].true_count - lines["previous_keep"].false_count
+    return dropped
