@@ -23,9 +23,11 @@ def is_stream_log(filesystem: FileSystem, entry: Entry) -> bool:
     ):
         return False
     if table := _TABLE_LOGS.get(entry.name):
+        is_delta = entry.name == "_delta_log"
+        remedy = "Name that folder itself" if is_delta else "Read it through the catalog, as table:DATABASE.NAME"
         raise InputError(
             f"{parent_of(entry.path)} is {table} table, whose files also hold deleted rows. "
-            "Read it through the catalog, as table:DATABASE.NAME."
+            f"{remedy}, and choose rows with --where."
         )
     return entry.name == _STREAM_LOG
 

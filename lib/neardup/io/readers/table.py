@@ -1,8 +1,10 @@
-"""Catalog tables and views, which is also the way in for Delta and Iceberg."""
+"""Catalog tables, views and Delta folders. A table that has versions is read at one."""
 
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import dropwhile, takewhile
+from typing import Any
 from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException
@@ -10,6 +12,10 @@ from pyspark.sql import DataFrame, SparkSession
 
 from neardup.errors import InputError
 from neardup.io.filesystem import filesystem_for, parent_of
+from neardup.io.lake.delta import DeltaSnapshot, has_commit, name_of_folder
+from neardup.io.lake.iceberg import IcebergSnapshot
+from neardup.io.lake.snapshot import Snapshot, explaining_missing_runtime
+from neardup.names import TABLE_PREFIX, quoted
 
 # In other tables a row can change while every data file stays as it was.
 _PLAIN_PROVIDERS = ("parquet", "orc", "json", "csv")
@@ -21,6 +27,23 @@ class Table:
     rows: DataFrame
     location: str | None
     provider: str
+    pinned: Snapshot | None = None
+    described: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def snapshot(self) -> dict[str, Any] | None:
+        """For a summary. The read option versionAsOf opens that version again."""
+        return self.pinned.named() if self.pinned else None
+
+    @property
+    def partitioning(self) -> tuple[str, ...]:
+        """As PARTITIONED BY takes them: quoted columns, or Iceberg's transforms."""
+        if isinstance(self.pinned, DeltaSnapshot):
+            return tuple(map(quoted, self.pinned.detail["partitionColumns"]))
+        section = dropwhile(lambda line: not line[0].startswith("# Partition"), self.described)
+        lines = [line for line in takewhile(lambda line: line[0], section) if not line[0].startswith("#")]
+        terms = [name if name in self.rows.columns or name.startswith("`") else term for name, term in lines]
+        return tuple(quoted(term) if term in self.rows.columns else term for term in terms)
 
     def roots(self) -> tuple[str, ...]:
         # Some versions of Spark percent-encode a table's location, and some do not.
@@ -34,6 +57,8 @@ class Table:
         return tuple(sorted(roots))
 
     def fingerprint(self) -> str | None:
+        if self.pinned:
+            return _hashed([self.rows.schema.json(), self.pinned.identity, self.pinned.version])
         if self.provider not in _PLAIN_PROVIDERS:
             return None
         files = self._files()
@@ -43,17 +68,40 @@ class Table:
                 state += filesystem_for(self.spark, folder).entries(folder)
         except InputError:
             return None
-        return hashlib.sha256(repr(state).encode()).hexdigest() if files else None
+        return _hashed(state) if files else None
 
     def _files(self) -> list[str]:
         return sorted(map(unquote, self.rows.inputFiles()))
 
 
+def _hashed(state: list[object]) -> str:
+    return hashlib.sha256(repr(state).encode()).hexdigest()
+
+
+def open_table(spark: SparkSession, location: str, options: dict[str, str]) -> Table | None:
+    """None unless the location is table:NAME or a Delta folder."""
+    with explaining_missing_runtime():
+        if location.startswith(TABLE_PREFIX):
+            return find(spark, location.removeprefix(TABLE_PREFIX), options)
+        if not location or not has_commit(spark, location):
+            return None
+        folder = filesystem_for(spark, location).qualify(location)
+        pinned = DeltaSnapshot(spark, name_of_folder(folder), folder, options)
+        return Table(spark, pinned.rows, folder, "delta", pinned)
+
+
 def find(spark: SparkSession, name: str, options: dict[str, str]) -> Table:
-    rows = spark.read.options(**options).table(name)
-    _ = rows.schema  # Spark Connect analyses only when asked. This also proves that `name` is no more than a name.
-    details: dict[str, str] = {}
+    columns = spark.read.table(name).columns  # This also proves that `name` is no more than a name.
+    described: tuple[tuple[str, str], ...] = ()
     with suppress(AnalysisException):
-        described = [(row[0], row[1]) for row in spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()]
-        details = dict(described[len(rows.columns) :])
-    return Table(spark, rows, details.get("Location"), details.get("Provider", "").lower())
+        lines = spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()
+        described = tuple((line[0], line[1]) for line in lines[len(columns) :])
+    location, provider = dict(described).get("Location"), dict(described).get("Provider", "").lower()
+    pinned: Snapshot | None = None
+    if provider == "delta":
+        pinned = DeltaSnapshot(spark, name, location or "", options)
+    elif provider == "iceberg":
+        pinned = IcebergSnapshot(spark, name, options)
+    rows = pinned.rows if pinned else spark.read.options(**options).table(name)
+    _ = rows.schema  # Spark Connect analyses only when asked.
+    return Table(spark, rows, location, provider, pinned, described)
