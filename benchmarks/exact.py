@@ -7,12 +7,14 @@
 
 CORPUS is Parquet with id and text. CLUSTERS is Parquet with id and cluster_id. `solve` is quadratic in the
 size of a group of near-copies: score the stress corpora by their labels instead (`score CORPUS CLUSTERS`).
-Needs numpy, numba, pyarrow, scipy and regex. `tokens` is the definition of the default text rule.
+Needs numpy, numba, pyarrow, scipy and regex. `tokens` is the definition of the text rule;
+set PUNCTUATION to none or all for those values of --punctuation.
 This is a yardstick: lib/ must not share code with it.
 """
 
 import argparse
 import json
+import os
 import random
 import sys
 import unicodedata
@@ -32,8 +34,17 @@ from scipy.sparse.csgraph import connected_components
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 ALONE = rf"[[[{UNSPACED}]&&\p{{L}}]\p{{Sm}}\p{{Sc}}\p{{So}}]"
-TOKEN = regex.compile(rf"(?V1){ALONE}\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}]--{ALONE}]+")
-ASCII_TOKEN = regex.compile(r"[a-z0-9]+|[$+<=>|~]")
+WORD = rf"{ALONE}\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}]--{ALONE}]+"
+SIGN = r"(?:[*/%^]|(?<!\p{Ll})\p{Pd}(?!\p{Ll}))"  # a dash that touches a cased letter is a hyphen
+MARK = {
+    "none": r"(*FAIL)",
+    "numbers": rf"(?<=\d\s*){SIGN}|{SIGN}(?=\s*\p{{Sc}}?\.?\d)|(?<=\d)[.,:](?=\d)|(?<![\p{{L}}\p{{N}}.])\.(?=\d)",
+    "all": r"[\p{P}\p{Sk}]",
+}
+TOKEN = {rule: regex.compile(rf"(?V1){WORD}|{mark}") for rule, mark in MARK.items()}
+ASCII_TOKEN = {rule: regex.compile(rf"[a-z0-9]+|[$+<=>|~]|{mark}") for rule, mark in MARK.items()}
+DASH = regex.compile(r"\p{Pd}")
+PUNCTUATION = os.environ.get("PUNCTUATION", "numbers")
 INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 AUDIT_SAMPLE = 20_000
 
@@ -42,9 +53,9 @@ Truth = dict[str, np.ndarray]
 
 def tokens(text: str) -> list[str]:
     if text.isascii():
-        return ASCII_TOKEN.findall(text.lower())
+        return ASCII_TOKEN[PUNCTUATION].findall(text.lower())
     folded = unicodedata.normalize("NFKC", INVISIBLE.sub("", text)).casefold()
-    return TOKEN.findall(unicodedata.normalize("NFKC", folded))
+    return TOKEN[PUNCTUATION].findall(DASH.sub("-", unicodedata.normalize("NFKC", folded)))
 
 
 @numba.njit

@@ -16,7 +16,6 @@ import pyarrow.parquet as pq
 from scipy.cluster.hierarchy import DisjointSet
 
 from neardup.index import Index
-from neardup.settings.likeness import RECORDS_PRESET
 
 Row = dict[str, Any]
 NOT_FIELDS = {"id", "label", "text", "source"}
@@ -51,7 +50,7 @@ def match_f1(rows: list[Row], values: list[Any], index: Index) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--threshold", type=float, nargs="+", default=[RECORDS_PRESET["threshold"]])
+    parser.add_argument("--threshold", type=float, nargs="+", default=[0.6])
     parser.add_argument("--column", help="compare this one column, not the fields")
     arguments = parser.parse_args()
     paths = [path for path in sorted(arguments.folder.glob("*.parquet")) if "label" in pq.read_schema(path).names]

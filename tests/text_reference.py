@@ -10,15 +10,32 @@ from neardup.settings.likeness import Likeness
 
 SPACELESS = "".join(rf"\p{{{name}}}" for name in ["Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar"])
 SINGLE = rf"(?:(?=\p{{L}})[{SPACELESS}]|[\p{{Sm}}\p{{Sc}}\p{{So}}\udc80-\udcff])"
-TOKEN = regex.compile(rf"{SINGLE}\p{{M}}*|(?:(?!{SINGLE})[\p{{L}}\p{{M}}\p{{N}}])+")
+WORD = rf"{SINGLE}\p{{M}}*|(?:(?!{SINGLE})[\p{{L}}\p{{M}}\p{{N}}])+"
+PIECE = regex.compile(rf"(?P<word>{WORD})|[\p{{P}}\p{{Sk}}]")
 IGNORED = regex.compile(r"\p{DI}")
 
 
-def tokens(text):
+def belongs_to_number(before, mark, after):
+    if mark in ".,:":
+        starts = mark == "." and not regex.match(r"[\p{L}\p{N}.]", before[-1:])
+        return regex.match(r"\d", after) and (starts or regex.match(r"\d", before[-1:]))
+    is_hyphen = mark == "-" and regex.search(r"\p{Ll}", before[-1:] + after[:1])
+    is_beside = regex.search(r"(?r)\d\s*\Z", before) or regex.match(r"\s*\p{Sc}?\.?\d", after)
+    return mark in "-*/%^" and not is_hyphen and is_beside
+
+
+def tokens(text, punctuation="numbers"):
     if isinstance(text, bytes):
         text = text.decode(errors="surrogateescape")
     composed = unicodedata.normalize("NFKC", IGNORED.sub("", text or ""))
-    return TOKEN.findall(unicodedata.normalize("NFKC", composed.casefold()))
+    text = regex.sub(r"\p{Pd}", "-", unicodedata.normalize("NFKC", composed.casefold()))
+    return [
+        piece[0]
+        for piece in PIECE.finditer(text)
+        if piece["word"]
+        or punctuation == "all"
+        or (punctuation == "numbers" and belongs_to_number(text[: piece.start()], piece[0], text[piece.end() :]))
+    ]
 
 
 def shingles(text, unit="word", ngram=5):

@@ -21,6 +21,16 @@ CHARACTERS = "".join(map(chr, range(sys.maxunicode + 1)))
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 HANGUL_VOWELS_AND_TAILS = [*range(0x1161, 0x1176), *range(0x11A8, 0x11C3)]
 HANGUL_SYLLABLES = range(0xAC00, 0xD7A4)
+CLASSES = {
+    layout.WHITE_SPACE: r"\p{White_Space}",
+    layout.DECIMAL: r"\p{Nd}",
+    layout.SMALL_LETTER: r"\p{Ll}",
+    layout.ALPHANUMERIC: r"[\p{L}\p{N}]",
+    layout.CURRENCY: r"\p{Sc}",
+    layout.DASH: r"\p{Pd}",
+    layout.PUNCTUATION: r"[\p{P}\p{Sk}]",
+    layout.MATHS: r"\p{Sm}",
+}
 
 nfkc, nfkd = partial(ucd.normalize, "NFKC"), partial(ucd.normalize, "NFKD")
 
@@ -52,9 +62,25 @@ def plain_traits(seconds: set[int]) -> np.ndarray:
     traits[having(rf"[[[{UNSPACED}]&&\p{{L}}]\p{{Sm}}\p{{Sc}}\p{{So}}]")] |= layout.ALONE
     traits[layout.INVALID + 0x80 : layout.INVALID + 0x100] |= layout.ALONE
     traits[having(r"\p{Default_Ignorable_Code_Point}")] |= layout.INVISIBLE
-    traits[having(r"\p{Nd}")] |= layout.DIGIT
     traits[list(seconds)] |= layout.SECOND
     return traits
+
+
+def classes() -> np.ndarray:
+    found = np.zeros(len(CHARACTERS), np.uint8)
+    for flag, character_class in CLASSES.items():
+        found[having(character_class)] |= flag
+    return np.trim_zeros(found, "b")
+
+
+def unaccented() -> np.ndarray:
+    """By name, since a stroke or a hook, as in Polish and Danish letters, has no decomposition."""
+    letters = {ucd.name(chr(point), ""): point for point in having(r"[\p{Latin}&&\p{L}]")}
+    found = np.zeros(max(letters.values()) + 1, np.uint32)
+    for name, point in letters.items():
+        # Never a later code point, so that text cannot grow.
+        found[point] = min(point, letters.get(name.split(" WITH ")[0].replace("DOTLESS ", ""), point))
+    return found
 
 
 def build() -> layout.Tables:
@@ -92,7 +118,7 @@ def build() -> layout.Tables:
     bits = layout.CODE_POINT_BITS
     compositions = np.array([(first << bits | second) << bits | whole for first, second, whole in composites], np.int64)
     trimmed = [np.trim_zeros(table, "b") for table in (quick_change, decompositions, foldings)]
-    return layout.Tables(traits, *trimmed, np.array(pool, np.uint32), compositions)
+    return layout.Tables(traits, *trimmed, np.array(pool, np.uint32), compositions, classes(), unaccented())
 
 
 def main() -> None:

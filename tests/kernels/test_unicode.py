@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from neardup.kernels.ragged import from_arrow
 from neardup.kernels.tokens import joined_tokens
-from neardup.kernels.unicode import normalise
+from neardup.methods.shingling import Shingler
 from tests.text_reference import binary, rows_of, tokens
 
 PINNED_VERSION = 18
@@ -23,18 +23,24 @@ AWKWARD = list(
 )
 
 
-def compiled_tokens(texts):
-    joined = joined_tokens(normalise(from_arrow(binary(texts))))
+def compiled_tokens(texts, punctuation="numbers"):
+    joined = joined_tokens(Shingler(punctuation=punctuation).tokens_in(from_arrow(binary(texts))))
     return [bytes(row).decode(errors="surrogatepass") for row in rows_of(joined)]
 
 
-def assert_follows_the_rule(texts):
-    found = compiled_tokens(texts)
-    assert [ascii(text[:40]) for text, got in zip(texts, found) if got != " ".join(tokens(text))][:5] == []
+def assert_follows_the_rule(texts, punctuation="numbers"):
+    found = compiled_tokens(texts, punctuation)
+    assert [ascii(text[:40]) for text, got in zip(texts, found) if got != " ".join(tokens(text, punctuation))][:5] == []
 
 
 def test_every_assigned_code_point_follows_the_rule_alone_and_between_letters():
     assert_follows_the_rule([f"{c} a{c}b" for c in ASSIGNED])
+
+
+def test_every_character_that_is_no_letter_follows_the_rules_for_punctuation():
+    others = [c for c in ASSIGNED if unicodedata.category(c) != "Lo"]
+    assert_follows_the_rule([f"1{c}-x -{c}1 x{c}-1 x{c}.1" for c in others])
+    assert_follows_the_rule([f"{c}a{c}{c}\u0301" for c in others], "all")
 
 
 def test_every_decomposed_character_composes_again():

@@ -10,7 +10,7 @@ from neardup.kernels import siphash
 from neardup.kernels.measures import measure_pairs
 from neardup.kernels.ragged import from_matrix
 from neardup.kernels.siphash import hash_words, seal_slots
-from neardup.methods import Shape, shingling
+from neardup.methods import Shape, pieces
 from neardup.methods.salted import SLOTS, Scheme, SignatureMethod, Signer
 from neardup.settings.likeness import Likeness
 from tests.text_reference import binary, words
@@ -85,6 +85,7 @@ def test_a_salt_file_as_editors_save_it_is_the_same_salt():
         ({"salt": None}, "salts"),
         ({"ngram": 3}, r"ngram \(5 and 3\)"),
         ({"unit": "char"}, "unit"),
+        ({"punctuation": "all"}, r"punctuation \(numbers and all\)"),
         ({"seed": 2}, "seed"),
         ({"method": "superminhash"}, "method"),
         ({"numbers_must_match": True}, "numbers-must-match"),
@@ -100,11 +101,11 @@ def test_mixed_signatures_are_refused_by_name(options, named):
 
 def test_what_is_no_signature_is_refused():
     good = signature(TEXT, SECRET)
-    for bad in [b"plain text", good[:-4], b"x" * len(good), good[:11] + b"\x02" + good[12:]]:
+    for bad in [b"plain text", good[:-4], b"x" * len(good), good[:11] + b"\xf0" + good[12:]]:
         with pytest.raises(InputError, match="not a whole"):
             comparing().features(binary([good, bad]))
     with pytest.raises(InputError, match="upgrade"):
-        estimate_jaccard(good, good[:4] + b"\x02" + good[5:])
+        estimate_jaccard(good, good[:4] + b"\x03" + good[5:])
 
 
 def test_the_method_scores_as_estimate_jaccard_does_and_rows_without_tokens_have_no_features():
@@ -141,16 +142,16 @@ def test_other_numbers_give_an_unrelated_signature_when_numbers_must_match():
 @pytest.mark.parametrize("method", ["minhash", "superminhash"])
 @pytest.mark.parametrize("ngram", [1, 5, 200])
 def test_text_signed_in_pieces_equals_text_signed_whole(unit, method, ngram, monkeypatch):
-    monkeypatch.setattr(shingling, "PIECE_BYTES", 1)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 1)
     options = {"unit": unit, "method": method, "ngram": ngram, "numbers_must_match": True}
     for text in ["", " ? ", f"Cafe\u0301 12 34 , , 日本語 \u0301x\n{words(0, 30)} <"]:
         data = text.encode()
         for size in (1, 7, 1000):
-            pieces = (data[start : start + size] for start in range(0, len(data), size))
-            assert signature(pieces, SECRET, **options) == signature(text, SECRET, **options)
+            cut = (data[start : start + size] for start in range(0, len(data), size))
+            assert signature(cut, SECRET, **options) == signature(text, SECRET, **options)
 
 
 def test_signatures_of_format_1_never_change():
     variants = [{}, {"unit": "char"}, {"unit": "byte", "method": "superminhash", "numbers_must_match": True}]
-    signed = b"".join(signature(f"Straße 日本 {TEXT}", SECRET, **options) for options in variants)
+    signed = b"".join(signature(f"Straße 日本 {TEXT}", SECRET, punctuation="none", **options) for options in variants)
     assert hashlib.sha256(signed).hexdigest()[:16] == "cef65738cf7e26a1"

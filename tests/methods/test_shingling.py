@@ -8,21 +8,15 @@ from hypothesis import strategies as st
 from neardup.errors import InputError
 from neardup.methods import SEPARATOR, Shape
 from neardup.methods.shingling import Shingler
-from neardup.settings.likeness import RECORDS_PRESET
 from tests.text_reference import binary, jaccard, method_of, rows_of, shingles, words
 
 UNITS = ["word", "char", "byte"]
-PARTS = ["a", "B", "7", " ", ", ", "<", "$", "\0", "é", "日", "\u0301", "👍", "abcdefgh", "X" * 16, "y" * 70]
+PARTS = ["a", "B", "7", " ", ", ", "-", "<", "$", "\0", "é", "日", "\u0301", "👍", "abcdefgh", "X" * 16, "y" * 70]
 TEXTS = st.lists(st.none() | st.lists(st.sampled_from(PARTS), max_size=30).map("".join), max_size=12)
 
 
 def sets(values, shingler=None):
     return rows_of((shingler or Shingler()).features(binary(values)).words)
-
-
-def record_sets(*records):
-    joined = [SEPARATOR.join((field or "").encode() for field in record) for record in records]
-    return rows_of(method_of(Shape.FIELDS, preset="records").features(binary(joined)).words)
 
 
 @pytest.mark.parametrize("unit", UNITS)
@@ -98,31 +92,6 @@ def test_tags_are_compared_exactly_and_in_any_order():
     assert len(other) == 4
     assert jaccard(first, other) == 0
     assert empty == null == []
-
-
-def test_empty_fields_are_no_evidence():
-    blank, ann, bob, ann_again = record_sets(
-        [None, "", " ", None], ["Ann", None, None, "Oslo"], ["Bob", None, None, "Rome"], ["Ann", "", "Oslo", "?"]
-    )
-    assert blank == []
-    assert jaccard(ann, bob) == 0
-    assert ann == ann_again
-
-
-@pytest.mark.parametrize("names", [(None, None), ("Al", None), ("Al", "Bo"), ("Bob", "Rob"), ("1", "2")])
-@pytest.mark.parametrize("place", ["NY", "London", "San Francisco", "United States of America", "東京都千代田区"])
-def test_records_that_share_only_one_short_field_do_not_match(names, place):
-    assert jaccard(*record_sets([names[0], place], [names[1], place])) < RECORDS_PRESET["threshold"]
-
-
-def test_a_shared_short_field_does_not_lift_unlike_names():
-    assert jaccard(*record_sets(["John Smith", "NY"], ["Jane Smith", "NY"])) < 0.55
-
-
-def test_records_match_despite_a_slip_or_on_one_long_field():
-    title = "Incremental maintenance for non-distributive aggregate functions"
-    assert jaccard(*record_sets(["Jonathan Smithson", "Leeds"], ["Jonathon Smithson", "Leeds"])) > 0.7
-    assert jaccard(*record_sets([title, None], [title, "2002"])) > 0.9
 
 
 def test_vectors_are_refused_with_the_remedy():

@@ -1,16 +1,16 @@
 """Comparing two values, exactly or by their signatures."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from neardup.index.values import common_shape, to_array, utf8
-from neardup.kernels.measures import JACCARD, measure_pairs
+from neardup.index.values import common_shape, settings_of, to_array, utf8
+from neardup.kernels.measures import JACCARD, WEIGHTED_JACCARD, measure_pairs
 from neardup.methods import Shape
 from neardup.methods.salted import SLOTS, Scheme, Signer
 from neardup.methods.shingling import Shingler
-from neardup.settings.likeness import Likeness
 
 
 def jaccard(a: Any, b: Any, **options: Any) -> float:
@@ -19,12 +19,13 @@ def jaccard(a: Any, b: Any, **options: Any) -> float:
     >>> jaccard("red kite flying", "Red kite, landing", ngram=1)
     0.5
     """
-    settings = Likeness.of(**options)
+    settings, weights = settings_of(options)
     shape = common_shape([a, b], settings) or Shape.TEXT
-    words, scope = Shingler.of(settings, shape).features(to_array([a, b], shape, settings))
+    shingler = replace(Shingler.of(settings, shape), weights=weights)
+    words, scope = shingler.features(to_array([a, b], shape, settings))
     if not words.sizes.all() or scope[0] != scope[1]:
         return 0.0
-    return float(measure_pairs(JACCARD, words, np.array([0]), np.array([1]))[0])
+    return float(measure_pairs(WEIGHTED_JACCARD if weights else JACCARD, words, np.array([0]), np.array([1]))[0])
 
 
 def signature(text: Any, salt: str | bytes | None = None, **options: Any) -> bytes:
@@ -32,12 +33,12 @@ def signature(text: Any, salt: str | bytes | None = None, **options: Any) -> byt
 
     An iterator, such as an open file, is read as the pieces of one text.
     """
-    settings = Likeness.of(**options)
+    settings, weights = settings_of(options)
     secret = None if salt is None else utf8(salt)
     if isinstance(text, Iterator):
-        return Signer(settings, Shape.TEXT, secret).sign_pieces(map(utf8, text))
+        return Signer(settings, Shape.TEXT, secret, weights).sign_pieces(map(utf8, text))
     shape = common_shape([text], settings) or Shape.TEXT
-    return Signer(settings, shape, secret).sign(to_array([text], shape, settings))[0].as_py()
+    return Signer(settings, shape, secret, weights).sign(to_array([text], shape, settings))[0].as_py()
 
 
 def estimate_jaccard(x: bytes, y: bytes) -> float:

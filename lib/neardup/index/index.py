@@ -13,11 +13,12 @@ from neardup.errors import InputError
 from neardup.index import saved
 from neardup.index.saved import Id
 from neardup.index.table import Table
-from neardup.index.values import common_shape, to_array, width_of
-from neardup.kernels.measures import FIRST_DISTANCE, JACCARD
+from neardup.index.values import common_shape, settings_of, to_array, width_of
+from neardup.kernels.measures import FIRST_DISTANCE
 from neardup.kernels.ragged import Ragged
 from neardup.methods import Shape, build_method
 from neardup.methods.base import Features, Method
+from neardup.methods.weights import Weights
 from neardup.settings.likeness import Likeness
 
 # Texts added one by one wait until this many characters can be signed together, or until they are needed.
@@ -35,11 +36,14 @@ class Index:
     """
 
     def __init__(self, threshold: float | None = None, **options: Any) -> None:
-        self.settings = Likeness.of(threshold=threshold, **options)
+        self._start(*settings_of({"threshold": threshold, **options}))
+
+    def _start(self, settings: Likeness, weights: Weights | None) -> None:
+        self.settings, self._weights = settings, weights
         if self.settings.within:
             raise InputError("an Index has no columns to compare within: keep one Index for each group.")
         if self.settings.declared.compares_text:
-            build_method(self.settings, Shape.TEXT)  # faults in the options show here, not at the first query
+            self._build(Shape.TEXT, None)  # faults in the options show here, not at the first query
         # The first value settles these three.
         self._shape: Shape | None = None
         self._width: int | None = None
@@ -100,23 +104,26 @@ class Index:
         empty_ids = [id for id, row in self._row_of.items() if row == NO_ROW]
         ids, features = self._live()
         options = self.settings.model_dump(mode="json")
-        saved.write(Path(path), saved.Saved(options, self._shape, self._width, ids, empty_ids, features))
+        saved.write(Path(path), saved.Saved(options, self._shape, self._width, ids, empty_ids, features, self._weights))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Index":
         stored = saved.read(Path(path))
-        index = cls(**stored.options)
+        index = cls.__new__(cls)
+        index._start(Likeness.from_stored(stored.options), stored.weights)
         index._row_of = dict.fromkeys(stored.empty_ids, NO_ROW)
         if stored.shape:
             index._shape, index._width = stored.shape, stored.width
             index._table = Table(index._build(stored.shape, stored.width))
-            if index._table.method.rule.measure != JACCARD and len(set(stored.features.words.sizes)) > 1:
+            if not index._table.method.compares_sets and len(set(stored.features.words.sizes)) > 1:
                 raise saved.damaged(Path(path))
             index._store(stored.ids, stored.features)
         return index
 
     def _build(self, shape: Shape, width: int | None) -> Method:
         method = build_method(self.settings, shape)
+        if self._weights:
+            return method.with_weights(self._weights)
         return method.for_width(width) if width else method
 
     def _add(self, ids: list[Id], values: list[Any]) -> None:

@@ -13,8 +13,9 @@ from neardup.errors import InputError
 from neardup.kernels.ragged import Ragged
 from neardup.methods import Shape
 from neardup.methods.base import Features
+from neardup.methods.weights import Weights
 
-FORMAT, FORMAT_VERSION = "neardup index", 1
+FORMAT, FORMAT_VERSION = "neardup index", 2
 Id = int | str | bytes
 
 
@@ -25,6 +26,7 @@ class Saved(NamedTuple):
     ids: list[Id]  # one a row of `features`
     empty_ids: list[Id]
     features: Features
+    weights: Weights | None
 
 
 def write(path: Path, saved: Saved) -> None:
@@ -34,9 +36,10 @@ def write(path: Path, saved: Saved) -> None:
         "version": FORMAT_VERSION,
         **saved._asdict(),
         "shape": saved.shape and saved.shape.value,
+        "weights": saved.weights and saved.weights.to_bytes(),
     }
     (words, offsets), scope = header.pop("features")
-    text = json.dumps(header, default=lambda binary_id: {"hex": binary_id.hex()})
+    text = json.dumps(header, default=lambda binary: {"hex": binary.hex()})
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".neardup-") as folder:
         staged = Path(folder, "index.npz")
         with staged.open("wb") as file:
@@ -49,7 +52,7 @@ def write(path: Path, saved: Saved) -> None:
 def read(path: Path) -> Saved:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            header = json.loads(archive["header"].tobytes(), object_hook=_binary_id)
+            header = json.loads(archive["header"].tobytes(), object_hook=_binary)
             if header["format"] == FORMAT and header["version"] > FORMAT_VERSION:
                 raise InputError(f"{path} has format {header['version']}, from a later release: upgrade neardup.")
             words, offsets, scope = archive["words"], archive["offsets"], archive["scope"]
@@ -62,7 +65,10 @@ def read(path: Path) -> Saved:
             and (offsets[1:] > offsets[:-1]).all()
         ):
             shape, features = header["shape"] and Shape(header["shape"]), Features(Ragged(words, offsets), scope)
-            return Saved(header["options"], shape, header["width"], header["ids"], header["empty_ids"], features)
+            is_weighted = header["options"].get("weights", "none") != "none"
+            weights = Weights.from_bytes(bytes(header["weights"]), path) if is_weighted else None
+            ids = header["ids"], header["empty_ids"]
+            return Saved(header["options"], shape, header["width"], *ids, features, weights)
     except InputError:
         raise
     except (BadZipFile, EOFError, LookupError, TypeError, ValueError):
@@ -74,5 +80,5 @@ def damaged(path: Path) -> InputError:
     return InputError(f"{path} is damaged, or is not a saved neardup index: give a file that Index.save wrote.")
 
 
-def _binary_id(entry: dict[str, Any]) -> Any:
+def _binary(entry: dict[str, Any]) -> Any:
     return bytes.fromhex(entry["hex"]) if entry.keys() == {"hex"} else entry

@@ -1,6 +1,7 @@
 """Python values as the Arrow arrays that methods take."""
 
 from collections.abc import Mapping, Sequence, Set
+from decimal import Decimal
 from numbers import Integral
 from typing import Any
 
@@ -8,12 +9,33 @@ import numpy as np
 import pyarrow as pa
 
 from neardup.errors import InputError
+from neardup.io.weights import read_weights
 from neardup.methods import SEPARATOR, Shape
-from neardup.settings.likeness import Likeness
+from neardup.methods.weights import Weights
+from neardup.settings.likeness import Likeness, LoneLikeness
+
+# How Spark spells a NaN among texts. The jobs read it as missing, and `signature` must give what `sign` does.
+NAN_AS_TEXT = "NaN"
+
+
+def settings_of(options: dict[str, Any]) -> tuple[Likeness, Weights | None]:
+    """The options, and the weights that they name."""
+    settings = LoneLikeness.of(**options)
+    return settings, None if settings.weights == "none" else read_weights(None, settings.weights)
+
+
+def is_missing(value: Any) -> bool:
+    """None, or what pandas and numpy put in its place: NaN, NaT or NA."""
+    if isinstance(value, str):
+        return value == NAN_AS_TEXT
+    if isinstance(value, (float, Decimal, np.generic)):
+        return bool(value != value)
+    # By name, which spares importing pandas.
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def shape_of(value: Any, settings: Likeness) -> Shape:
-    """What a value other than None holds."""
+    """What a value that is not missing holds."""
     compares_text = settings.declared.compares_text
     if isinstance(value, str):
         return Shape.TEXT
@@ -26,7 +48,7 @@ def shape_of(value: Any, settings: Likeness) -> Shape:
     if isinstance(value, (Sequence, Set)) or (isinstance(value, np.ndarray) and value.ndim == 1):
         if settings.preset and not isinstance(value, Set):
             return Shape.FIELDS if len(value) > 1 else _refuse(value, settings)
-        is_tags = compares_text and all(isinstance(item, (str, bytes, type(None))) for item in value)
+        is_tags = compares_text and all(isinstance(item, (str, bytes)) for item in value if not is_missing(item))
         return Shape.TAGS if is_tags else Shape.VECTOR
     return _refuse(value, settings)
 
@@ -39,11 +61,11 @@ def _refuse(value: Any, settings: Likeness) -> Shape:
 
 
 def common_shape(values: Sequence[Any], settings: Likeness, known: Shape | None = None) -> Shape | None:
-    """None where every value is."""
-    if set(map(type, values)) == {str}:
+    """None where every value is missing."""
+    if set(map(type, values)) == {str} and NAN_AS_TEXT not in values:
         shapes = {Shape.TEXT}
     else:
-        shapes = {shape_of(value, settings) for value in values if value is not None}
+        shapes = {shape_of(value, settings) for value in values if not is_missing(value)}
     shapes |= {known} if known else set()
     if len(shapes) > 1:
         kinds = " with ".join(sorted(shape.value for shape in shapes))
@@ -54,19 +76,18 @@ def common_shape(values: Sequence[Any], settings: Likeness, known: Shape | None 
 def utf8(text: Any) -> bytes:
     if isinstance(text, (bytes, bytearray)):
         return bytes(text)
-    return b"" if text is None else str(text).encode(errors="surrogatepass")
+    return b"" if is_missing(text) else str(text).encode(errors="surrogatepass")
 
 
 def _encode(value: Any, shape: Shape, settings: Likeness) -> bytes:
     if shape is Shape.TAGS:
-        return b"".join(utf8(tag) + SEPARATOR for tag in value if tag is not None)
+        return b"".join(utf8(tag) + SEPARATOR for tag in value if not is_missing(tag))
     if shape is Shape.FIELDS:
         if isinstance(value, Mapping):
             if len(settings.column) < 2:
                 raise InputError('name the fields of a record to compare, as in column=["name", "address"].')
             value = [value.get(name) for name in settings.column]
-        # pandas writes a missing field as NaN.
-        return SEPARATOR.join(b"" if isinstance(field, float) and np.isnan(field) else utf8(field) for field in value)
+        return SEPARATOR.join(map(utf8, value))
     if isinstance(value, Integral):
         if not -(2**63) <= int(value) < 2**64:
             raise InputError("an integer has over 64 bits: give longer bit strings as bytes.")
@@ -77,16 +98,18 @@ def _encode(value: Any, shape: Shape, settings: Likeness) -> bytes:
 def to_array(values: Sequence[Any], shape: Shape, settings: Likeness) -> pa.Array:
     if shape is Shape.VECTOR:
         try:
-            vectors = [None if value is None else np.asarray(value, np.float64) for value in values]
+            vectors = [None if is_missing(value) else np.asarray(value, np.float64) for value in values]
             return pa.array(vectors, pa.list_(pa.float64()))
         except (TypeError, ValueError):
             raise InputError("a vector holds something other than numbers: give a flat list of them.") from None
-    if shape is Shape.TEXT:
+    if shape is Shape.TEXT and NAN_AS_TEXT not in [value for value in values if isinstance(value, str)]:
         try:
             return pa.array(values, pa.large_binary())
-        except UnicodeError:
-            pass  # Arrow refuses a lone surrogate, which `utf8` lets through
-    return pa.array([None if value is None else _encode(value, shape, settings) for value in values], pa.large_binary())
+        except (UnicodeError, pa.ArrowTypeError):
+            pass  # Arrow refuses NaN, and a lone surrogate, which `utf8` lets through
+    return pa.array(
+        [None if is_missing(value) else _encode(value, shape, settings) for value in values], pa.large_binary()
+    )
 
 
 def width_of(array: pa.Array) -> int | None:

@@ -11,10 +11,11 @@ import numpy as np
 from neardup.kernels.bits import popcount, table_size
 from neardup.kernels.jit import inlined, kernel
 from neardup.kernels.ragged import Ragged
+from neardup.kernels.weights import total_weight, weight_of
 
-JACCARD, COSINE, AGREEMENT, HAMMING, EUCLIDEAN = range(5)
+JACCARD, WEIGHTED_JACCARD, WEIGHTED_COSINE, COSINE, AGREEMENT, HAMMING, EUCLIDEAN = range(7)
 FIRST_DISTANCE = HAMMING
-SET_MEASURES = (JACCARD,)
+SET_MEASURES = (JACCARD, WEIGHTED_JACCARD, WEIGHTED_COSINE)
 
 
 class Rule(NamedTuple):
@@ -34,6 +35,11 @@ def reaching(rule: Rule, scores: np.ndarray) -> np.ndarray:
     return reaches.py_func(rule, scores)  # type: ignore[attr-defined]
 
 
+def least_jaccard(kind: int, score: float) -> float:
+    """The least Jaccard similarity of sets with this score, which is also the least share of either that is common."""
+    return score**2 if kind == WEIGHTED_COSINE else score
+
+
 @inlined
 def closeness(rule: Rule, score: float) -> float:
     """Larger is better, whatever the measure."""
@@ -41,8 +47,8 @@ def closeness(rule: Rule, score: float) -> float:
 
 
 @kernel
-def common_items(left: np.ndarray, right: np.ndarray, table: np.ndarray) -> int:
-    """The size of the intersection of two sets. `table` is working memory from `measuring_table`."""
+def common_items(left: np.ndarray, right: np.ndarray, table: np.ndarray, weighted: bool) -> int:
+    """The size, or the weight, of the intersection of two sets. `table` is working memory from `measuring_table`."""
     # Sets keep the order of their text, so near-duplicates start and end alike and only the middle needs hashing.
     shorter = min(len(left), len(right))
     head = tail = 0
@@ -50,10 +56,10 @@ def common_items(left: np.ndarray, right: np.ndarray, table: np.ndarray) -> int:
         head += 1
     while head + tail < shorter and left[len(left) - 1 - tail] == right[len(right) - 1 - tail]:
         tail += 1
-    common = head + tail
-    if common == shorter:
+    common = total_weight(left[:head]) + total_weight(left[len(left) - tail :]) if weighted else head + tail
+    if head + tail == shorter:
         return common
-    slots = min(table_size(2 * (len(left) - common)), len(table))
+    slots = min(table_size(2 * (len(left) - head - tail)), len(table))
     mask = np.uint64(slots - 1)
     table[:slots] = 0
     for position in range(head, len(left) - tail):
@@ -65,7 +71,7 @@ def common_items(left: np.ndarray, right: np.ndarray, table: np.ndarray) -> int:
         slot = right[position] & mask
         while table[slot]:
             if left[table[slot] - 1] == right[position]:
-                common += 1
+                common += weight_of(right[position]) if weighted else 1
                 break
             slot = (slot + np.uint64(1)) & mask
     return common
@@ -120,9 +126,11 @@ def _cosine(a: np.ndarray, b: np.ndarray) -> float:
 
 @kernel
 def measure(kind: int, left: np.ndarray, right: np.ndarray, table: np.ndarray) -> float:
-    if kind == JACCARD:
-        common = common_items(left, right, table)
-        return common / (len(left) + len(right) - common)
+    if kind in SET_MEASURES:
+        weighted = kind != JACCARD
+        common = common_items(left, right, table, weighted)
+        a_size, b_size = (total_weight(left), total_weight(right)) if weighted else (len(left), len(right))
+        return common / (np.sqrt(float(a_size) * b_size) if kind == WEIGHTED_COSINE else a_size + b_size - common)
     total = 0.0
     if kind == HAMMING:
         for position in range(len(left)):

@@ -1,5 +1,6 @@
 """Instructions that numba does not offer. Loads and stores are little-endian and check no bounds."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,25 @@ def store_word(_context: Any, array: Any, byte: Any, word: Any) -> Any:
 def trailing_zeros(_context: Any, word: Any) -> Any:
     """64 for a word of zeros."""
     return uint64(uint64), lambda _context, builder, _signature, arguments: builder.cttz(arguments[0], ir.IntType(1)(0))
+
+
+def byte_class(members: bytes) -> Any:
+    """An instruction that gives a bit for each of the 64 bytes from a position on: whether it is one of `members`."""
+    present = set(members)
+    firsts = sorted(byte for byte in present if byte - 1 not in present)
+    lasts = sorted(byte for byte in present if byte + 1 not in present)
+    lanes = ir.VectorType(ir.IntType(8), 64)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.bitcast(_word_pointer(context, builder, signature, arguments), lanes.as_pointer())
+        block = builder.load(pointer, align=1)
+        in_ranges = [
+            builder.icmp_unsigned("<=", builder.sub(block, lanes([first] * 64)), lanes([last - first] * 64))
+            for first, last in zip(firsts, lasts)
+        ]
+        return builder.bitcast(reduce(builder.or_, in_ranges), ir.IntType(64))
+
+    return _instruction(lambda _context, array, byte: (uint64(array, uint64), generate))
 
 
 def padded(values: np.ndarray) -> np.ndarray:

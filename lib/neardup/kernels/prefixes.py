@@ -11,8 +11,9 @@ import numpy as np
 from neardup.kernels.bits import table_size
 from neardup.kernels.grouping import first_equal
 from neardup.kernels.jit import inlined, kernel
-from neardup.kernels.measures import JACCARD, Rule, row_of
+from neardup.kernels.measures import JACCARD, SET_MEASURES, Rule, least_jaccard, row_of
 from neardup.kernels.ragged import Ragged, from_matrix
+from neardup.kernels.weights import total_weight
 
 MOST_COUNTERS = 1 << 24
 
@@ -28,7 +29,8 @@ class Probes(NamedTuple):
 def probes_for(rule: Rule, features: Ragged, keys: np.ndarray) -> Probes:
     """Rarest items for sets. Other measures have no such filter, and are found by their band keys."""
     if rule.measure != JACCARD:
-        terms = from_matrix(keys)
+        is_weighted = rule.measure in SET_MEASURES
+        terms = _weighted_prefixes(features, least_jaccard(*rule)) if is_weighted else from_matrix(keys)
         return Probes(Ragged(first_equal(terms.values), terms.offsets), terms.sizes)
     sizes = features.sizes
     indexed = prefix_length(sizes, 2 * rule.limit / (1 + rule.limit))
@@ -47,19 +49,53 @@ def rarest_items(sets: Ragged, lengths: np.ndarray, leading: np.ndarray) -> Ragg
     return Ragged(_rarest_items(sets, offsets, leading, int(sets.sizes.max(initial=0))), offsets)
 
 
-@kernel
-def _rarest_items(sets: Ragged, offsets: np.ndarray, leading: np.ndarray, largest: int) -> np.ndarray:
+@inlined
+def _count_items(sets: Ragged) -> np.ndarray:
     items = sets.values[sets.offsets[0] : sets.offsets[-1]]
     counts = np.zeros(min(table_size(len(items)), MOST_COUNTERS), np.uint16)
     mask = np.uint64(len(counts) - 1)
     for item in items:
         counts[item & mask] += counts[item & mask] < 0xFFFF
+    return counts
+
+
+@inlined
+def _rank(items: np.ndarray, counts: np.ndarray, ranked: np.ndarray) -> None:
+    for position in range(len(items)):
+        count = np.uint64(counts[items[position] & np.uint64(len(counts) - 1)])
+        ranked[position] = (count << np.uint64(48)) | (items[position] & np.uint64((1 << 48) - 1))
+
+
+@kernel
+def _weighted_prefixes(sets: Ragged, share: float) -> Ragged:
+    """Each set's rarest items, so many that the others hold less than `share` of its weight."""
+    counts = _count_items(sets)
+    rarest, offsets = np.empty(sets.offsets[-1] - sets.offsets[0], np.uint64), np.zeros(len(sets.offsets), np.int64)
+    for row in range(len(offsets) - 1):
+        items = row_of(sets, row)
+        ranked = rarest[offsets[row] : offsets[row] + len(items)]
+        _rank(items, counts, ranked)
+        # Bisect for the end of the prefix. Each step orders only the part that it has still to decide.
+        spare, taken, end = (1 - share) * total_weight(items) + 1e-6, 0, len(items)
+        while end - taken > 1:
+            half = (end - taken) // 2
+            _smallest_first(ranked[taken:], end - taken, half)
+            weight = total_weight(ranked[taken : taken + half])
+            if weight <= spare:
+                spare, taken = spare - weight, taken + half
+            else:
+                end = taken + half
+        offsets[row + 1] = offsets[row] + end
+    return Ragged(rarest[: offsets[-1]], offsets)
+
+
+@kernel
+def _rarest_items(sets: Ragged, offsets: np.ndarray, leading: np.ndarray, largest: int) -> np.ndarray:
+    counts = _count_items(sets)
     rarest, ranked = np.empty(offsets[-1], np.uint64), np.empty(largest, np.uint64)
     for row in range(len(offsets) - 1):
         items, length = row_of(sets, row), offsets[row + 1] - offsets[row]
-        for position in range(len(items)):
-            count = np.uint64(counts[items[position] & mask])
-            ranked[position] = (count << np.uint64(48)) | (items[position] & np.uint64((1 << 48) - 1))
+        _rank(items, counts, ranked)
         _smallest_first(ranked, len(items), length)
         _smallest_first(ranked, length, leading[row])
         for position in range(length):

@@ -1,16 +1,17 @@
 """Splitting text into tokens, and tokens into the units of a shingle.
 
-Text here is ASCII, or has been through `unicode.normalise`, after which every other byte is part of a token.
-Its offsets start at 0 and its bytes are `padded`.
+Text here has been through `unicode.normalise`, after which every byte beyond ASCII but JOINT is part of a token.
+Its offsets start at 0 and its bytes are `padded`. `marks` has a bit for each byte: punctuation that is a token.
 """
 
 import string
+from typing import NamedTuple
 
 import numpy as np
 
 from neardup.kernels.bits import mix, popcount
 from neardup.kernels.jit import inlined, kernel
-from neardup.kernels.memory import U, load_word, trailing_zeros
+from neardup.kernels.memory import U, byte_class, load_word, store_word, trailing_zeros
 from neardup.kernels.ragged import Ragged
 
 SPACE = ord(" ")
@@ -18,41 +19,45 @@ HIGH_BITS = U(0x8080808080808080)
 SYMBOLS = list(b"$+<=>|~")
 # An ASCII symbol is a token by itself. One that carries a mark is written as a byte that UTF-8 never uses.
 STAND_INS = list(range(0xF5, 0xF5 + len(SYMBOLS)))
+# Stands between two tokens that nothing parted in the text. UTF-8 never uses it either.
+JOINT = 0xFF
 
-_LETTER, _SYMBOL = U(1), U(1 << 32)
-_KIND = np.zeros(256, U)
-_KIND[[*(string.ascii_letters + string.digits).encode(), *range(128, 256)]] = _LETTER
-_KIND[SYMBOLS] = _SYMBOL
-_FOLDED = np.frombuffer(bytes(range(256)).lower(), np.uint8).copy()
-_FOLDED[STAND_INS] = SYMBOLS
+_LETTERS = (string.ascii_lowercase + string.digits).encode() + bytes(range(128, JOINT))
+_letters_at, _symbols_at = byte_class(_LETTERS), byte_class(bytes(SYMBOLS))
+_SPELLED = np.arange(256, dtype=np.uint8)
+_SPELLED[STAND_INS] = SYMBOLS
 _FIRST_BYTES = np.array([256 ** min(count, 8) - 1 for count in range(17)], U)
 _LATER_BYTES = np.array([256 ** max(count - 8, 0) - 1 for count in range(17)], U)
 
 
-def word_hashes(text: Ragged) -> Ragged:
-    """A uint64 a token."""
-    starts, continues = np.empty(len(text.values) // 64, U), np.empty(len(text.values) // 64, U)
-    offsets = np.empty_like(text.offsets)
-    _find_tokens(text.values, text.offsets, starts, continues, offsets)
-    hashes = np.empty(offsets[-1], U)
-    _hash_tokens(text.values, starts, continues, hashes)
-    return Ragged(hashes, offsets)
+class Tokens(NamedTuple):
+    """Where the tokens of a text are. Masks spare a mispredicted branch a token."""
+
+    text: Ragged
+    starts: np.ndarray  # a bit for each byte that starts a token
+    continues: np.ndarray  # a bit for each other byte of a token
+    offsets: np.ndarray  # the number of tokens before each row
+
+
+def find_tokens(text: Ragged, marks: np.ndarray) -> Tokens:
+    found = Tokens(text, np.empty_like(marks), np.empty_like(marks), np.empty_like(text.offsets))
+    _find_tokens(*text, marks, found.starts, found.continues, found.offsets)
+    return found
 
 
 @kernel
 def _find_tokens(
-    text: np.ndarray, offsets: np.ndarray, starts: np.ndarray, continues: np.ndarray, token_offsets: np.ndarray
+    text: np.ndarray,
+    offsets: np.ndarray,
+    marks: np.ndarray,
+    starts: np.ndarray,
+    continues: np.ndarray,
+    token_offsets: np.ndarray,
 ) -> None:
-    """Set a bit for each byte that starts a token or continues one. Masks spare a mispredicted branch a token."""
     row = tokens = 0
     after_letter = U(0)
     for block in range(len(starts)):
-        low = high = U(0)
-        for byte in range(32):
-            low |= _KIND[text[U(64 * block + byte)]] << U(byte)
-            high |= _KIND[text[U(64 * block + 32 + byte)]] << U(byte)
-        letters = (low & U(0xFFFFFFFF)) | (high << U(32))
-        symbols = (low >> U(32)) | (high >> U(32) << U(32))
+        letters, symbols = _letters_at(text, U(64 * block)), _symbols_at(text, U(64 * block)) | marks[block]
         inside = letters & (letters << U(1) | after_letter)
         after_letter = letters >> U(63)
         while row < len(offsets) and offsets[row] < 64 * (block + 1):
@@ -64,10 +69,17 @@ def _find_tokens(
         tokens += popcount(starts[block])
 
 
+def word_hashes(found: Tokens) -> Ragged:
+    """A uint64 a token."""
+    hashes = np.empty(found.offsets[-1], U)
+    _hash_tokens(found.text.values, found.starts, found.continues, hashes)
+    return Ragged(hashes, found.offsets)
+
+
 @inlined
-def _lower(word: np.uint64) -> np.uint64:
-    """Bit 5 makes a capital small, and is set already in digits and symbols."""
-    return word | (~word & HIGH_BITS) >> U(2)
+def _length_from(continues: np.ndarray, at: np.uint64) -> np.uint64:
+    """The bytes left in a token, or some number over 16."""
+    return trailing_zeros(~(load_word(continues, at >> U(3)) >> (at & U(7)) >> U(1))) + U(1)
 
 
 @kernel
@@ -80,11 +92,10 @@ def _hash_tokens(text: np.ndarray, starts: np.ndarray, continues: np.ndarray, ha
             pending &= pending - U(1)
             state = U(0)
             while True:  # 16 bytes a turn, so nearly every token takes one
-                following = load_word(continues, at >> U(3)) >> (at & U(7)) >> U(1)
-                length = trailing_zeros(~following) + U(1)
+                length = _length_from(continues, at)
                 taken = length if length < U(16) else U(16)
-                first = _lower(load_word(text, at)) & _FIRST_BYTES[taken]
-                later = _lower(load_word(text, at + U(8))) & _LATER_BYTES[taken]
+                first = load_word(text, at) & _FIRST_BYTES[taken]
+                later = load_word(text, at + U(8)) & _LATER_BYTES[taken]
                 state = mix(first ^ mix(later ^ state))
                 if length <= U(16):
                     break
@@ -93,30 +104,41 @@ def _hash_tokens(text: np.ndarray, starts: np.ndarray, continues: np.ndarray, ha
             token += U(1)
 
 
-def joined_tokens(text: Ragged) -> Ragged:
+def joined_tokens(found: Tokens) -> Ragged:
     """The bytes of each row's tokens, with one space between them."""
-    most = 2 * len(text.values)  # every symbol gains a space
-    joined = Ragged(np.empty(most, np.uint8), np.zeros_like(text.offsets))
-    _join(text.values, text.offsets, *joined)
+    joined = Ragged(np.empty(len(found.text.values) + found.offsets[-1], np.uint8), np.zeros_like(found.offsets))
+    _join(found.text.values, found.starts, found.continues, found.offsets, *joined)
     return Ragged(joined.values[: joined.offsets[-1]], joined.offsets)
 
 
 @kernel
-def _join(text: np.ndarray, offsets: np.ndarray, joined: np.ndarray, joined_offsets: np.ndarray) -> None:
-    end = U(0)
-    for row in range(len(offsets) - 1):
-        previous, started = U(0), False
-        for at in range(offsets[row], offsets[row + 1]):
-            byte = text[U(at)]
-            kind = _KIND[byte]
-            in_token = kind != U(0)
-            # Write always and advance sometimes, which needs no branch.
-            joined[end] = SPACE
-            end += U(started & in_token & (kind & previous != _LETTER))
-            joined[end] = _FOLDED[byte]
-            end += U(in_token)
-            started |= in_token
-            previous = kind
+def _join(
+    text: np.ndarray,
+    starts: np.ndarray,
+    continues: np.ndarray,
+    token_offsets: np.ndarray,
+    joined: np.ndarray,
+    joined_offsets: np.ndarray,
+) -> None:
+    end, block, pending = U(0), 0, starts[0]
+    for row in range(len(token_offsets) - 1):
+        for _ in range(token_offsets[row], token_offsets[row + 1]):
+            while not pending:
+                block += 1
+                pending = starts[block]
+            at, first = U(64 * block) + trailing_zeros(pending), end
+            pending &= pending - U(1)
+            while True:
+                length = _length_from(continues, at)
+                store_word(joined, end, load_word(text, at))
+                store_word(joined, end + U(8), load_word(text, at + U(8)))
+                if length <= U(16):
+                    break
+                at, end = at + U(16), end + U(16)
+            joined[first], joined[end + length] = _SPELLED[joined[first]], SPACE
+            end += length + U(1)
+        if token_offsets[row + 1] > token_offsets[row]:
+            end -= U(1)
         joined_offsets[row + 1] = end
 
 

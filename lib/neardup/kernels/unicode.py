@@ -2,24 +2,25 @@
 
 import numpy as np
 
-from neardup.kernels.bits import mix
 from neardup.kernels.jit import inlined, kernel
 from neardup.kernels.memory import U, load_word, padded, store_word, trailing_zeros
 from neardup.kernels.nfkc import compose, expand, reorder
 from neardup.kernels.ragged import Ragged
-from neardup.kernels.tokens import HIGH_BITS, SPACE, STAND_INS, SYMBOLS
+from neardup.kernels.tokens import HIGH_BITS, JOINT, SPACE, STAND_INS, SYMBOLS
 from neardup.kernels.unicode_tables import (
     ALONE,
     BOUNDARY,
     CLASS_SHIFT,
-    DIGIT,
+    DASH,
     GAP,
     INVALID,
     INVISIBLE,
     KIND,
     LETTER,
     MARK,
+    PUNCTUATION,
     QUICK,
+    WHITE_SPACE,
     Tables,
     unicode_tables,
 )
@@ -29,19 +30,23 @@ _CARRYING_A_MARK[SYMBOLS] = STAND_INS
 _DONE, _NEEDS_OUTPUT, _NEEDS_WORK = range(3)
 # A segment never holds more code points, at any step, than this many a byte plus the slack.
 _GROWTH, _SLACK = 4, 64
-_MOST_BYTES_EMITTED = 5
+_MOST_BYTES_EMITTED = 6
 
 
-def normalise(text: Ragged) -> Ragged:
-    """Text as `tokens` takes it. ASCII passes through, and needs neither the tables nor their kernel."""
+def normalise(text: Ragged, keep_punctuation: bool = False) -> Ragged:
+    """Text as `tokens` takes it. ASCII stays in place, and needs neither the tables nor their kernel.
+
+    ASCII punctuation stays, and every dash becomes `-`. Other punctuation is a token, or else becomes a zero byte.
+    """
     source = padded(text.values)
-    if source.max() < 128:
+    if _lower_ascii(source) < 128:
         return Ragged(source, text.offsets)
     offsets = np.zeros_like(text.offsets)
     output_size, work_size = 2 * len(source) + 4096, 1024
     while True:
         output, work = np.empty(output_size, np.uint8), np.empty((2, work_size), np.uint32)
-        outcome = _normalise(source, text.offsets, unicode_tables(), work[0], work[1], output[:-128], offsets)
+        kept = PUNCTUATION if keep_punctuation else 0
+        outcome = _normalise(source, text.offsets, unicode_tables(), kept, work[0], work[1], output[:-128], offsets)
         if outcome == _DONE:
             output[offsets[-1] : offsets[-1] + 128] = 0
             return Ragged(output[: (offsets[-1] + 127) // 64 * 64], offsets)
@@ -51,8 +56,19 @@ def normalise(text: Ragged) -> Ragged:
             work_size = min(32 * work_size, _GROWTH * len(source) + _SLACK)
 
 
+@kernel
+def _lower_ascii(text: np.ndarray) -> int:
+    """In place. Returns the union of all the bytes' bits."""
+    seen = np.uint8(0)
+    for at in range(len(text)):
+        byte = text[at]
+        seen = np.uint8(seen | byte)
+        text[at] = np.uint8(byte | 0x20) if np.uint8(byte - ord("A")) < np.uint8(26) else byte
+    return int(seen)
+
+
 @inlined
-def _decode(word: np.uint64, available: np.uint64) -> tuple[np.uint64, np.uint64]:
+def decode(word: np.uint64, available: np.uint64) -> tuple[np.uint64, np.uint64]:
     """The code point in the low bytes of `word`, and its length."""
     if not word & U(0x80):
         return word & U(0x7F), U(1)
@@ -91,11 +107,23 @@ def _emit(output: np.ndarray, end: np.uint64, in_alone: bool, point: np.uint64, 
     """Append a normalised code point. `in_alone` says that the open token may take marks only."""
     if in_alone and output[end - U(1)] < 128 and kind == MARK:
         output[end - U(1)] = _CARRYING_A_MARK[output[end - U(1)]]
-    output[end] = SPACE
+    output[end] = JOINT
     end += U((kind == ALONE) | (in_alone & (kind == LETTER)))
-    encoded, length = _encode(U(SPACE) if kind == GAP else point)
+    encoded, length = _encode(point)
     store_word(output, end, encoded)
     return end + length, (kind == ALONE) | (in_alone & (kind == MARK))
+
+
+@inlined
+def _emit_gap(output: np.ndarray, end: np.uint64, point: np.uint64, classes: int, kept: int) -> np.uint64:
+    """Append a code point beyond ASCII that is part of no word."""
+    if classes & kept and not classes & DASH:
+        encoded, length = _encode(point)
+        store_word(output, end, U(JOINT) | encoded << U(8))
+        output[end + length + U(1)] = JOINT
+        return end + length + U(2)
+    output[end] = ord("-") if classes & DASH else SPACE if classes & WHITE_SPACE else 0
+    return end + U(1)
 
 
 @inlined
@@ -116,13 +144,14 @@ def _normalise(
     text: np.ndarray,
     offsets: np.ndarray,
     tables: Tables,
+    kept: int,
     points: np.ndarray,
     spare: np.ndarray,
     output: np.ndarray,
     output_offsets: np.ndarray,
 ) -> int:
     """Most code points map one to one. At any other, go back to the last boundary and do that segment in full."""
-    traits, quick_change, decompositions, foldings, pool, compositions = tables
+    traits, quick_change, decompositions, foldings, pool, compositions, classes, _ = tables
     end, room = U(0), U(len(output) - 16)
     for row in range(len(offsets) - 1):
         at, stop = U(offsets[row]), U(offsets[row + 1])
@@ -148,18 +177,22 @@ def _normalise(
                 copied = (trailing_zeros(word & HIGH_BITS) >> U(3)) - U(1)
                 store_word(output, end, word)
                 at, end, word = at + copied, end + copied, word >> U(8) * copied
-            point, length = _decode(word, stop - at)
+            point, length = decode(word, stop - at)
             trait = traits[point]
             if trait & BOUNDARY:
                 segment_at, segment_end, segment_in_alone, last_class = at, end, in_alone, 0
             at += length
             if trait & QUICK and trait >> CLASS_SHIFT >= last_class:
-                end, in_alone = _emit(output, end, in_alone, point ^ U(quick_change[point]), trait & KIND)
+                point ^= U(quick_change[point])
+                if trait & KIND == GAP and point >= U(128):
+                    end, in_alone = _emit_gap(output, end, point, classes[point], kept), False
+                else:
+                    end, in_alone = _emit(output, end, in_alone, point, trait & KIND)
                 last_class = trait >> CLASS_SHIFT
             elif not trait & INVISIBLE:
                 at, end, in_alone, count = segment_at, segment_end, segment_in_alone, 0
                 while at < stop:
-                    point, length = _decode(load_word(text, at), stop - at)
+                    point, length = decode(load_word(text, at), stop - at)
                     if count and traits[point] & BOUNDARY:
                         break
                     at += length
@@ -174,21 +207,46 @@ def _normalise(
                 if end + U(_MOST_BYTES_EMITTED * count) > room:
                     return _NEEDS_OUTPUT
                 for position in range(count):
-                    end, in_alone = _emit(output, end, in_alone, U(points[position]), traits[points[position]] & KIND)
+                    point = U(points[position])
+                    if traits[point] & KIND == GAP and point >= U(128):
+                        end, in_alone = _emit_gap(output, end, point, classes[point], kept), False
+                    else:
+                        end, in_alone = _emit(output, end, in_alone, point, traits[point] & KIND)
         output_offsets[row + 1] = end
     return _DONE
 
 
+def without_accents(text: Ragged) -> Ragged:
+    """Normalised text with plain Latin letters. Marks in other scripts are vowels as often as not, and stay."""
+    if text.values.max() < 128:
+        return text
+    plain = Ragged(np.zeros_like(text.values), np.zeros_like(text.offsets))
+    _drop_accents(*text, unicode_tables().traits, unicode_tables().unaccented, *plain)
+    return plain
+
+
 @kernel
-def hash_numbers(text: np.ndarray, offsets: np.ndarray, traits: np.ndarray, states: np.ndarray) -> None:
-    """Fold each normalised row's runs of decimal digits, of any script, into its state."""
-    for row in range(len(states)):
-        at, stop, state, in_number = U(offsets[row]), U(offsets[row + 1]), states[row], False
+def _drop_accents(
+    text: np.ndarray,
+    offsets: np.ndarray,
+    traits: np.ndarray,
+    unaccented: np.ndarray,
+    plain: np.ndarray,
+    plain_offsets: np.ndarray,
+) -> None:
+    end = U(0)
+    for row in range(len(offsets) - 1):
+        at, stop, after_latin = U(offsets[row]), U(offsets[row + 1]), False
         while at < stop:
-            point, length = _decode(load_word(text, at), stop - at)
+            word = load_word(text, at)
+            point, length = decode(word, stop - at)
             at += length
-            is_digit = traits[point] & DIGIT != 0
-            if is_digit:
-                state = mix(state + (point << U(1) | U(in_number)))
-            in_number = is_digit
-        states[row] = state
+            if after_latin and traits[point] & KIND == MARK:
+                continue
+            after_latin = unaccented[point] != 0
+            if after_latin:
+                word, length = _encode(U(unaccented[point]))
+            store_word(plain, end, word)
+            end += length
+        plain_offsets[row + 1] = end
+    store_word(plain, end, U(0))

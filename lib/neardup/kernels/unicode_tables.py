@@ -13,11 +13,20 @@ FILE = "unicode_tables.npz"
 GAP, LETTER, MARK, ALONE = range(4)
 KIND = 3
 INVISIBLE = 4
-DIGIT = 8
-BOUNDARY = 16  # it never interacts with what precedes it
-QUICK = 32  # it becomes one code point and composes with nothing before it
-SECOND = 64  # it can compose with a code point before it
+BOUNDARY = 8  # it never interacts with what precedes it
+QUICK = 16  # it becomes one code point and composes with nothing before it
+SECOND = 32  # it can compose with a code point before it
 CLASS_SHIFT = 8
+
+# A code point's classes, which the punctuation rules ask about.
+WHITE_SPACE = 1
+DECIMAL = 2
+SMALL_LETTER = 4
+ALPHANUMERIC = 8
+CURRENCY = 16
+DASH = 32
+PUNCTUATION = 64  # modifier symbols too
+MATHS = 128
 
 # An expansion is `start << LENGTH_BITS | length` in the pool, or 0 where a code point stays as it is.
 LENGTH_BITS = 5
@@ -33,6 +42,8 @@ class Tables(NamedTuple):
     foldings: np.ndarray  # uint32 a code point: the NFKD of its case folding, as an expansion
     pool: np.ndarray  # uint32
     compositions: np.ndarray  # int64, sorted: first, second and composite in CODE_POINT_BITS each
+    classes: np.ndarray  # uint8 a code point
+    unaccented: np.ndarray  # uint32 a code point: a Latin letter without its accents, or 0 for anything else
 
 
 @cache
@@ -40,8 +51,8 @@ def unicode_tables() -> Tables:
     with np.load(BytesIO(files("neardup.kernels").joinpath(FILE).read_bytes())) as stored:
         tables = {name: stored[name] for name in Tables._fields}
     # The file leaves out the zeros that end a table.
-    for name in ("quick_change", "decompositions", "foldings"):
-        whole = np.zeros(len(tables["traits"]), np.uint32)
+    for name in ("quick_change", "decompositions", "foldings", "classes", "unaccented"):
+        whole = np.zeros(len(tables["traits"]), tables[name].dtype)
         whole[: len(tables[name])] = tables[name]
         tables[name] = whole
     return Tables(**tables)

@@ -1,7 +1,7 @@
 """What a method gives the stages: features, band keys, a sketch, and an exact measure."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +9,9 @@ import pyarrow as pa
 from neardup.kernels.linking import SignedRows
 from neardup.kernels.measures import FIRST_DISTANCE, SET_MEASURES, Rule
 from neardup.kernels.ragged import Ragged
+
+if TYPE_CHECKING:
+    from neardup.methods.weights import Weights
 
 
 class Features(NamedTuple):
@@ -48,6 +51,8 @@ class Method(ABC):
     sketch_tests: tuple[SketchTest, ...] = ()
     # Linked rows have feature counts within this ratio of each other.
     least_size_ratio: float = 0.0
+    # What a result or a store must save, for the same features to be made again.
+    weights: "Weights | None" = None
 
     @abstractmethod
     def features(self, values: pa.Array) -> Features:
@@ -64,6 +69,10 @@ class Method(ABC):
     def for_width(self, width: int) -> "Method":
         """Called before use on vectors and bit strings, with the numbers or bytes that every value must have."""
         return self
+
+    def with_weights(self, weights: "Weights") -> "Method":
+        """Called before use where --weights is not none."""
+        raise NotImplementedError
 
     def signed_rows(self, words: Ragged) -> SignedRows:
         """All that `link_score` needs to tell whether two of these rows are linked."""

@@ -1,26 +1,34 @@
 """MinHash (Broder 1997): sets agree on a slot with a chance equal to their Jaccard similarity."""
 
 import hashlib
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from neardup.kernels.measures import JACCARD, Rule
+from neardup.errors import InputError
+from neardup.kernels.measures import JACCARD, WEIGHTED_COSINE, WEIGHTED_JACCARD, Rule, least_jaccard
 from neardup.kernels.minhash import SKETCH_BINS, band_keys, minhash_slots, sketch_sets
 from neardup.kernels.ragged import Ragged
+from neardup.kernels.weights import unit_items
 from neardup.methods import Shape
 from neardup.methods.banding import Banding, binomial_limit, choose_banding, miss_budget
 from neardup.methods.base import Features, Method, Signatures, SketchTest
 from neardup.methods.shingling import Shingler
+from neardup.methods.weights import Weights
 
 if TYPE_CHECKING:
     from neardup.settings.likeness import Likeness
 
+SKETCH_WORDS = 8
 SKETCH_SHARE_OF_MISSES = 0.1
 # Rounding must not rule out a pair exactly at the threshold.
 FLOAT_SLACK = 1e-9
 SLOTS_IN_CACHE = 1 << 16
+WEIGHTED_WORDS_IN_CACHE = 1 << 13
 
 
 def random_words(seed: int, purpose: str, count: int) -> np.ndarray:
@@ -29,31 +37,49 @@ def random_words(seed: int, purpose: str, count: int) -> np.ndarray:
 
 
 class MinHash(Method):
-    sketch_words = 8
+    sketch_words = SKETCH_WORDS
 
     def __init__(self, settings: "Likeness", shape: Shape) -> None:
-        threshold = settings.threshold
         self.shingler = Shingler.of(settings, shape)
-        self.rule = Rule(JACCARD, threshold)
-        self.least_size_ratio = threshold
+        self.is_weighted = settings.weights != "none"
+        measure = (
+            WEIGHTED_COSINE if settings.preset == "products" else WEIGHTED_JACCARD if self.is_weighted else JACCARD
+        )
+        self.rule = Rule(measure, settings.threshold)
+        jaccard = least_jaccard(*self.rule)
         # A bin's least item is outside the intersection with chance 1 - J, and its bit then differs half the time.
         allowed_miss = SKETCH_SHARE_OF_MISSES * miss_budget(settings.recall)
-        differing_bins, self.sketch_miss = binomial_limit(SKETCH_BINS, (1 - threshold) / 2, allowed_miss)
-        self.sketch_tests = (
-            # Exact: only an item outside the intersection can flip a parity.
-            SketchTest(0, 4, 0.0, (1 - threshold) / (1 + threshold) + FLOAT_SLACK),
-            SketchTest(4, 8, float(differing_bins)),
-        )
+        differing_bins, self.sketch_miss = binomial_limit(SKETCH_BINS, (1 - jaccard) / 2, allowed_miss)
+        if self.is_weighted:
+            # How many shingles a row has says nothing of their weight, so neither sizes nor parities are tested.
+            self.sketch_words, self.sketch_tests = 4, (SketchTest(0, 4, float(differing_bins)),)
+        else:
+            self.least_size_ratio = jaccard
+            self.sketch_tests = (
+                # Exact: only an item outside the intersection can flip a parity.
+                SketchTest(0, 4, 0.0, (1 - jaccard) / (1 + jaccard) + FLOAT_SLACK),
+                SketchTest(4, 8, float(differing_bins)),
+            )
         # Unrelated texts share far more runs of characters than runs of words.
         unrelated = 0.05 if settings.unit == "word" else 0.1
-        self.bands, self.rows_per_band = choose_banding(
-            settings, threshold, unrelated=unrelated, spent=self.sketch_miss
-        )
+        self.bands, self.rows_per_band = choose_banding(settings, jaccard, unrelated=unrelated, spent=self.sketch_miss)
         self.hashes = self.bands * self.rows_per_band
         self.slot_seed, self.sketch_seed = random_words(settings.seed, "seeds", 2)
         self.factors = odd_factors(settings.seed, self.hashes)
 
+    def with_weights(self, weights: Weights) -> "MinHash":
+        if (weights.unit, weights.ngram) != (self.shingler.unit, self.shingler.ngram):
+            raise InputError(
+                f"these --weights are for shingles of --unit {weights.unit} --ngram {weights.ngram}. "
+                "Give those options too, or fit new weights with --weights idf."
+            )
+        weighted = copy(self)
+        weighted.weights, weighted.shingler = weights, replace(self.shingler, weights=weights)
+        return weighted
+
     def features(self, values: pa.Array) -> Features:
+        if self.is_weighted and not self.weights:
+            raise RuntimeError("a weighted method has no features before `with_weights`")
         return self.shingler.features(values)
 
     def slots(self, words: Ragged) -> np.ndarray:
@@ -62,18 +88,24 @@ class MinHash(Method):
         minhash_slots(*words, self.slot_seed, self.factors, slots)
         return slots
 
-    def sign(self, words: Ragged) -> Signatures:
-        keys = np.empty((words.rows, self.bands), np.uint64)
-        sketch = np.empty((words.rows, self.sketch_words), np.uint64)
+    def items(self, words: Ragged) -> Iterator[Ragged]:
+        """The sets that are hashed, a run of rows at a time, so that the work stays within the processor's cache."""
         step = max(1, SLOTS_IN_CACHE // self.hashes)
         for first in range(0, words.rows, step):
             some = words.between(first, first + step)
-            band_keys(self.slots(some), self.rows_per_band, keys[first : first + step])
-            sketch_sets(*some, self.sketch_seed, sketch[first : first + step])
-        return Signatures(keys, sketch)
+            yield from map(unit_items, some.slices(WEIGHTED_WORDS_IN_CACHE)) if self.is_weighted else [some]
+
+    def sign(self, words: Ragged) -> Signatures:
+        keys, sketch = (np.empty((words.rows, count), np.uint64) for count in (self.bands, SKETCH_WORDS))
+        first = 0
+        for some in self.items(words):
+            band_keys(self.slots(some), self.rows_per_band, keys[first : first + some.rows])
+            sketch_sets(*some, self.sketch_seed, sketch[first : first + some.rows])
+            first += some.rows
+        return Signatures(keys, np.ascontiguousarray(sketch[:, -self.sketch_words :]))
 
     def chance(self, score: float) -> float:
-        return Banding(self.bands, self.rows_per_band).chance(score)
+        return Banding(self.bands, self.rows_per_band).chance(least_jaccard(self.rule.measure, score))
 
     @property
     def expected_recall(self) -> float:

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import lru_cache
+from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -21,17 +22,22 @@ from neardup.methods import Shape
 from neardup.methods.banding import choose_banding
 from neardup.methods.base import Features, Method, Signatures, SketchTest
 from neardup.methods.minhash import MinHash
+from neardup.methods.pieces import shingles_in_pieces
 from neardup.methods.superminhash import SuperMinHash
+from neardup.methods.weights import Weights
 
 if TYPE_CHECKING:
     from neardup.settings.likeness import Likeness
 
-MAGIC, FORMAT_VERSION = b"NDSG", 1
+MAGIC, FORMAT_VERSION = b"NDSG", 2
 SLOTS = 256
 KEY_STRETCHING = 200_000
 _FAMILIES = {"minhash": MinHash, "superminhash": SuperMinHash}
 # A header holds each of these as its position here, so only ever append.
 _METHODS, _SHAPES, _UNITS = ("minhash", "superminhash"), ("text", "fields", "tags"), ("word", "char", "byte")
+_PUNCTUATION, _RECORD_RULES = ("none", "numbers", "all"), ("joined", "tied")
+# The values of one byte. Format 1 has only the first two.
+_RULES = [rules[::-1] for rules in product((False, True), _RECORD_RULES, _PUNCTUATION, (False, True))]
 _HEADER = struct.Struct("<4sHHBBBBQ12s")
 
 
@@ -43,30 +49,33 @@ class Scheme(NamedTuple):
     shape: str
     unit: str
     numbers_must_match: bool
+    punctuation: str
+    record_rule: str
+    weighted: bool
     seed: int
-    salt_check: bytes
+    salt_check: bytes  # changed by the weights, where there are any
 
     def header(self) -> bytes:
         codes = _METHODS.index(self.method), _SHAPES.index(self.shape), _UNITS.index(self.unit)
-        return _HEADER.pack(
-            MAGIC, FORMAT_VERSION, self.ngram, *codes, self.numbers_must_match, self.seed, self.salt_check
-        )
+        rules = _RULES.index((self.numbers_must_match, self.punctuation, self.record_rule, self.weighted))
+        return _HEADER.pack(MAGIC, _format_of(rules), self.ngram, *codes, rules, self.seed, self.salt_check)
 
     @classmethod
     def read(cls, signature: bytes) -> "Scheme":
         try:
-            magic, version, ngram, method, shape, unit, numbers, *rest = _HEADER.unpack_from(signature)
+            magic, version, ngram, method, shape, unit, rules, seed, check = _HEADER.unpack_from(signature)
             if magic == MAGIC and version > FORMAT_VERSION:
                 raise InputError(f"a signature has format {version}, from a later release: upgrade neardup.")
-            if (magic, version) == (MAGIC, FORMAT_VERSION) and len(signature) - _HEADER.size in (0, 4 * SLOTS):
-                return cls(ngram, _METHODS[method], _SHAPES[shape], _UNITS[unit], (False, True)[numbers], *rest)
+            if (magic, version) == (MAGIC, _format_of(rules)) and len(signature) - _HEADER.size in (0, 4 * SLOTS):
+                return cls(ngram, _METHODS[method], _SHAPES[shape], _UNITS[unit], *_RULES[rules], seed, check)
         except (struct.error, IndexError, TypeError):
             pass
         raise InputError("a value is not a whole neardup signature: give what `neardup sign` wrote, unchanged.")
 
     def require_same(self, other: "Scheme") -> None:
+        checked = "salts or weights" if self.weighted or other.weighted else "salts"
         differences = [
-            "salts" if name == "salt_check" else f"{name.replace('_', '-')} ({ours} and {theirs})"
+            checked if name == "salt_check" else f"{name.replace('_', '-')} ({ours} and {theirs})"
             for name, ours, theirs in zip(self._fields, self, other)
             if ours != theirs
         ]
@@ -75,6 +84,11 @@ class Scheme(NamedTuple):
                 f"these signatures were made with different {', '.join(differences)}: "
                 "sign all rows with one salt and the same options."
             )
+
+
+def _format_of(rules: int) -> int:
+    """The oldest that can name these rules, so that a party on an older release can still compare."""
+    return 1 if rules < 2 else FORMAT_VERSION
 
 
 @lru_cache(8)
@@ -86,7 +100,9 @@ def _derive(secret: bytes) -> bytes:
 class Signer:
     """Values to signatures. It travels to executors with keys derived from the secret, never the secret."""
 
-    def __init__(self, settings: "Likeness", shape: Shape, secret: bytes | None) -> None:
+    def __init__(
+        self, settings: "Likeness", shape: Shape, secret: bytes | None, weights: Weights | None = None
+    ) -> None:
         if settings.method not in _FAMILIES:
             raise InputError(f"{settings.method} has no signatures: use --method minhash or superminhash.")
         if secret is not None:
@@ -97,16 +113,20 @@ class Signer:
         derived = _derive(secret) if secret else bytes(64)
         self._shingle_key, self._slot_key = np.frombuffer(derived[:32], "<u8").reshape(2, 2).copy()
         all_slots = settings.model_copy(update={"bands": SLOTS, "rows_per_band": 1})
-        self._family = _FAMILIES[settings.method](all_slots, shape)
-        rule = self._family.shingler
+        family = _FAMILIES[settings.method](all_slots, shape)
+        self._family = family.with_weights(weights) if weights else family
+        rule, is_tags = family.shingler, shape is Shape.TAGS
         self.scheme = Scheme(
             rule.ngram,
             settings.method,
             rule.shape.value,
             rule.unit,
             rule.numbers_must_match,
+            "none" if is_tags else rule.punctuation,
+            "joined" if is_tags else rule.record_rule or "joined",
+            weights is not None,
             settings.seed,
-            derived[-12:],
+            hashlib.sha256(derived[-12:] + weights.digest).digest()[:12] if weights else derived[-12:],
         )
 
     def sign(self, values: pa.Array) -> pa.Array:
@@ -118,14 +138,17 @@ class Signer:
         """The signature of the text that the pieces make up, without holding it all."""
         scope, present = np.zeros(1, np.uint64), np.zeros(1, bool)
         slots = np.full((1, SLOTS), EMPTY_SLOT, np.uint32)
-        for words in self._family.shingler.in_pieces(pieces, scope):
+        for words in shingles_in_pieces(self._family.shingler, pieces, scope):
             slots, present[0] = np.minimum(slots, self._slots(words)), True
         return self._seal(slots, scope, present)[0].as_py()
 
     def _slots(self, words: Ragged) -> np.ndarray:
         """The key goes in before MinHash, whose own hashes are cheap and can be inverted."""
-        hash_words(self._shingle_key, words.values)
-        return self._family.slots(words)
+        slots = [np.empty((0, SLOTS), np.uint32)]
+        for items in self._family.items(words):
+            hash_words(self._shingle_key, items.values[items.offsets[0] : items.offsets[-1]])
+            slots.append(self._family.slots(items))
+        return np.concatenate(slots)
 
     def _seal(self, slots: np.ndarray, scope: np.ndarray, present: np.ndarray) -> pa.Array:
         """A bare minimum would tell the size of the set, and which slots came from one shingle."""

@@ -1,6 +1,6 @@
 """From text, records or tags to sets of 64-bit hashes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,22 +8,19 @@ import numpy as np
 import pyarrow as pa
 
 from neardup.errors import InputError
-from neardup.kernels import tokens
+from neardup.kernels import records, tokens
+from neardup.kernels.joined_records import FEWEST_SHINGLES, balance
 from neardup.kernels.memory import padded
-from neardup.kernels.ragged import Ragged, from_arrow, from_matrix
-from neardup.kernels.records import balance
+from neardup.kernels.punctuation import glued, hash_numbers, marks_in
+from neardup.kernels.ragged import Ragged, from_arrow
 from neardup.kernels.shingles import distinct_shingles
-from neardup.kernels.unicode import hash_numbers, normalise
-from neardup.kernels.unicode_tables import unicode_tables
+from neardup.kernels.unicode import normalise, without_accents
 from neardup.methods import SEPARATOR, Shape
 from neardup.methods.base import Features
+from neardup.methods.weights import Weights
 
 if TYPE_CHECKING:
     from neardup.settings.likeness import Likeness
-
-# Among fewer runs of characters than this, "Tim, NY" would pass for "Kim, NY".
-FEWEST_RECORD_SHINGLES = 10
-PIECE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -34,6 +31,12 @@ class Shingler:
     unit: str = "word"
     ngram: int = 5
     numbers_must_match: bool = False
+    punctuation: str = "numbers"
+    # --record-rule under a preset, else None.
+    record_rule: str | None = None
+    # For product names, in which "KX-TG10" is "KXTG10" and words come in any order.
+    loose_words: bool = False
+    weights: Weights | None = None
 
     @classmethod
     def of(cls, settings: "Likeness", shape: Shape) -> "Shingler":
@@ -44,74 +47,112 @@ class Shingler:
             )
         if shape is Shape.TAGS and settings.numbers_must_match:
             raise InputError("--numbers-must-match reads numbers in order, and tags have none: leave it out.")
-        shape = Shape.TEXT if shape is Shape.BITS else shape
-        return cls(shape, settings.unit, settings.ngram, settings.numbers_must_match)
+        return cls(
+            Shape.TEXT if shape is Shape.BITS else shape,
+            settings.unit,
+            settings.ngram,
+            settings.numbers_must_match,
+            settings.punctuation,
+            settings.record_rule if settings.preset or shape is Shape.FIELDS else None,
+            settings.preset == "products",
+        )
 
-    def features(self, values: pa.Array) -> Features:
-        """Each row's distinct shingles, in order of first occurrence."""
+    def features(self, values: pa.Array, tie: bool = True) -> Features:
+        """Each row's distinct shingles, in order of first occurrence. Weights are fitted to those without `tie`."""
         raw = from_arrow(values)
         scope = np.zeros(raw.rows, np.uint64)
         if self.shape is Shape.TAGS:
-            return Features(_tag_sets(raw), scope)
-        if self.shape is Shape.FIELDS:
-            return Features(self._record_sets(raw, scope), scope)
-        return Features(distinct_shingles(self.units(raw, scope), self.ngram), scope)
+            words = self._weighed(_tag_sets(raw))
+        elif self.shape is Shape.FIELDS and self.record_rule == "joined":
+            words = self._joined_record_sets(raw, scope)
+        elif self.shape is Shape.FIELDS or self.loose_words:
+            words = self._record_sets(raw, scope, tie)
+        else:
+            words = self.shingles(self.units(raw, scope))
+        return Features(words, scope)
 
     def windows(self, values: pa.Array, widths: Iterable[int]) -> list[Ragged]:
         """The shingles of plain text at several widths, for one reading of it."""
         raw = from_arrow(values)
         units = self.units(raw, np.zeros(raw.rows, np.uint64))
         # Shingling overwrites its units.
-        return [distinct_shingles(Ragged(units.values.copy(), units.offsets), width) for width in widths]
+        return [self.shingles(Ragged(units.values.copy(), units.offsets), width) for width in widths]
+
+    def shingles(self, units: Ragged, width: int | None = None) -> Ragged:
+        return self._weighed(distinct_shingles(units, width or self.ngram))
 
     def units(self, raw: Ragged, scope: np.ndarray) -> Ragged:
         """A number for each word, character or byte. Numbers that must match are folded into `scope`."""
-        text = normalise(raw)
+        text = self._normalised(raw)
+        self._hash_numbers(text, scope)
+        return self._units_of(self._tokens(text))
+
+    def tokens_in(self, raw: Ragged) -> tokens.Tokens:
+        return self._tokens(self._normalised(raw))
+
+    def _normalised(self, raw: Ragged) -> Ragged:
+        text = normalise(raw, keep_punctuation=self.punctuation == "all")
+        return without_accents(text) if self.record_rule == "tied" else text
+
+    def _hash_numbers(self, text: Ragged, scope: np.ndarray) -> None:
         if self.numbers_must_match:
-            hash_numbers(*text, unicode_tables().traits, scope)
+            hash_numbers(text, self.punctuation != "none", scope)
+
+    def _tokens(self, text: Ragged) -> tokens.Tokens:
+        if self.loose_words and self.punctuation == "none":
+            text = glued(text)
+        return tokens.find_tokens(text, marks_in(text, self.punctuation))
+
+    def _units_of(self, found: tokens.Tokens) -> Ragged:
         if self.unit == "word":
-            return tokens.word_hashes(text)
-        text = tokens.joined_tokens(text)
+            return tokens.word_hashes(found)
+        text = tokens.joined_tokens(found)
         return tokens.characters(text) if self.unit == "char" else text
 
-    def in_pieces(self, pieces: Iterable[bytes], scope: np.ndarray) -> Iterator[Ragged]:
-        """Sets whose union is the shingles of one text, which may be cut anywhere. `scope` is as in `units`."""
-        between = np.array([] if self.unit == "word" else [tokens.SPACE], np.uint8)
-        carried, reached_a_window = np.empty(0, np.uint8), False
-        for text in _cut_at_spaces(pieces):
-            units = self.units(from_arrow(pa.array([text], pa.large_binary())), scope).values
-            if not len(units):
-                continue
-            if reached_a_window or len(carried):
-                units = np.concatenate([carried, between, units])
-            carried = units[max(0, len(units) - self.ngram + 1) :].copy()
-            if len(units) >= self.ngram:
-                reached_a_window = True
-                yield distinct_shingles(from_matrix(units[None]), self.ngram)
-        if len(carried) and not reached_a_window:
-            yield distinct_shingles(from_matrix(carried[None]), self.ngram)
+    def _weighed(self, shingles: Ragged) -> Ragged:
+        return self.weights.weigh(shingles) if self.weights else shingles
 
-    def _record_sets(self, raw: Ragged, scope: np.ndarray) -> Ragged:
+    def _record_sets(self, raw: Ragged, scope: np.ndarray, tie: bool) -> Ragged:
+        fields, field_offsets = _fields(raw)
+        text = self._normalised(fields)
+        self._hash_numbers(Ragged(text.values, text.offsets[field_offsets]), scope)
+        found = self._tokens(text)
+        units = self._units_of(found)
+        lengths = (units if self.unit == "char" else tokens.characters(tokens.joined_tokens(found))).sizes
+        if self.unit != "word":
+            units = records.spaced(units)
+        shingles = self._shingles_by_word(units) if self.loose_words and self.unit != "word" else self.shingles(units)
+        tied, left_out = np.zeros(fields.rows), np.zeros(raw.rows, bool)
+        # A product's name alone does decide, and one shop gives a description where the other has none.
+        if tie and not self.loose_words:
+            tied = records.tied_shares(lengths, field_offsets)
+            left_out = records.lone_short_fields(lengths, field_offsets)
+        return records.record_sets(shingles, field_offsets, tied, left_out)
+
+    def _shingles_by_word(self, units: Ragged) -> Ragged:
+        """No window spans two words. A row's shingles may repeat."""
+        is_letter = units.values != tokens.SPACE
+        letters_before = np.append(0, np.cumsum(is_letter))
+        ends = np.flatnonzero(is_letter[:-1] & ~is_letter[1:]) + 1
+        words = Ragged(units.values[is_letter], np.append(0, letters_before[ends]))
+        shingles = self.shingles(records.spaced(words))
+        return Ragged(shingles.values, shingles.offsets[np.searchsorted(ends, units.offsets)])
+
+    def _joined_record_sets(self, raw: Ragged, scope: np.ndarray) -> Ragged:
         """A record is the text of its fields in order, so an empty field leaves no trace."""
-        fields, field_offsets = tokens.split(raw, SEPARATOR[0])
-        spaced = np.where(raw.values == SEPARATOR[0], np.uint8(tokens.SPACE), raw.values)
-        shingles = distinct_shingles(self.units(Ragged(spaced, raw.offsets), scope), self.ngram)
-        fields = Ragged(spaced, fields.offsets)
-        spaces_around, fewest = (0, 0) if self.unit == "word" else (2, FEWEST_RECORD_SHINGLES)
-        windows = self.units(fields, np.zeros(fields.rows, np.uint64)).sizes + spaces_around - self.ngram + 1
-        return balance(shingles, tokens.joined_tokens(normalise(fields)), field_offsets, windows, fewest)
+        fields, field_offsets = _fields(raw)
+        shingles = distinct_shingles(self.units(Ragged(fields.values, raw.offsets), scope), self.ngram)
+        found = self.tokens_in(fields)
+        spaces_around, fewest = (0, 0) if self.unit == "word" else (2, FEWEST_SHINGLES)
+        windows = self._units_of(found).sizes + spaces_around - self.ngram + 1
+        return balance(shingles, tokens.joined_tokens(found), field_offsets, windows, fewest)
 
 
-def _cut_at_spaces(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """No token, and no step of normalisation, reaches across a space or a line break."""
-    held = bytearray()
-    for piece in pieces:
-        held += piece
-        cut = max(piece.rfind(b" "), piece.rfind(b"\n"))
-        if cut >= 0 and len(held) >= PIECE_BYTES:
-            yield bytes(held[: len(held) - len(piece) + cut])
-            held = bytearray(piece[cut:])
-    yield bytes(held)
+def _fields(raw: Ragged) -> tuple[Ragged, np.ndarray]:
+    """A row for each field, which ends in a space where its separator stood, and the offsets of each record's."""
+    fields, field_offsets = tokens.split(raw, SEPARATOR[0])
+    spaced = np.where(raw.values == SEPARATOR[0], np.uint8(tokens.SPACE), raw.values)
+    return Ragged(spaced, fields.offsets), field_offsets
 
 
 def _tag_sets(raw: Ragged) -> Ragged:

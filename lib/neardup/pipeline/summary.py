@@ -42,10 +42,10 @@ def describe_run(likeness: Likeness, shape: Shape, method: Method, figures: dict
     }
 
 
-def guard_drops(guard: Guard, dropped: int, rows: int) -> None:
-    if guard.max_drop_fraction is not None and dropped and dropped / max(rows, 1) > guard.max_drop_fraction:
+def guard_drops(guard: Guard, dropped: int, total: int, unit: str = "rows") -> None:
+    if guard.max_drop_fraction is not None and dropped and dropped / max(total, 1) > guard.max_drop_fraction:
         raise InputError(
-            f"{dropped:,} of {rows:,} rows ({dropped / max(rows, 1):.1%}) would be dropped, more than "
+            f"{dropped:,} of {total:,} {unit} ({dropped / max(total, 1):.1%}) would be dropped, more than "
             f"--max-drop-fraction {guard.max_drop_fraction:g}, so nothing was written. "
-            "Check the column and the threshold, or raise the limit."
+            "Check the column and the other options, or raise the limit."
         )

@@ -1,16 +1,19 @@
 """What makes two rows alike."""
 
+import os
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from neardup.methods import METHODS, Declaration
 from neardup.settings.base import Names, Options
 
 DISTANCE_METHODS = tuple(name for name, declared in METHODS.items() if declared.score == "distance")
 TEXT_METHODS = tuple(name for name, declared in METHODS.items() if declared.compares_text)
-RECORDS_PRESET = {"unit": "char", "ngram": 3, "threshold": 0.6}
+Punctuation = Literal["none", "numbers", "all"]
+PRESET_SHINGLES = {"unit": "char", "ngram": 3}
+RECORDS_THRESHOLD, UNWEIGHTED_RECORDS_THRESHOLD, PRODUCTS_THRESHOLD = 0.5, 0.6, 0.35
 MAX_HASHES = 8192
 # What stores, results and saved indexes meant before they named these options.
 FIRST_RULES = {"punctuation": "none", "weights": "none", "record_rule": "joined"}
@@ -18,11 +21,19 @@ FIRST_RULES = {"punctuation": "none", "weights": "none", "record_rule": "joined"
 
 def completed(stored: Mapping[str, Any]) -> dict[str, Any]:
     """Settings that were read back, with the options that they are too old to name."""
-    return {name: value for name, value in FIRST_RULES.items() if name in Likeness.model_fields} | dict(stored)
+    return FIRST_RULES | dict(stored)
+
+
+def _path_as_text(given: Any) -> Any:
+    return os.fspath(given) if isinstance(given, os.PathLike) else given
 
 
 class Likeness(Options):
     """What makes two rows alike."""
+
+    # Whether the job sees all its rows at once, and so can fit weights to them.
+    fits_weights: ClassVar[bool] = True
+    takes_products: ClassVar[bool] = False
 
     column: Names = Field(("text",), min_length=1)
     """What to compare. A nested path such as doc.text works. Repeat it to compare records."""
@@ -31,7 +42,7 @@ class Likeness(Options):
     method: Literal[tuple(METHODS)] = "minhash"  # type: ignore[valid-type]
     """The kind of likeness."""
     threshold: float = Field(0.8, gt=0, le=1)
-    """The least similarity, inclusive. For cosine the default is 0.95."""
+    """The least similarity, inclusive. For cosine the default is 0.95, and a --preset has its own."""
     max_distance: float | None = Field(None, ge=0)
     """The greatest distance, inclusive. 3 for simhash; required for hamming and euclidean."""
     recall: float = Field(0.99, gt=0, lt=1)
@@ -46,10 +57,16 @@ class Likeness(Options):
     """What a shingle is made of."""
     ngram: int = Field(5, ge=1, le=256)
     """Units in a shingle."""
-    preset: Literal["records"] | None = None
-    """Unit, n-gram and threshold suited to names, addresses and titles. On with several --column."""
+    punctuation: Punctuation = "numbers"
+    """Which punctuation is a token: that which belongs to a number, all (for source code) or none (as for records)."""
+    preset: Literal["records", "products"] | None = None
+    """Defaults for names, addresses and titles, which several --column turn on; or, in match, for product names."""
+    weights: Annotated[str, BeforeValidator(_path_as_text)] = Field("none", min_length=1)
+    """idf (rare shingles count more; the default for records), none, or a result or store to take them from."""
+    record_rule: Literal["tied", "joined"] = "tied"
+    """With tied, no one field decides and Latin accents do not count. Signatures of format 1 were made with joined."""
     numbers_must_match: bool = False
-    """Two texts match only if they hold the same numbers in the same order."""
+    """Two texts match only if they hold the same numbers, with their signs and operators, in the same order."""
 
     @property
     def declared(self) -> Declaration:
@@ -58,28 +75,55 @@ class Likeness(Options):
     @staticmethod
     def from_stored(settings: Mapping[str, Any]) -> "Likeness":
         """From the settings of a store, a result or a saved index, of any release. Other options are passed over."""
-        return Likeness.of(
-            **{name: value for name, value in completed(settings).items() if name in Likeness.model_fields}
-        )
+        known = {name: value for name, value in completed(settings).items() if name in Likeness.model_fields}
+        return _Stored.of(**known)
 
     @model_validator(mode="before")
     @classmethod
     def _fill_dependent_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
         columns = given.get("column")
-        defaults: dict[str, Any] = {}
-        if given.get("preset") or (isinstance(columns, (list, tuple)) and len(columns) > 1):
-            defaults = {"preset": "records", **RECORDS_PRESET}
+        is_record = isinstance(columns, (list, tuple)) and len(columns) > 1
+        defaults = cls._preset_defaults(given) if given.get("preset") or is_record else {}
         declared = METHODS.get(str(given.get("method")))
         if declared and declared.score == "distance":
             defaults["max_distance"] = declared.default_limit
             # Settings read back from JSON name every option, so the plain default is no sign of a mistake.
-            if given.get("threshold", 0.8) not in (0.8, defaults.get("threshold")):
+            if given.get("threshold", 0.8) not in (
+                0.8,
+                UNWEIGHTED_RECORDS_THRESHOLD if defaults.get("preset") else 0.8,
+            ):
                 raise ValueError(f"{given['method']} measures a distance: give --max-distance, not --threshold.")
         elif declared:
             defaults.setdefault("threshold", declared.default_limit)
         # A default that is filled in here counts as given, so fill in only what differs from the field's own.
         defaults = {name: value for name, value in defaults.items() if value != cls.model_fields[name].default}
         return defaults | given
+
+    @classmethod
+    def _preset_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        punctuation = "numbers" if given.get("numbers_must_match") else "none"
+        shared = {**PRESET_SHINGLES, "punctuation": punctuation}
+        if given.get("preset") == "products":
+            return shared | {"weights": "idf", "threshold": PRODUCTS_THRESHOLD}
+        declared = METHODS.get(str(given.get("method") or "minhash"))
+        can_weigh = cls.fits_weights and declared and declared.measures_jaccard
+        can_weigh = can_weigh and given.get("record_rule") != "joined"
+        can_weigh = False  # STAGED
+        weights = given.get("weights", "idf" if can_weigh else "none")
+        threshold = UNWEIGHTED_RECORDS_THRESHOLD if weights == "none" else RECORDS_THRESHOLD
+        return shared | {"preset": "records", "weights": weights, "threshold": threshold}
+
+    @model_validator(mode="after")
+    def _check_weights(self) -> "Likeness":
+        if self.preset == "products" and not self.takes_products:
+            raise ValueError("--preset products links two catalogues: use it with match, or give --preset records.")
+        if self.preset == "products" and self.weights == "none":
+            raise ValueError("--preset products measures by weights: leave out --weights none.")
+        if self.weights == "idf" and not self.fits_weights:
+            raise ValueError("weights cannot be fitted here: give --weights the path of a result or a store, or none.")
+        if self.weights != "none" and not (self.declared.measures_jaccard and self.record_rule == "tied"):
+            raise ValueError("--weights needs a --method that measures Jaccard similarity, and --record-rule tied.")
+        return self
 
     @model_validator(mode="after")
     def _check_likeness(self) -> "Likeness":
@@ -94,3 +138,13 @@ class Likeness(Options):
         if (self.bands or 1) * (self.rows_per_band or 1) > MAX_HASHES:
             raise ValueError(f"--bands times --rows-per-band is over {MAX_HASHES}: use fewer.")
         return self
+
+
+class _Stored(Likeness):
+    takes_products = True
+
+
+class LoneLikeness(Likeness):
+    """For values that come one at a time, or whose signatures must be comparable with another party's."""
+
+    fits_weights = False

@@ -1,33 +1,53 @@
 """The options of `match`."""
 
+from typing import Any
+
 from pydantic import Field, model_validator
 
-from neardup.settings.base import Names
-from neardup.settings.likeness import Likeness
-from neardup.settings.rows import Format, Guard, Job, Publishing, Rows
+from neardup.settings.likeness import RECORDS_THRESHOLD, Likeness
+from neardup.settings.rows import Guard, Job, Publishing, ReadingReference, Referring, Rows
 from neardup.settings.running import Resources
 from neardup.settings.stores import Inheriting
 
+# Rows compete for their partners, which weeds out most false pairs, so true ones may be sought further down.
+ONE_TO_ONE_THRESHOLD = 0.4
 
-class MatchOptions(Inheriting, Resources, Guard, Likeness, Rows):
+
+class MatchOptions(Inheriting, Resources, Guard, Referring, Likeness, Rows):
     """The options of `neardup.match`."""
 
-    reference_column: Names = ()
-    """What to compare in the reference, if not the input's --column."""
-    reference_id_column: str | None = None
-    """The reference's id column, if not the input's --id-column."""
+    takes_products = True
+
     top: int = Field(1, ge=1, le=10_000)
     """Up to this many matches a row, best first."""
+    one_to_one: bool = False
+    """Take pairs best first, and use no row of either side twice. On with --preset products."""
     containment: bool = False
     """Measure the share of the reference row's shingles that the input row holds."""
+
+    @classmethod
+    def _preset_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("preset") == "products":
+            return super()._preset_defaults(given) | {"one_to_one": True}
+        if given.get("containment"):
+            return super()._preset_defaults({"weights": "none"} | given)
+        defaults = super()._preset_defaults(given)
+        if given.get("one_to_one") and defaults["threshold"] == RECORDS_THRESHOLD:
+            defaults["threshold"] = ONE_TO_ONE_THRESHOLD
+        return defaults
 
     @model_validator(mode="after")
     def _check_match(self) -> "MatchOptions":
         if self.containment and (not self.declared.measures_jaccard or self.numbers_must_match):
             raise ValueError("--containment compares sets of shingles: leave out --method and --numbers-must-match.")
+        if self.containment and (self.one_to_one or self.preset == "products"):
+            raise ValueError(
+                "--containment lets many rows hold one item: leave out --one-to-one and --preset products."
+            )
+        if self.one_to_one and self.top > 1:
+            raise ValueError("one to one, a row has one match at most: leave out --top, or give --no-one-to-one.")
         return self
 
 
-class MatchJob(Job, Publishing, MatchOptions):
-    reference_format: Format | None = None
-    """The reference's format, where its extension does not tell."""
+class MatchJob(Job, Publishing, ReadingReference, MatchOptions):
+    pass

@@ -1,0 +1,67 @@
+"""Shingles that carry a whole-number weight in one byte of their hash."""
+
+import numpy as np
+
+from neardup.kernels.bits import mix, table_size
+from neardup.kernels.jit import inlined, kernel
+from neardup.kernels.memory import U
+from neardup.kernels.ragged import Ragged
+
+# Hash tables take a word's low bits, and the prefix filter replaces its top 16.
+WEIGHT_SHIFT = U(40)
+MOST_WEIGHT = 255
+WEIGHT_BITS = U(MOST_WEIGHT) << WEIGHT_SHIFT
+HASH_BITS = ~WEIGHT_BITS
+
+
+@inlined
+def weight_of(word: np.uint64) -> int:
+    return np.int64(word >> WEIGHT_SHIFT & U(MOST_WEIGHT))
+
+
+@inlined
+def total_weight(words: np.ndarray) -> int:
+    total = 0
+    for word in words:
+        total += weight_of(word)
+    return total
+
+
+@kernel
+def weight_table(known: np.ndarray) -> np.ndarray:
+    """Open addressing. No weight is 0, so neither is a word."""
+    table = np.zeros(table_size(2 * len(known)), U)
+    mask = U(len(table) - 1)
+    for word in known:
+        slot = word & mask
+        while table[slot]:
+            slot = (slot + U(1)) & mask
+        table[slot] = word
+    return table
+
+
+@kernel
+def weigh(shingles: np.ndarray, table: np.ndarray, rare: int) -> None:
+    """In place. A shingle that the table lacks weighs `rare`."""
+    mask = U(len(table) - 1)
+    for position in range(len(shingles)):
+        shingle = shingles[position] & HASH_BITS
+        slot = shingle & mask
+        while table[slot] and table[slot] & HASH_BITS != shingle:
+            slot = (slot + U(1)) & mask
+        shingles[position] = table[slot] if table[slot] else shingle | U(rare) << WEIGHT_SHIFT
+
+
+@kernel
+def unit_items(words: Ragged) -> Ragged:
+    """An item for each unit of a word's weight, so that plain Jaccard similarity on them is the weighted one."""
+    items = np.empty(total_weight(words.values[words.offsets[0] : words.offsets[-1]]), U)
+    offsets, end = np.zeros(len(words.offsets), np.int64), U(0)
+    for row in range(len(offsets) - 1):
+        for position in range(words.offsets[row], words.offsets[row + 1]):
+            word = words.values[position]
+            for unit in range(weight_of(word)):
+                items[end] = mix(word + U(unit))
+                end += U(1)
+        offsets[row + 1] = end
+    return Ragged(items, offsets)
