@@ -1,8 +1,10 @@
-"""The OUTPUT folder. A result is staged in full inside it, then moved into place, `summary.json` last."""
+"""The OUTPUT folder. A result is staged in full inside it, then moved into place, `summary.json` last.
+
+Where moving is copying, and there is no earlier result to spare, the tables are written in place.
+"""
 
 import hashlib
 import json
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -10,13 +12,15 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from neardup.errors import InputError
-from neardup.io.filesystem import FileSystem, filesystem_for
+from neardup.io.claim import Claim
+from neardup.io.filesystem import FileSystem, filesystem_for, split_uri
 from neardup.io.workspace import write_parquet
 
 SUMMARY = "summary.json"
 REPORT_FILES = ("report.html", "review.csv")
 WORK = "_neardup"
 TOOL = "neardup"
+OBJECT_STORES = ("s3", "s3a", "s3n", "gs", "wasb", "wasbs")
 
 
 def require_apart(folder: str, role: str, sources: Sequence[str]) -> None:
@@ -44,13 +48,17 @@ class Output:
         self.folder = self.files.qualify(path)
         self.work = f"{self.folder}/{WORK}"
         self.tables = list(tables)
-        self._run = uuid.uuid4().hex[:12]
+        self._claim = Claim(self.files, f"{self.work}/owner")
         self._sources = sources
         require_apart(self.folder, "OUTPUT", sources)
         self._existed = self.files.exists(self.folder)
         if self._existed and not self.files.is_folder(self.folder):
             raise InputError(f"OUTPUT {self.folder} is a file. Name a new folder.")
+        self._survey()
+
+    def _survey(self) -> None:
         self.earlier = read_summary(self.files, self.folder)
+        self._is_in_place = split_uri(self.folder)[0] in OBJECT_STORES and not self.earlier
         present = set(self.files.children(self.folder))
         # A publication that was cut short left a list of what in this folder is ours.
         self._interrupted = self.files.exists(f"{self.work}/ours.json")
@@ -58,7 +66,7 @@ class Output:
         if self.earlier:
             self._ours |= {*self.earlier["tables"], *REPORT_FILES, SUMMARY}
         foreign = present - self._ours - {WORK}
-        if foreign and (not self._ours or foreign & {*tables, SUMMARY}):
+        if foreign and (not self._ours or foreign & {*self.tables, SUMMARY}):
             raise InputError(
                 f"OUTPUT {self.folder} holds files that are not a neardup result ({', '.join(sorted(foreign)[:3])}), "
                 "and not even --overwrite replaces those. Name a new or empty folder."
@@ -78,29 +86,49 @@ class Output:
 
     @contextmanager
     def claimed(self, overwrite: bool) -> Iterator[None]:
-        """The latest run to claim a folder is the only one that may publish in it."""
+        """Have the folder to ourselves. After a crash, what was finished in it stays for the rerun."""
+        self._require_free(overwrite)
+        self.files.make_private_folder(self.work)
+        try:
+            with self._claim.renewed():
+                if not self._claim.take():
+                    raise self._contested()
+                self._survey()  # another run may have come and gone
+                self._require_free(overwrite)
+                self.files.delete(f"{self.work}/staged")
+                if self._is_in_place:
+                    self._clear()
+                yield
+        except InputError:
+            if self.is_ours():  # A rerun would need other input or settings, so nothing here could be reused.
+                self._abandon()
+            raise
+        if self.is_ours():
+            self.clean_up()
+
+    def is_ours(self) -> bool:
+        return self._claim.is_held()
+
+    def _require_free(self, overwrite: bool) -> None:
         if self.earlier and not overwrite:
             raise InputError(f"OUTPUT {self.folder} already holds a result. Add --overwrite, or name another folder.")
-        self.files.make_folder(self.work)
-        self.files.write_bytes(f"{self.work}/owner", self._run.encode())
-        self.files.delete(f"{self.work}/staged")
-        try:
-            yield
-        except InputError:
-            # A rerun would need other input or settings, so nothing here could be reused.
-            if not self._interrupted and self._is_owner():
-                self.files.delete(self.work if self._existed else self.folder)
-            raise
 
-    def _is_owner(self) -> bool:
-        owner = f"{self.work}/owner"
-        return self.files.exists(owner) and self.files.read_bytes(owner) == self._run.encode()
+    def _contested(self) -> InputError:
+        return InputError(f"another run is writing to {self.folder}. Wait for it, or give each run its own OUTPUT.")
+
+    def _abandon(self) -> None:
+        if not read_summary(self.files, self.folder):
+            for name in self._ours:
+                self.files.delete(f"{self.folder}/{name}")
+        self.clean_up()
+        if not self._existed and not self.files.children(self.folder):
+            self.files.delete(self.folder)
 
     def stage(self, table: str, frame: DataFrame, expected: int | None, partition_by: Sequence[str] = ()) -> int:
         """Returns the number of rows written."""
         # Ids hardly repeat, and trying to build dictionaries of them is most of the cost of writing.
         options = {} if table == "kept" else {"parquet.enable.dictionary": "false"}
-        written = write_parquet(frame, self._staged(table), options, {}, partition_by)["lines"]
+        written = write_parquet(frame, self.folder_for(table), options, {}, partition_by)["lines"]
         if expected is not None and written != expected:
             raise InputError(
                 f"{table}/ came to {written:,} rows where {expected:,} were expected, so nothing was published. "
@@ -108,22 +136,41 @@ class Output:
             )
         return written
 
-    def _staged(self, table: str) -> str:
-        return f"{self.work}/staged/{self._run}/{table}"
+    def stage_file(self, name: str, content: bytes) -> None:
+        """A file that is published with the tables."""
+        if name not in self._ours and self.files.exists(f"{self.folder}/{name}"):
+            raise InputError(f"OUTPUT {self.folder} holds a {name} that is not neardup's. Move it away.")
+        self.tables.append(name)
+        if self._is_in_place:
+            self._note_ours()
+        self.files.write_bytes(self.folder_for(name), content)
+
+    def folder_for(self, table: str) -> str:
+        """Where to write one of `tables`."""
+        if not self.is_ours():
+            raise self._contested()
+        return f"{self.folder}/{table}" if self._is_in_place else f"{self.work}/staged/{self._claim.run}/{table}"
 
     def publish(self, summary: dict[str, Any]) -> dict[str, Any]:
-        if not self._is_owner():
-            raise InputError(f"another run has started to write to {self.folder}. Give each run its own OUTPUT.")
+        if not self.is_ours():
+            raise self._contested()
         summary = {"tool": TOOL, **summary, "tables": self.tables}
-        self._ours |= {*self.tables, SUMMARY}
-        self.files.write_bytes(f"{self.work}/ours.json", json.dumps(sorted(self._ours)).encode())
-        self._interrupted = True
-        for name in (SUMMARY, *sorted(self._ours - {SUMMARY})):
-            self.files.delete(f"{self.folder}/{name}")
-        for table in self.tables:
-            self.files.move(self._staged(table), f"{self.folder}/{table}")
+        if not self._is_in_place:
+            self._clear()
+            for table in self.tables:
+                self.files.move(self.folder_for(table), f"{self.folder}/{table}")
         self.files.write_bytes(f"{self.folder}/{SUMMARY}", (json.dumps(summary, indent=2) + "\n").encode())
         return summary
+
+    def _note_ours(self) -> None:
+        self._ours |= {*self.tables, SUMMARY}
+        self.files.write_bytes(f"{self.work}/ours.json", json.dumps(sorted(self._ours)).encode())
+
+    def _clear(self) -> None:
+        """Remove all that is ours in the folder, the summary first."""
+        self._note_ours()
+        for name in (SUMMARY, *sorted(self._ours - {SUMMARY})):
+            self.files.delete(f"{self.folder}/{name}")
 
     def clean_up(self) -> None:
         self.files.delete(self.work)

@@ -1,0 +1,51 @@
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+
+from neardup.io import claim
+from neardup.io.claim import Claim
+from neardup.io.filesystem import filesystem_for
+
+HOLD = """
+import sys
+from neardup.io.claim import Claim
+from neardup.io.filesystem import filesystem_for
+print(Claim(filesystem_for(None, sys.argv[1]), sys.argv[1]).take(), flush=True)
+input()
+"""
+
+
+@pytest.fixture
+def new_claim(tmp_path):
+    return lambda: Claim(filesystem_for(None, str(tmp_path)), f"{tmp_path}/owner")
+
+
+def test_a_claim_lasts_as_long_as_its_process(new_claim, tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLD, tmp_path / "owner"], **pipes) as holder:
+        assert holder.stdout.readline().strip() == b"True"
+        assert not new_claim().take()
+        holder.kill()
+    assert new_claim().take()
+
+
+def test_a_claim_from_another_machine_lasts_while_it_is_renewed(new_claim, tmp_path, monkeypatch):
+    owner = tmp_path / "owner"
+
+    def renew(_seconds=None):
+        owner.write_text(json.dumps({"run": "theirs", "machine": "elsewhere", "renewed": time.time()}))
+
+    renew()
+    with monkeypatch.context() as patch:
+        patch.setattr(claim.time, "sleep", renew)
+        assert not new_claim().take()
+    monkeypatch.setattr(claim, "RENEWAL_SECONDS", 0.02)
+    with (ours := new_claim()).renewed():
+        assert ours.take() and ours.is_held()
+        first, deadline = owner.read_text(), time.time() + 300
+        while owner.read_text() == first:
+            assert time.time() < deadline
+            time.sleep(0.01)
