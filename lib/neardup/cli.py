@@ -1,8 +1,11 @@
 """The command line. Flags and their help are generated from the models in `settings`."""
 
 import gc
+import re
 import sys
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
@@ -11,10 +14,11 @@ import click
 import tomli
 from pydantic.fields import FieldInfo
 
-from neardup.errors import InputError
+from neardup.errors import Failure, InputError, explaining_full_disk
 from neardup.methods import build_method
-from neardup.session import spark_for
-from neardup.settings.base import flag
+from neardup.session import drivers_file, spark_for
+from neardup.session.ending import drop_unwritten_output, silence_pyspark, stopping_on_signals
+from neardup.settings.base import Options, flag, hide
 from neardup.settings.dedup import DedupJob, PlanJob
 from neardup.settings.match import MatchJob
 from neardup.settings.report import ExplainJob, ReportJob
@@ -53,6 +57,7 @@ COMMANDS = {
 }
 IDS = ("ID", "OTHER_ID")
 OPTIONS_THAT_NAME_INPUT = ("input", "reference", "labels", "against")
+SECRET_KEYS = re.compile("secret|pass|pwd|token|key|credential|auth|sas|ur[li]", re.IGNORECASE)
 BAND_OPTIONS = {"threshold", "recall", "max_distance", "bands", "rows_per_band"}
 
 
@@ -80,6 +85,22 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise InputError(f"--config {path} cannot be read as TOML: {error}.") from None
 
 
+@contextmanager
+def _without_secrets(options: Options) -> Iterator[None]:
+    """Spark and its connectors quote their settings in errors."""
+    unrecorded = options.unrecorded()
+    try:
+        yield
+    except (InputError, Failure) as error:
+        error.args = (hide((value for key, value in unrecorded.items() if SECRET_KEYS.search(key)), str(error)),)
+        raise
+    except Exception:
+        told = traceback.format_exc()
+        if (hidden := hide(unrecorded.values(), told)) != told:
+            raise Failure(hidden) from None
+        raise
+
+
 def _click_command(name: str, command: Command) -> click.Command:
     arguments = [click.Argument([word.strip("[]")], required="[" not in word) for word in command.arguments.split()]
 
@@ -89,12 +110,20 @@ def _click_command(name: str, command: Command) -> click.Command:
         if "" in paths.values():
             raise InputError(f"a path is empty. Give {command.arguments}.")
         given = {option: value for option, value in flags.items() if value not in (None, ())}
-        options = command.options.of(**(_read_config(config) if config else {}) | given)
+        given = (_read_config(Path(drivers_file(str(config)))) if config else {}) | given
+        if isinstance(given.get("salt_file"), str):
+            given["salt_file"] = drivers_file(given["salt_file"])
+        options = command.options.of(**given)
         if isinstance(options, DedupJob) and options.model_fields_set & BAND_OPTIONS:
             build_method(options)  # refuses, before Spark starts, what no bands can meet
         module = f"neardup.commands.{name}"
         paths |= {name: path for name in OPTIONS_THAT_NAME_INPUT if (path := getattr(options, name, None))}
-        with spark_for(options, paths, lambda: import_module(module), command.needs_spark) as spark:
+        with (
+            _without_secrets(options),
+            spark_for(options, paths, lambda: import_module(module), command.needs_spark) as spark,
+            explaining_full_disk(),
+            suppress(BrokenPipeError),  # all is done, and the reader has seen enough of the closing words
+        ):
             import_module(module).run(spark, options, *values.values())
 
     config = click.Option(["--config"], type=Path, metavar="FILE", help="A TOML file of options. Flags override it.")
@@ -113,18 +142,31 @@ def run(arguments: Sequence[str] | None = None) -> int:
     )
     try:
         click.version_option(__version__)(commands).main(arguments, "neardup", standalone_mode=False)
-    except (InputError, click.UsageError) as error:
-        message = error.format_message() if isinstance(error, click.UsageError) else error
-        print(f"neardup: {message}", file=sys.stderr)
-        return 2
+    except click.UsageError as error:
+        return _tell(error.format_message(), 2)
+    except InputError as error:
+        return _tell(str(error), 2)
+    except Failure as error:
+        return _tell(str(error), 1)
     except click.Abort:
-        print("neardup: interrupted. Run it again to go on from the last finished stage.", file=sys.stderr)
-        return 1
+        raise KeyboardInterrupt from None
     return 0
+
+
+def _tell(message: str, status: int) -> int:
+    with suppress(OSError):  # stderr may go where a closed or full stdout does
+        print(f"neardup: {message}", file=sys.stderr, flush=True)
+    return status
 
 
 def main(command: str | None = None) -> NoReturn:
     gc.set_threshold(100_000)  # importing the libraries makes many objects and no garbage
-    status = run([command, *sys.argv[1:]] if command else None)
+    silence_pyspark()
+    try:
+        with stopping_on_signals():
+            status = run([command, *sys.argv[1:]] if command else None)
+    except KeyboardInterrupt:
+        status = _tell("interrupted. Run it again to go on from the last finished stage.", 1)
+    drop_unwritten_output()
     gc.freeze()  # spares the exit a last collection
     sys.exit(status)

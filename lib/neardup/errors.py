@@ -8,6 +8,11 @@ from contextlib import contextmanager
 OPEN, CLOSE = "[neardup[", "]neardup]"
 _FENCED = re.compile(f"{re.escape(OPEN)}(.*?){re.escape(CLOSE)}", re.DOTALL)
 _MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
+_FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded|DSQuotaExceededException")
+
+
+class Failure(Exception):
+    """A command cannot go on, though its input is not at fault. The message is all that there is to say."""
 
 
 class InputError(ValueError):
@@ -29,6 +34,25 @@ def on_executor() -> Iterator[None]:
         yield
     except InputError as error:
         raise RuntimeError(f"{OPEN}{error}{CLOSE}") from None
+
+
+@contextmanager
+def explaining_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, Failure):
+        raise
+    except Exception as error:
+        if full := _FULL_DISK.search(str(error)):
+            raise full_disk(full[0]) from None
+        raise
+
+
+def full_disk(cause: str) -> InputError:
+    return InputError(
+        f"a disk is full ({cause}). Free some space, or move OUTPUT, --scratch or Spark's temporary files "
+        "($TMPDIR, or spark.local.dir) to a larger one."
+    )
 
 
 @contextmanager

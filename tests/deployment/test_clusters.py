@@ -6,33 +6,15 @@ import signal
 import sys
 import venv
 import zipfile
-from contextlib import suppress
-from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.files import CERTAIN, names_in, summary_in, verdicts_in
+from tests.processes import NEARDUP, PROJECT, descendants_running, finished, wait_for
 
 pytestmark = pytest.mark.deployment
-PROJECT = Path(__file__).parents[2]
 JOB = PROJECT / "jobs/dedup.py"
 CLUSTER = ("spark-submit", "--master", "local-cluster[2,1,2048]")
-
-
-def finished(process, status=0):
-    printed, errors = process.communicate(timeout=900)
-    assert process.returncode == status, errors[-3000:]
-    return printed, errors
-
-
-def descendants_running(process, command):
-    """Hadoop forks helpers that last a moment, so any of them may be gone before it is looked at."""
-    found = []
-    for member in psutil.Process(process.pid).children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            found += [member] * (command in " ".join(member.cmdline()))
-    return found
 
 
 def test_a_packed_environment_serves_executors_that_lack_the_package_and_one_may_die(start, tangle, tmp_path):
@@ -47,7 +29,7 @@ def test_a_packed_environment_serves_executors_that_lack_the_package_and_one_may
     process = start(
         *CLUSTER, *shipped, *sized, JOB, source, "out", *CERTAIN, PYSPARK_PYTHON="./env/bin/python", PYTHONPATH=""
     )
-    next(line for line in process.stdout if "verify: started" in line)
+    wait_for(process, "verify: started")
     assert descendants_running(process, "./env/bin/python")
     descendants_running(process, "CoarseGrainedExecutorBackend")[0].kill()
     finished(process)
@@ -75,14 +57,12 @@ def test_the_package_runs_from_a_zip_with_no_writable_home(start, tangle, tmp_pa
 def test_spark_connect_gives_the_same_clusters_and_the_same_errors(start, tangle, tmp_path):
     source, expected = tangle
     remote = "--remote", "local[2]", *CERTAIN
-    finished(start(sys.executable, "-m", "neardup", "dedup", source, "out", "--write-kept", *remote))
+    finished(start(*NEARDUP, "dedup", source, "out", "--write-kept", *remote))
     assert verdicts_in(tmp_path / "out") == expected
-    finished(start(sys.executable, "-m", "neardup", "report", "out", *remote[:2]))
+    finished(start(*NEARDUP, "report", "out", *remote[:2]))
     assert {"report.html", "review.csv"} < set(names_in(tmp_path / "out"))
-    assert "Rows dropped" in finished(start(sys.executable, "-m", "neardup", "plan", source, *remote[:2]))[0]
-    _, errors = finished(
-        start(sys.executable, "-m", "neardup", "dedup", source, "bad", "--keep", "nothing", *remote), status=2
-    )
+    assert "Rows dropped" in finished(start(*NEARDUP, "plan", source, *remote[:2]))[0]
+    _, errors = finished(start(*NEARDUP, "dedup", source, "bad", "--keep", "nothing", *remote), status=2)
     assert "--keep 'nothing' is not valid" in errors and "Traceback" not in errors
 
 
@@ -120,12 +100,12 @@ def test_a_driver_killed_in_each_stage_in_turn_leaves_the_earlier_result_and_goe
 ):
     source, expected = tangle
     output = tmp_path / "out"
-    job = sys.executable, "-m", "neardup", "dedup", source, output, "--overwrite"
+    job = *NEARDUP, "dedup", source, output, "--overwrite"
     finished(start(*job, "--threshold", 1))
     earlier = verdicts_in(output)
     for stage in ("sign", "bucket", "pair", "verify", "cluster", "write"):
         process = start(*job, *CERTAIN)
-        next(line for line in process.stdout if f"{stage}: started" in line)
+        wait_for(process, f"{stage}: started")
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
         assert summary_in(output)["settings"]["threshold"] == 1 and verdicts_in(output) == earlier != expected

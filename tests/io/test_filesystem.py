@@ -115,3 +115,12 @@ def test_a_mount_without_hard_links_cannot_create_exclusively(tmp_path, monkeypa
     monkeypatch.setattr(os, "link", link)
     assert not files.creates_exclusively(f"{tmp_path}/new/store") and not os.listdir(tmp_path)
     assert files.create_new(f"{tmp_path}/1", b"first") and not files.create_new(f"{tmp_path}/1", b"second")
+
+
+def test_a_listing_agrees_with_each_entry(place, tmp_path):
+    files, root = place
+    (tmp_path / "a; b={c}, d").write_text("four")
+    (tmp_path / "folder").mkdir()
+    file, folder = files.entries(root)
+    assert [file, folder] == [files.entry(f"{root}/{name}") for name in ("a; b={c}, d", "folder")]
+    assert file.size == 4 and folder.is_folder and abs(file.modified - (tmp_path / file.name).stat().st_mtime_ns) < 1e9

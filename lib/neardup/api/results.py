@@ -6,14 +6,19 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyspark.sql import SparkSession
 
+from neardup.errors import explaining_full_disk
 from neardup.io.workspace import Workspace
 from neardup.settings.running import Resources
 from neardup.settings.sign import SignOptions
+from neardup.stages.expressions import explaining_failed_sql
 from neardup.version import __version__
+
+if TYPE_CHECKING:
+    from neardup.methods.weights import Weights
 
 SomeResult = TypeVar("SomeResult", bound="Result")
 
@@ -24,6 +29,7 @@ class Result:
 
     summary: dict[str, Any]
     _workspace: Workspace = field(repr=False)
+    weights: "Weights | None" = field(init=False, repr=False, default=None)
     _options: Any = field(init=False, repr=False, default=None)
     _inputs: tuple[object, ...] = field(init=False, repr=False, default=())
 
@@ -52,7 +58,8 @@ def in_scratch(
             workspace.delete()
 
     try:
-        result = run(workspace)
+        with explaining_full_disk(), explaining_failed_sql(options):
+            result = run(workspace)
     except BaseException:
         clean_up()
         raise

@@ -5,15 +5,18 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from neardup.errors import InputError
+from neardup.api.results import Result
+from neardup.errors import InputError, explaining_full_disk
 from neardup.io.output import Output
 from neardup.io.progress import progress_for
 from neardup.io.provenance import fingerprint_of, located  # noqa: F401
 from neardup.io.readers import Input, explaining_read_errors
 from neardup.io.workspace import Workspace
+from neardup.methods.weights import WEIGHTS_FILE
 from neardup.names import quoted
 from neardup.settings.rows import Publishing
 from neardup.settings.running import Writing
+from neardup.stages.expressions import explaining_failed_sql
 from neardup.version import __version__
 
 Summary = dict[str, Any]
@@ -31,20 +34,21 @@ def run_and_publish(
     scratch = output.scratch_folder(getattr(options, "scratch", None))
     resumable = fingerprint if options.recorded() == options.shaping() else None
     if output.lacks_only_clean_up(resumable) and output.earlier:
-        summary, workspace = output.earlier, Workspace(output.spark, scratch)
-    else:
-        with output.claimed(options.overwrite or _repeats_batch(output.earlier, header)):
-            workspace = Workspace(output.spark, scratch, progress_for(options.quiet), resumable)
-            try:
-                with explaining_read_errors():
-                    figures = work(workspace)
-            except InputError:
+        Workspace(output.spark, scratch).delete()
+        output.clean_up()
+        return output.earlier
+    with output.claimed(options.overwrite or _repeats_batch(output.earlier, header)):
+        workspace = Workspace(output.spark, scratch, progress_for(options.quiet), resumable)
+        try:
+            with explaining_full_disk(), explaining_failed_sql(options), explaining_read_errors():
+                figures = work(workspace)
+        except InputError:
+            if output.is_ours():
                 workspace.delete()
-                raise
-            about = {"version": __version__, **header, "settings": options.recorded(), "fingerprint": fingerprint}
-            summary = output.publish(about | figures | {"seconds": workspace.seconds, "reused": workspace.reused})
-    workspace.delete()
-    output.clean_up()
+            raise
+        about = {"version": __version__, **header, "settings": options.recorded(), "fingerprint": fingerprint}
+        summary = output.publish(about | figures | {"seconds": workspace.seconds, "reused": workspace.reused})
+        workspace.delete()
     return summary
 
 
@@ -68,6 +72,11 @@ def kept_tables(source: Input, options: Publishing) -> list[str]:
 def stage_kept(output: Output, kept: DataFrame, source: Input, options: Publishing, expected: int | None) -> None:
     if options.write_kept:
         output.stage("kept", kept.select(*map(quoted, source.columns)), expected, options.partition_by)
+
+
+def stage_weights(output: Output, result: Result) -> None:
+    if result.weights:
+        output.stage_file(WEIGHTS_FILE, result.weights.to_bytes())
 
 
 def describe_clusters(summary: Summary) -> str:

@@ -3,6 +3,7 @@
 A path is a plain string, as Hadoop takes it: a space or a % in it stands for itself.
 """
 
+import errno
 import os
 import re
 import uuid
@@ -11,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from neardup.errors import InputError
+from neardup.errors import InputError, full_disk
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -23,7 +24,7 @@ class Entry(NamedTuple):
     path: str
     is_folder: bool
     size: int
-    modified: int
+    modified: int  # nanoseconds since 1970
 
     @property
     def name(self) -> str:
@@ -138,4 +139,6 @@ def explaining_os_errors(action: str, path: str) -> Iterator[None]:
         yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise full_disk(f"cannot {action} {path}: {cause}") from None
         raise InputError(f"cannot {action} {path}: {cause}. Check the path and its permissions.") from None

@@ -1,5 +1,6 @@
 """Files through the driver's Hadoop client: any scheme that the cluster knows, with its credentials."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
@@ -16,6 +17,13 @@ _OBJECT_STORES = ("s3", "s3a", "s3n")
 _EXCLUSIVE_RENAMES = ("hdfs", "webhdfs", "swebhdfs", "viewfs", "ofs", "o3fs", "abfs", "abfss", "adl")
 # From Hadoop 3.4.2, S3A sends If-None-Match for a file with this option.
 _IF_ABSENT = "fs.option.create.conditional.overwrite"
+# Hadoop's FileStatus, as text.
+_DESCRIBED = re.compile(
+    r"\{path=(\w+:/.*?); isDirectory=(true|false)(?:; length=(\d+); replication=\d+; blocksize=\d+)?"
+    r"; modification_time=(\d+);",
+    re.DOTALL,
+)
+NANOSECONDS = 1_000_000  # in a millisecond
 _USERS_FAULTS = ("NotFound", "NoSuchFile", "AccessDenied", "AccessControl", "NotInMountpoint", "NotDirectory")
 _USERS_FAULTS_BY_TEXT = ("No FileSystem for scheme", "Mkdirs failed", "Permission denied", "Read-only file system")
 
@@ -25,8 +33,16 @@ class HadoopFileSystem(FileSystem):
         self._gateway = spark.sparkContext._gateway
         self._hadoop = spark._jvm.org.apache.hadoop.fs
         self._path = self._hadoop.Path
-        with _explaining("reach", path):
-            self._fs = self._path(path).getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+        try:
+            with _explaining("reach", path):
+                self._fs = self._path(path).getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+        except InputError as error:
+            if "S3AFileSystem not found" not in str(error):
+                raise
+            connector = f"org.apache.hadoop:hadoop-aws:{spark._jvm.org.apache.hadoop.util.VersionInfo.getVersion()}"
+            raise InputError(
+                f"cannot reach {path}: this Spark has no S3 connector. Add --conf spark.jars.packages={connector}"
+            ) from None
 
     def qualify(self, path: str) -> str:
         scheme, authority, rest = split_uri(self._fs.makeQualified(self._path(path)).toString())
@@ -42,7 +58,15 @@ class HadoopFileSystem(FileSystem):
             return []
         with _explaining("list", folder):
             statuses = self._fs.listStatus(self._at(folder))
-            return sorted(_entry(f"{folder.rstrip('/')}/{status.getPath().getName()}", status) for status in statuses)
+            # One call for them all, since a call to the JVM for each file would be most of a listing's time.
+            described = _DESCRIBED.findall(self._gateway.jvm.org.apache.commons.lang3.ArrayUtils.toString(statuses))
+            prefix = folder.rstrip("/")
+            if len(described) != len(statuses):  # a connector with a wording of its own
+                return sorted(_entry(f"{prefix}/{status.getPath().getName()}", status) for status in statuses)
+        return sorted(
+            Entry(f"{prefix}/{path.rpartition('/')[2]}", kind == "true", int(size or 0), int(modified) * NANOSECONDS)
+            for path, kind, size, modified in described
+        )
 
     def read_bytes(self, path: str, limit: int | None = None, offset: int = 0) -> bytes:
         with _explaining("read", path), closing(self._fs.open(self._path(path))) as stream:
@@ -137,7 +161,8 @@ class HadoopFileSystem(FileSystem):
 
 
 def _entry(path: str, status: Any) -> Entry:
-    return Entry(path, status.isDirectory(), status.getLen(), status.getModificationTime())
+    is_folder = status.isDirectory()
+    return Entry(path, is_folder, 0 if is_folder else status.getLen(), status.getModificationTime() * NANOSECONDS)
 
 
 @contextmanager

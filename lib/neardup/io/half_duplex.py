@@ -11,7 +11,8 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-In, Out = TypeVar("In"), TypeVar("Out")
+In = TypeVar("In")
+Out = TypeVar("Out")
 MEMORY_BYTES = 32 << 20
 
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from neardup.errors import Failure
+
 if TYPE_CHECKING:
     from pyspark import SparkContext
 
@@ -25,11 +27,16 @@ class LogLines(Progress):
     @contextmanager
     def stage(self, title: str, context: "SparkContext | None" = None) -> Iterator[None]:
         started = time.perf_counter()
-        print(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {title}: started", flush=True)
+        _log(f"{title}: started")
         yield
-        print(
-            f"{time.strftime('%Y-%m-%d %H:%M:%S')} {title}: done in {time.perf_counter() - started:.1f} s", flush=True
-        )
+        _log(f"{title}: done in {time.perf_counter() - started:.1f} s")
+
+
+def _log(line: str) -> None:
+    try:
+        print(time.strftime("%Y-%m-%d %H:%M:%S"), line, flush=True)
+    except BrokenPipeError:
+        raise Failure("stopped, because nothing reads its output any more. Use --quiet for no progress.") from None
 
 
 class Bars(Progress):

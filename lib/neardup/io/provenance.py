@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 from pyspark.sql import SparkSession
 
+from neardup.errors import InputError
 from neardup.io.filesystem import filesystem_for
 from neardup.io.output import read_summary
+from neardup.io.weights import read_weights
 from neardup.names import TABLE_PREFIX
 from neardup.settings.base import Options
 from neardup.version import __version__
@@ -27,6 +29,11 @@ def fingerprint_of(spark: SparkSession, command: str, options: Options, states: 
     ):
         return None
     known = [__version__, spark.version, spark.conf.get("spark.sql.session.timeZone"), command, settings, states]
+    if settings.get("weights", "none") not in (None, "none", "idf"):
+        try:
+            known.append(read_weights(spark, settings["weights"]).digest.hex())
+        except InputError:  # They may have gone since the run that a report asks about.
+            return None
     return hashlib.sha256(json.dumps(known).encode()).hexdigest()[:32]
 
 
@@ -36,5 +43,8 @@ def located(spark: SparkSession, location: str) -> str:
         return location
     files = filesystem_for(spark, location)
     path = files.qualify(location)
-    result = read_summary(files, path) if files.is_folder(path) else None
+    if not files.is_folder(path):  # A link to a file keeps its own name, which tells the format.
+        folder, slash, name = location.rpartition("/")
+        return f"{files.qualify(folder + slash or '.')}/{name}" if files.exists(path) else path
+    result = read_summary(files, path)
     return f"{path}/signatures" if result and result["command"] == "sign" else path

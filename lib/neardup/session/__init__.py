@@ -33,6 +33,17 @@ def spark_for(
         )
     if runs_installed_pyspark():
         prefer_installed_pyspark()
+    with _session(options, paths, meanwhile) as spark:
+        from neardup.stages.expressions import explaining_failed_sql
+
+        with explaining_failed_sql(options):
+            yield spark
+
+
+@contextmanager
+def _session(
+    options: Connecting, paths: Mapping[str, str], meanwhile: Callable[[], object]
+) -> Iterator["SparkSession"]:
     from pyspark.sql import SparkSession
 
     settings = options.spark_settings
@@ -45,20 +56,27 @@ def spark_for(
     elif active := SparkSession.getActiveSession():
         with _borrowing(active, settings):
             yield active
-    elif {"PYSPARK_GATEWAY_PORT", "SPARK_REMOTE"} & os.environ.keys():
-        if options.master:
-            raise InputError("spark-submit has chosen the master. Give --master to spark-submit, before the script.")
-        from neardup.session.submitted import submitted
-
-        with submitted(settings, meanwhile) as spark:
-            yield spark
     else:
         from neardup.session.launch import launched
+        from neardup.session.s3 import use_magic_committer
+        from neardup.session.submitted import submitted
 
-        with launched(
-            settings | ({"spark.master": options.master} if options.master else {}), paths, meanwhile
-        ) as spark:
+        is_submitted = bool({"PYSPARK_GATEWAY_PORT", "SPARK_REMOTE"} & os.environ.keys())
+        if is_submitted and options.master:
+            raise InputError("spark-submit has chosen the master. Give --master to spark-submit, before the script.")
+        with submitted(settings, meanwhile) if is_submitted else launched(options, paths, meanwhile) as spark:
+            if "SPARK_REMOTE" not in os.environ and any(path.startswith("s3a:") for path in paths.values()):
+                use_magic_committer(spark)
             yield spark
+
+
+def drivers_file(name: str) -> str:
+    """Where a file that an option names is. Under spark-submit it may have come by --files."""
+    if os.path.exists(name) or "PYSPARK_GATEWAY_PORT" not in os.environ:
+        return name
+    from neardup.session.submitted import shipped
+
+    return shipped(name)
 
 
 def _are_local(paths: Mapping[str, str], options: Connecting) -> bool:
@@ -87,9 +105,3 @@ def _borrowing(spark: "SparkSession", settings: Mapping[str, str]) -> Iterator[N
 def runs_installed_pyspark() -> bool:
     """Whether SPARK_HOME is this Python's own PySpark."""
     return Path(os.environ.get("SPARK_HOME", "")).resolve() == Path(sysconfig.get_path("purelib"), "pyspark").resolve()
-
-
-def stop(spark: "SparkSession") -> None:
-    """For a process that ends before its JVM, and so need not wait for PySpark's accumulator thread."""
-    spark.sparkContext._accumulatorServer = None  # type: ignore[assignment]
-    spark.stop()

@@ -64,16 +64,16 @@ def delta_package(release: str) -> str | None:
     except metadata.PackageNotFoundError:
         return None
     has_build_for_each_spark = tuple(map(int, version.split(".")[:2])) >= (4, 1)
-    return f"io.delta:delta-spark{f'_{release}' if has_build_for_each_spark else ''}_{_scala_of(release)}:{version}"
+    return f"io.delta:delta-spark{f'_{release}' if has_build_for_each_spark else ''}_{scala_of(release)}:{version}"
 
 
 def iceberg_package(release: str) -> str:
     if release not in ICEBERG_SPARKS:
         raise missing_runtime("iceberg")
-    return f"org.apache.iceberg:iceberg-spark-runtime-{release}_{_scala_of(release)}:{ICEBERG_VERSION}"
+    return f"org.apache.iceberg:iceberg-spark-runtime-{release}_{scala_of(release)}:{ICEBERG_VERSION}"
 
 
-def _scala_of(release: str) -> str:
+def scala_of(release: str) -> str:
     return "2.12" if release.startswith("3.") else "2.13"
 
 

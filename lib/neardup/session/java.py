@@ -66,12 +66,14 @@ class ClassArchive:
             return [f'"-XX:ArchiveClassesAtExit={self._new}"']
         return [f'"-XX:SharedArchiveFile={self._saved}"'] if self._saved and self._saved.exists() else []
 
-    def settle(self, is_whole: bool) -> None:
+    def save(self) -> None:
         """Call once the JVM has exited. Only the two newest archives are kept, since each is some 190 MB."""
         if self._new and self._saved:
             with suppress(OSError):
-                if is_whole:
-                    self._new.replace(self._saved)
-                    for old in sorted(self._saved.parent.glob("classes-*"), key=os.path.getmtime)[:-2]:
-                        old.unlink()
-                self._new.unlink(missing_ok=True)
+                self._new.replace(self._saved)
+                for old in sorted(self._saved.parent.glob("classes-*"), key=os.path.getmtime)[:-2]:
+                    old.unlink()
+
+    def discard_unsaved(self) -> None:
+        if self._new:
+            self._new.unlink(missing_ok=True)

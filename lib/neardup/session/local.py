@@ -2,6 +2,7 @@
 
 import math
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -51,6 +52,11 @@ LARGE_ROW_BYTES, HUGE_ROW_BYTES = 64 << 20, 150 << 20
 class Survey(NamedTuple):
     is_small: bool
     most_row_bytes: float
+
+
+def private_folder() -> "tempfile.TemporaryDirectory[str]":
+    """For Spark's temporary files, which hold rows, and which it would let every user read."""
+    return tempfile.TemporaryDirectory(prefix="neardup-spark-", ignore_cleanup_errors=True)
 
 
 def machine_size() -> tuple[int, int]:

@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
-from neardup.session import runs_installed_pyspark, stop
-from neardup.session.local import LOOPBACK, TUNING
+from neardup.session import runs_installed_pyspark
+from neardup.session.ending import keeping_signals
+from neardup.session.local import LOOPBACK, TUNING, private_folder
 from neardup.session.stand_by import daemon_standing_by
 
 
@@ -22,20 +24,30 @@ def submitted(settings: dict[str, str], meanwhile: Callable[[], object]) -> Iter
         if "SPARK_REMOTE" in os.environ:
             yield stack.enter_context(SparkSession.builder.config(map=dict(settings)).getOrCreate())
             return
-        with ThreadPoolExecutor(1) as pool:
+        with ThreadPoolExecutor(1) as pool, keeping_signals():
             pool.submit(meanwhile)
             SparkContext._ensure_initialized()  # connects to spark-submit's JVM, which has the user's settings
             given = SparkConf().setAll(list(settings.items()))
             defaults = {} if _logging_is_configured(given) else {"spark.log.level": "FATAL"}
             if given.get("spark.master", "local").split("[")[0] == "local":
-                defaults |= TUNING | LOOPBACK
+                defaults |= TUNING | LOOPBACK | {"spark.local.dir": stack.enter_context(private_folder())}
                 if _workers_are_like_this_process(given):
                     defaults |= stack.enter_context(daemon_standing_by())
             for key, value in defaults.items():
                 given.setIfMissing(key, value)
             spark = SparkSession.builder.config(conf=given).getOrCreate()
-        stack.callback(stop, spark)
+        stack.callback(spark.stop)
         yield spark
+
+
+def shipped(name: str) -> str:
+    """The file that --files ships under this name. Only in cluster mode is it in the driver's folder already."""
+    SparkContext._ensure_initialized()
+    given = SparkConf()
+    for uri in map(urlsplit, f"{given.get('spark.files', '')},{given.get('spark.yarn.dist.files', '')}".split(",")):
+        if uri.scheme in ("", "file") and name == (uri.fragment or os.path.basename(unquote(uri.path))):
+            return unquote(uri.path)
+    return name
 
 
 def _workers_are_like_this_process(given: SparkConf) -> bool:

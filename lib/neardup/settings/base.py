@@ -1,5 +1,6 @@
 """What all options share: validation, and the wording of faults."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -15,6 +16,14 @@ _NEVER_RECORDED = {"master", "remote", "conf", "quiet", "overwrite", "scratch", 
 
 def flag(name: str) -> str:
     return "--" + name.removesuffix("_").replace("_", "-")
+
+
+def hide(values: Iterable[str], text: str) -> str:
+    """The text without these values, but for those too short or too common to be a secret."""
+    for value in sorted(values, key=len, reverse=True):
+        if len(value) > 3 and value.lower() not in ("true", "false"):
+            text = text.replace(value, HIDDEN)
+    return text
 
 
 class Options(BaseModel):
@@ -41,6 +50,18 @@ class Options(BaseModel):
     def without_secrets(self, settings: dict[str, Any]) -> dict[str, Any]:
         """A class whose options can hold a secret replaces it with `HIDDEN` here, in what `super()` returns."""
         return settings
+
+    def unrecorded(self) -> dict[str, str]:
+        """Each KEY=VALUE that was given and is not recorded, by its option and key."""
+        recorded = self.recorded()
+        settings = (
+            f"{name} {setting}"
+            for name, values in self
+            if name == "conf" or name.endswith("read_option")
+            for setting in values or ()
+            if setting not in recorded.get(name, ())
+        )
+        return dict(setting.partition("=")[::2] for setting in settings)
 
     @classmethod
     def _describe(cls, fault: Any) -> str:
