@@ -1,7 +1,76 @@
 """The options of `trim`."""
 
-from neardup.settings.rows import Job
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from neardup.errors import InputError
+from neardup.settings.base import Names, flag
+from neardup.settings.likeness import Likeness, Punctuation
+from neardup.settings.rows import Guard, Job, KeptLayout, ReadingReference, Referring, Rows
+from neardup.settings.running import Showing
+
+MIN_TOKENS_IN_A_LINE = 5
 
 
-class TrimJob(Job):
-    pass
+class Compared(Likeness, Referring, Rows):
+    """`trim`'s options as the stages that it shares with `match` read them."""
+
+
+class TrimOptions(Showing, Guard, Referring, Rows):
+    """The options of `neardup.trim`."""
+
+    column: Names = Field(("text",), min_length=1)
+    """The text to trim. A nested path such as doc.text works."""
+    within: Names = ()
+    """Compare only rows that agree on this column."""
+    keep: str | None = None
+    """A SQL ordering, such as "created_at": the first copy in this order stays. Ties go to the smallest id."""
+    min_tokens: int = Field(50, ge=1, le=100_000)
+    """The shortest passage that is cut. With --lines, the least that a line must have, 5 by default."""
+    lines: bool = False
+    """Cut whole lines whose tokens an earlier line has."""
+    punctuation: Punctuation = "numbers"
+    """Which punctuation is a token: none, signs beside numbers, or all, for source code."""
+    drop_over: float | None = Field(None, ge=0, le=1)
+    """Drop a row that would lose more than this share of its tokens. 0 drops every row with a cut."""
+    max_drop_fraction: float | None = Field(None, ge=0, le=1)
+    """Stop, publishing nothing, if a larger share of the tokens would be cut or dropped."""
+    scratch: str | None = None
+    """A folder for intermediate files that every executor can reach. Commands default to one inside OUTPUT."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_min_tokens(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"min_tokens": MIN_TOKENS_IN_A_LINE} | given if given.get("lines") else given
+
+    @model_validator(mode="after")
+    def _check_trim(self) -> "TrimOptions":
+        if len(self.column) > 1:
+            raise ValueError("trim takes one --column. Run it once for each.")
+        if len(self.reference_column) > 1:
+            raise ValueError(
+                "trim takes one --reference-column. Join several with "
+                "--reference-select \"concat_ws(' ', question, answer) AS text\"."
+            )
+        return self
+
+    def compared(self) -> Compared:
+        return Compared.of(**self.model_dump(include=set(Compared.model_fields)))
+
+    def refuse_reference_options(self) -> None:
+        """For a run without a reference, which would otherwise cut the input's own repeats unasked."""
+        for name in type(self).model_fields:
+            if name.startswith("reference_") and getattr(self, name):
+                raise InputError(f"{flag(name)} describes a reference: name one with --against.")
+
+
+class TrimJob(Job, KeptLayout, ReadingReference, TrimOptions):
+    against: str | None = Field(None, min_length=1)
+    """A reference dataset. Cut only what stands in it, every copy."""
+
+    @model_validator(mode="after")
+    def _check_against(self) -> "TrimJob":
+        if not self.against:
+            self.refuse_reference_options()
+        return self

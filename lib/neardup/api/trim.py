@@ -1,0 +1,96 @@
+"""`neardup.trim`."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql.types import BinaryType, DataType, NullType, StringType
+
+from neardup.api.kept import KeptResult
+from neardup.api.results import in_scratch
+from neardup.errors import InputError
+from neardup.io.workspace import Workspace
+from neardup.methods import Shape
+from neardup.methods.passages import Passages
+from neardup.pipeline.passages import Found, find_passages
+from neardup.pipeline.summary import guard_drops
+from neardup.settings.trim import TrimOptions
+from neardup.stages.columns import find_column, prepare, prepare_reference
+from neardup.stages.cuts import trimmed_text
+from neardup.stages.expressions import require_spark_frame, selections
+from neardup.stages.kept import Rewrite, Survivors, path_of
+
+
+@dataclass
+class TrimResult(KeptResult):
+    spans: DataFrame
+
+
+def trim(rows: DataFrame, against: DataFrame | None = None, **options: Any) -> TrimResult:
+    """Cut repeated passages out of `rows`, or those that `against` holds. Options are those of `neardup trim`."""
+    inputs = [rows] if against is None else [rows, against]
+    for frame in inputs:
+        require_spark_frame(frame)
+    settings = TrimOptions.of(**options)
+    if against is None:
+        settings.refuse_reference_options()
+    return in_scratch(
+        rows.sparkSession, settings, lambda workspace: run_trim(workspace, rows, against, settings), inputs
+    )
+
+
+def run_trim(workspace: Workspace, rows: DataFrame, against: DataFrame | None, options: TrimOptions) -> TrimResult:
+    compared, column = options.compared(), options.column[0]
+    prepared = prepare(rows, compared, compared, options.keep)
+    if prepared.shape is not Shape.TEXT:
+        raise InputError(f'column "{column}" holds {prepared.shape.value}, but trim cuts text. Name it with --column.')
+    kind = None if options.drop_over == 0 else _type_to_write(rows, options)
+    reference = None if against is None else prepare_reference(against, prepared, compared)
+    passages = Passages(options.min_tokens, options.lines, options.punctuation)
+
+    found = find_passages(
+        workspace, prepared, reference, passages, 1 if options.drop_over is None else options.drop_over
+    )
+    located, cut = found.located
+    guard_drops(options, cut["tokens_lost"], found.input["tokens"], "tokens")
+
+    rewrite = None
+    if kind and cut["rows_trimmed"]:
+        places = located.where("not is_dropped").select("id", "first_bytes", "end_bytes")
+        rewrite = Rewrite(column, places, cut["spans"], partial(trimmed_text, kind=kind, passages=passages))
+    dropped = located.where("is_dropped").select("id")
+    count, digest = found.input["rows"], found.input["digest"]
+    survivors = Survivors(rows, options, prepared, count, dropped, cut["dropped"], digest, rewrite)
+    return TrimResult(_summary_of(found, options), workspace, survivors, found.spans)
+
+
+def _type_to_write(rows: DataFrame, options: TrimOptions) -> DataType:
+    """Text that is only put together for comparing has no place in kept/."""
+    name = options.column[0]
+    path = path_of(rows.schema, name)
+    is_stored = path and path[0].lower() not in map(str.lower, dict(selections(options.select)))
+    if is_stored and isinstance(kind := find_column(rows, name, "--column")[1], (StringType, BinaryType, NullType)):
+        return kind
+    raise InputError(
+        f'column "{name}" is a chat or is computed, so trimmed text cannot be written back to it. '
+        "Name a stored string column with --column, or drop whole rows with --drop-over 0."
+    )
+
+
+def _summary_of(found: Found, options: TrimOptions) -> dict[str, Any]:
+    read, cut, notes = found.input, found.located.figures, []
+    if short := found.reference.get("short_rows"):
+        lack = "no line of" if options.lines else "under"
+        notes.append(
+            f"{short:,} of {found.reference['rows']:,} reference rows have {lack} {options.min_tokens} tokens, "
+            "so their copies were not looked for. Lower --min-tokens to find them."
+        )
+    return {
+        **{name: read[name] for name in ("rows", "empty_rows", "tokens")},
+        **({"reference_rows": found.reference["rows"]} if found.reference else {}),
+        **{name: cut[name] for name in ("tokens_cut", "spans", "rows_trimmed", "dropped")},
+        "kept": read["rows"] - cut["dropped"],
+        "tokens_kept": read["tokens"] - cut["tokens_lost"],
+        "notes": notes,
+    }

@@ -1,0 +1,40 @@
+from pyspark.sql import SparkSession
+
+from neardup.api.trim import run_trim
+from neardup.commands.kept import kept_tables, stage_kept
+from neardup.commands.running import Summary, located, run_and_publish, tell
+from neardup.errors import InputError
+from neardup.io.output import Output
+from neardup.io.readers import read_input, read_reference
+from neardup.io.workspace import Workspace
+from neardup.settings.trim import TrimJob
+from neardup.store.manifest import is_store
+
+
+def run(spark: SparkSession, options: TrimJob, input_path: str, output_path: str) -> None:
+    header = {"command": "trim", "input": located(spark, input_path)}
+    source, reference = read_input(spark, header["input"], options, options.id_column), None
+    if options.against:
+        header["reference"] = located(spark, options.against)
+        if is_store(spark, header["reference"]):
+            raise InputError(f"--against {options.against} is a store, which holds no text. Name the dataset itself.")
+        reference = read_reference(spark, header["reference"], options)
+    inputs = [source, reference] if reference else [source]
+    roots = [root for dataset in inputs for root in dataset.roots]
+    output = Output(spark, output_path, roots, ["spans", *kept_tables(source, options)])
+
+    def work(workspace: Workspace) -> Summary:
+        result = run_trim(workspace, source.rows, reference.rows if reference else None, options)
+        with workspace.stage("write"):
+            output.stage("spans", result.spans, result.summary["spans"])
+        stage_kept(output, workspace, result.survivors, source, options)
+        return result.summary | {"notes": [*result.summary["notes"], *(note for one in inputs for note in one.notes)]}
+
+    summary = run_and_publish(output, options, header, [dataset.fingerprint() for dataset in inputs], work)
+    tell(
+        summary,
+        output,
+        f"{summary['rows']:,} rows: {summary['rows_trimmed']:,} trimmed, {summary['dropped']:,} dropped. "
+        f"{summary['tokens_cut']:,} of {summary['tokens']:,} tokens "
+        f"({summary['tokens_cut'] / max(summary['tokens'], 1):.1%}) are cut, in {summary['spans']:,} places.",
+    )

@@ -1,0 +1,153 @@
+"""Both rounds of `trim` and the places of its cuts, with Python in the place of Spark."""
+
+import random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from neardup.kernels.blocks import deal
+from neardup.kernels.marks import CHUNK_SHIFT, CROWD, IN_INPUT, IN_REFERENCE, judge_marks
+from neardup.kernels.ragged import Ragged, from_arrow
+from neardup.kernels.repeats import NO_SOURCE, find_repeats
+from neardup.methods import passages as passages_module
+from neardup.methods.passages import Passages
+from neardup.methods.rounds import ask_about_marks, ask_about_windows, cuts_from, verdicts_from
+from neardup.stages.blocks import part_of
+from tests import passage_reference
+from tests.text_reference import binary, words
+
+PARTS = 3
+
+
+def one_round(rows, ask, answer, take_in, shuffler, chunks):
+    """Returns the rows with their answers, in their order, and the words that each part was sent."""
+    owners = np.array([shuffler.randrange(chunks) for _ in range(len(rows))])
+    order = np.array(shuffler.sample(range(len(rows)), len(rows)))
+    asked = {chunk: ask(rows.take(order[owners == chunk]), chunk) for chunk in set(owners.tolist())}
+    dealt = [deal(one.questions, part_of(one.hashes) % PARTS, PARTS) for one in asked.values()]
+    parts = [
+        np.concatenate([values[starts[part] : starts[part + 1]] for values, starts in dealt]) for part in range(PARTS)
+    ]
+    answers = answer(Ragged(np.concatenate(parts), np.cumsum([0, *map(len, parts)])))
+    tables = [take_in(one.memo, answers[answers[:, 0] >> CHUNK_SHIFT == chunk]) for chunk, one in asked.items()]
+    return pa.concat_tables(tables).sort_by("number"), list(map(len, parts))
+
+
+def trim(texts, passages, reference=None, scopes=None, seed=0, chunks=3, crowd=CROWD):
+    """Each text's (start, end, source), where the reference's rows are numbered from -len(reference)."""
+    before, shuffler = len(reference or []), random.Random(seed)
+    values, numbers = binary([*(reference or []), *texts]), np.arange(-before, len(texts))
+    rows = {"value": values, "within": np.array(scopes or [0] * len(values)), "number": numbers}
+    sides, below = (IN_INPUT, NO_SOURCE) if reference is None else (IN_INPUT | IN_REFERENCE, 0)
+    judged, _ = one_round(
+        pa.table(rows | {"is_reference": numbers < 0}),
+        lambda table, chunk: ask_about_marks(passages, table, chunk),
+        lambda parts: judge_marks(parts, sides, crowd),
+        verdicts_from,
+        shuffler,
+        chunks,
+    )
+    cut, sent = one_round(
+        pa.table(rows | {"rank": numbers, "verdicts": judged["verdicts"]}),
+        lambda table, chunk: ask_about_windows(passages, table, chunk),
+        lambda parts: find_repeats(parts, passages.width, below),
+        lambda memo, answers: cuts_from(passages, below, memo, answers),
+        shuffler,
+        chunks,
+    )
+    found = []
+    for some, located in passages.locate(values[before:], from_arrow(cut["cuts"][before:], np.int64)):
+        for text, first, stop in zip(texts[some], located.offsets, located.offsets[1:]):
+            found.append([(*located.point_ranges[at].tolist(), located.sources[at]) for at in range(first, stop)])
+            encoded = text.encode() if isinstance(text, str) else text
+            for points, offsets in zip(located.point_ranges[first:stop], located.byte_ranges[first:stop]):
+                assert [len(encoded[:offset].decode(errors="surrogateescape")) for offset in offsets] == list(points)
+    return found, sent
+
+
+def cut_text(first, second, min_tokens, **options):
+    (untouched, cuts), _ = trim([first, second], Passages(min_tokens, **options))
+    assert not untouched
+    return [second[start:end] for start, end, _ in cuts]
+
+
+@pytest.mark.parametrize("against", [False, True])
+@pytest.mark.parametrize("lines", [False, True])
+def test_cuts_and_sources_are_those_of_a_search_through_every_window(monkeypatch, lines, against):
+    monkeypatch.setattr(passages_module, "SLICE_BYTES", 700)
+    cut = 0
+    for seed in range(100):
+        draw = random.Random(seed)
+        least = draw.choice([1, 2, 3] if lines else [1, 2, 3, 4, 7, 12, 13, 45])
+        texts = passage_reference.patchwork(draw, 14, draw.choice([2, 5, 40]), 10 + 3 * least)
+        draw.shuffle(texts)
+        reference, texts = (texts[:4], texts[4:]) if against else (None, [*texts, None])
+        found, _ = trim(
+            texts, Passages(least, lines), reference, None, seed, draw.choice([1, 4]), draw.choice([2, 5, CROWD])
+        )
+        named = dict(enumerate(reference, -4)) if against else None
+        assert found == list(passage_reference.spans(dict(enumerate(texts)), least, lines, named).values()), seed
+        cut += sum(map(len, found))
+    assert cut > 300
+
+
+@pytest.mark.parametrize("lines", [False, True])
+def test_rows_of_unlike_scopes_repeat_nothing_of_each_other(lines):
+    text = words(0, 60)
+    found, _ = trim([text] * 4, Passages(50, lines), scopes=[0, 1, 1, 0])
+    assert found == [[], [], [(0, len(text), 1)], [(0, len(text), 0)]]
+
+
+def test_a_passage_one_token_short_stays():
+    assert cut_text(words(0, 49), f"a {words(0, 49)} b", 50) == []
+    assert cut_text(words(0, 50), f"a {words(0, 50)} b", 50) == [words(0, 50)]
+
+
+def test_a_row_of_one_word_keeps_its_first_window_and_asks_little():
+    [cuts], sent = trim(["la " * 200_000], Passages())
+    assert cuts == [(150, 599_999, 0)]
+    assert sum(sent) < 500
+
+
+def test_copies_within_a_chunk_ask_once():
+    found, sent = trim([words(0, 200)] * 3000, Passages(), chunks=2)
+    assert found == [[], *[[(0, len(words(0, 200)), 0)]] * 2999]
+    assert sum(sent) < 200
+
+
+def test_the_edges_of_a_common_footer_are_spread_over_the_parts():
+    texts = [f"{words(100 * row, 100 * row + 40)} {words(-60, 0)}".replace("-", "x") for row in range(CROWD + 100)]
+    found, sent = trim(texts, Passages())
+    assert all(
+        text[start:end].split() == texts[0].split()[40:] for text, [(start, end, _)] in zip(texts[1:], found[1:])
+    )
+    assert max(sent) < 1.1 * min(sent)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cut"),
+    [
+        ("strasse fine day", "so: STRAßE ﬁne ＤＡＹ!", ["STRAßE ﬁne ＤＡＹ"]),
+        ("un caf\u00e9 th\u00e9", "😀 un cafe\u0301 the\u0301\u200b.", ["un cafe\u0301 the\u0301"]),
+        ("one two three", "\ufeffo\u00adne two three\u200d x", ["o\u00adne two three"]),
+        ("a b ❤", "x a b ❤\ufe0f y", ["a b ❤\ufe0f"]),
+        ("东京大学", "我在东京大学读书", ["东京大学"]),
+        ("式会社です", "㍿です", ["です"]),
+        ("株式会社です", "新㍿です", ["㍿です"]),
+        ("a b 1", "a b ½", ["a b"]),
+        ("式会社", "㍿", []),
+        ("าดีมาก", "ทำดีมาก", ["ดีมาก"]),
+        ("owes -250", "he owes −250, she owes – 250.", ["owes – 250"]),
+        (b"a \xff b", b"\x80\x80 a \xff b", [b"a \xff b"]),
+    ],
+)
+def test_a_cut_takes_whole_characters_of_the_text_as_given(first, second, cut):
+    assert cut_text(first, second, 3) == cut
+
+
+def test_punctuation_decides_what_is_equal():
+    first, second = "if (a != b) go", "x; if (a = b) go"
+    assert cut_text(first, second, 5, punctuation="none") == ["if (a = b) go"]
+    assert cut_text(first, second, 5, punctuation="all") == []
+    assert cut_text("«a» b", "x «a» b", 4, punctuation="all") == ["«a» b"]
