@@ -1,70 +1,77 @@
-"""Accuracy of the records preset on labelled sets: python benchmarks/records.py FOLDER [--threshold T ...]
+"""Pair F1 and whole-process time on labelled records, at default settings and beside Splink.
 
-FOLDER holds Parquet files with `id`, `label` (the true cluster), the record's fields, and optionally `text` (all
-fields in one) and `source`. Where there are two sources, only pairs across them are labelled and scored, and each
-row of the first is also matched against the second.
+    python -m benchmarks.records FILE... [--tool neardup duckdb spark] [--splink-python PATH] [--option=--weights=none]
+
+A FILE is Parquet with `id`, `label` (the true cluster) and the record's fields; `text` is passed over. With a `source`
+column its two sources are linked one to one, and with a `description` they are catalogues, compared by `name`.
+build_people.py makes a FILE of any size. The tools `duckdb` and `spark` are Splink on those engines.
 """
 
 import argparse
-from collections import Counter
-from collections.abc import Hashable, Iterable
+import sys
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
-from statistics import mean
-from typing import Any
 
-import pyarrow.parquet as pq
-from scipy.cluster.hierarchy import DisjointSet
+import pandas as pd
 
-from neardup.index import Index
+from benchmarks.build_people import PARTS
+from benchmarks.measure import Table, measure
 
-Row = dict[str, Any]
-NOT_FIELDS = {"id", "label", "text", "source"}
+NOT_FIELDS = {"id", "label", "text", "source", "description"}
+SPLINK = Path(__file__).parent / "peers/run_splink.py"
 
 
-def count_pairs(groups: Iterable[Hashable], rows: list[Row]) -> int:
-    """Pairs of rows in one group, and from different sources where there are any."""
-    keys = [(group, row.get("source", number)) for number, (group, row) in enumerate(zip(groups, rows))]
-    together, same_source = Counter(group for group, _ in keys), Counter(keys)
-    return (sum(size**2 for size in together.values()) - sum(size**2 for size in same_source.values())) // 2
+def count_pairs(rows: pd.DataFrame, *keys: str) -> int:
+    """Pairs of rows that agree on the keys, and are from different sources where there are any."""
+    within = (rows.groupby([*keys, "source"]).size() ** 2).sum() if "source" in rows else len(rows)
+    return ((rows.groupby(list(keys)).size() ** 2).sum() - within) // 2
 
 
-def cluster_f1(rows: list[Row], values: list[Any], index: Index) -> float:
-    index.add_many(range(len(rows)), values)
-    components = DisjointSet(range(len(rows)))
-    for row, value in enumerate(values):
-        for other, _ in index.query(value):
-            components.merge(row, other)
-    found, labels = [components[row] for row in range(len(rows))], [row["label"] for row in rows]
-    return 2 * count_pairs(zip(found, labels), rows) / (count_pairs(found, rows) + count_pairs(labels, rows))
+def pair_f1(rows: pd.DataFrame, clusters: pd.DataFrame) -> float:
+    found = rows["id"].map(clusters.set_index("id")["cluster_id"].astype(str))
+    rows = rows.assign(found=found.where(found.notna(), "alone " + rows["id"].astype(str)))
+    return 2 * count_pairs(rows, "found", "label") / (count_pairs(rows, "found") + count_pairs(rows, "label"))
 
 
-def match_f1(rows: list[Row], values: list[Any], index: Index) -> float:
-    probes = [number for number, row in enumerate(rows) if row["source"] == rows[0]["source"]]
-    references = sorted(set(range(len(rows))) - set(probes))
-    index.add_many(references, [values[number] for number in references])
-    best = [(probe, found[0][0]) for probe in probes if (found := index.query(values[probe]))]
-    right = sum(rows[probe]["label"] == rows[int(match)]["label"] for probe, match in best)
-    return 2 * right / (len(best) + count_pairs((row["label"] for row in rows), rows))
+def run_neardup(path: Path, rows: pd.DataFrame, work: Path, options: Sequence[str]) -> tuple[float, pd.DataFrame]:
+    fields = ["name", "address"] if set(PARTS) <= set(rows) else [name for name in rows if name not in NOT_FIELDS]
+    flags = [*(f"--column={name}" for name in fields), *options]
+    if "source" not in rows:
+        seconds = measure([sys.executable, "-m", "neardup", "dedup", path, work / "out", *flags]).seconds
+        return seconds, pd.read_parquet(work / "out/clusters")
+    sides = [work / "input.parquet", work / "reference.parquet"]
+    for side, (_, some) in zip(sides, rows.groupby("source", sort=False)):
+        some.to_parquet(side, index=False)
+    flags.append("--preset=products" if "description" in rows else "--one-to-one")
+    seconds = measure([sys.executable, "-m", "neardup", "match", *sides, work / "out", *flags]).seconds
+    matches = pd.read_parquet(work / "out/matches").assign(cluster_id=lambda matches: matches["id"])
+    return seconds, pd.concat([matches, matches.assign(id=matches["reference_id"])])
+
+
+def run_splink(path: Path, rows: pd.DataFrame, work: Path, python: Path, engine: str) -> tuple[float, pd.DataFrame]:
+    fields = PARTS if set(PARTS) <= set(rows) else [name for name in rows if name not in NOT_FIELDS]
+    seconds = measure([python, SPLINK, engine, path, work / "out.parquet", *fields], PYSPARK_PYTHON=str(python)).seconds
+    return seconds, pd.read_parquet(work / "out.parquet")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--threshold", type=float, nargs="+", default=[0.6])
-    parser.add_argument("--column", help="compare this one column, not the fields")
+    parser.add_argument("files", type=Path, nargs="+")
+    parser.add_argument("--tool", nargs="+", choices=["neardup", "duckdb", "spark"], default=["neardup"])
+    parser.add_argument("--splink-python", type=Path, default=sys.executable, help="a Python that has Splink")
+    parser.add_argument("--option", action="append", default=[], help="passed on to neardup")
     arguments = parser.parse_args()
-    paths = [path for path in sorted(arguments.folder.glob("*.parquet")) if "label" in pq.read_schema(path).names]
-    for threshold in arguments.threshold:
-        scores, matches = {}, {}
-        for path in paths:
-            rows = pq.read_table(path).to_pylist()
-            fields = [name for name in rows[0] if name not in NOT_FIELDS]
-            values = [row[arguments.column] if arguments.column else [row[name] for name in fields] for row in rows]
-            scores[path.stem] = cluster_f1(rows, values, Index(threshold, preset="records"))
-            if "source" in rows[0]:
-                matches[f"{path.stem} match"] = match_f1(rows, values, Index(threshold, preset="records"))
-        figures = {**scores, "mean": mean(scores.values()), **matches}
-        print(f"threshold {threshold}:", ", ".join(f"{name} {f1:.3f}" for name, f1 in figures.items()), flush=True)
+    table = Table("set", "rows", "tool", "pair F1", "seconds")
+    for path in arguments.files:
+        rows = pd.read_parquet(path)
+        for tool in arguments.tool:
+            with tempfile.TemporaryDirectory() as work:
+                if tool == "neardup":
+                    seconds, clusters = run_neardup(path, rows, Path(work), arguments.option)
+                else:
+                    seconds, clusters = run_splink(path, rows, Path(work), arguments.splink_python, tool)
+            table.add(path.stem, len(rows), tool, f"{pair_f1(rows, clusters):.3f}", seconds)
 
 
 if __name__ == "__main__":
