@@ -14,7 +14,6 @@ def spark(tmp_path_factory):
 
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
     from neardup.session.local import TUNING
-    from neardup.session.stand_by import daemon_standing_by
 
     settings = {
         "spark.driver.memory": "3g",
@@ -24,10 +23,7 @@ def spark(tmp_path_factory):
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
     }
-    with (
-        daemon_standing_by() as daemon,
-        SparkSession.builder.master("local[2]").config(map=TUNING | daemon | settings).getOrCreate() as session,
-    ):
+    with SparkSession.builder.master("local[2]").config(map=TUNING | settings).getOrCreate() as session:
         yield session
 
 

@@ -78,7 +78,6 @@ def test_similarities_and_verdicts_of_the_cases_are_exact(cases):
 def test_a_hub_does_not_hide_a_pair(frame):
     # One hash a band puts all three in a bucket.
     result = neardup.dedup(frame([words(0, 104), words(30, 134), words(31, 135)]), bands=8, rows_per_band=1)
-    assert result.summary["largest_bucket"] == 3
     assert clusters_of(result) == [[2, 3]]
 
 
@@ -106,12 +105,13 @@ def test_clusters_verdicts_and_pairs_equal_brute_force(frame, tangle):
 
 def test_every_path_for_large_input_gives_the_same_answer(frame, tangle, monkeypatch):
     texts, graph = tangle
-    monkeypatch.setattr(candidates, "HOT_SLICE_WORDS", 4000)
-    monkeypatch.setattr(candidates, "COLD_SLICE_WORDS", 300)
+    monkeypatch.setattr(candidates, "SLICE_WORDS", 1500)
+    monkeypatch.setattr("neardup.stages.buckets.LARGEST_TESTED_BUCKET", 40)
+    monkeypatch.setattr("neardup.stages.sieve.MOST_FILTER_WORDS", 256)
     monkeypatch.setattr(components, "MOST_EDGES_A_TASK", 100)
     monkeypatch.setattr("neardup.stages.joins.BROADCAST_LINES", 0)
     monkeypatch.setattr("neardup.io.workspace.SMALL_BYTES", 0)
-    monkeypatch.setattr("neardup.io.workspace.FEW_LINES", 0)
+    monkeypatch.setattr("neardup.io.workspace.FEW_BYTES", 0)
     monkeypatch.setattr("neardup.io.workspace.PARTITION_BYTES", 200_000)
     assert as_verdicts(neardup.dedup(frame(texts), **CERTAIN).clusters.collect()) == reference.verdicts(graph)
 
@@ -130,7 +130,7 @@ def test_the_same_pairs_are_missed_whatever_the_layout_or_the_hot_limit(frame, t
     texts, graph = tangle
     lossy = {"bands": 2, "rows_per_band": 12}
     first = neardup.dedup(frame(texts).coalesce(1), **lossy).clusters
-    monkeypatch.setattr(candidates, "LARGEST_COLD_BUCKET", 2)
+    monkeypatch.setattr(candidates, "LARGEST_JOINED_BUCKET", 2)
     assert_df_equality(first, neardup.dedup(frame(texts).repartition(7), **lossy).clusters, ignore_row_order=True)
     assert as_verdicts(first.collect()) != reference.verdicts(graph)
 
@@ -235,7 +235,7 @@ def test_a_row_over_the_size_limit_is_refused_by_id(frame, monkeypatch):
 
 def test_quadratic_input_stops_at_the_budget_with_advice(frame):
     chance = random.Random(0)
-    texts = [" ".join(f"t{tag}" for tag in chance.sample(range(60), 45)) for _ in range(400)]
+    texts = [" ".join(f"t{tag}" for tag in chance.sample(range(60), 51)) for _ in range(400)]
     with pytest.raises(neardup.InputError, match=r"over 1,000 comparisons.*--within"):
         neardup.dedup(frame(texts), ngram=1, max_comparisons=1000)
 

@@ -4,34 +4,25 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from neardup.methods import build_method
-from neardup.settings.likeness import Likeness
-from neardup.stages.buckets import FIRST_REFERENCE, members_of_buckets, shared_keys
-
-BANDS = 6
+from neardup.kernels.buckets import band_entries, bucket_members
 
 
 @pytest.mark.parametrize("across_sides", [False, True])
-def test_each_set_of_rows_that_shares_a_key_is_one_bucket(spark, across_sides):
-    chance = random.Random(3)
-    keys = {
-        row + row % 2 * FIRST_REFERENCE: [row // 4 * 100 + band * 10 + chance.randrange(2) for band in range(BANDS)]
-        for row in range(400)
-    }
+@pytest.mark.parametrize("seed", range(5))
+def test_each_set_of_tags_that_shares_a_key_is_one_bucket(across_sides, seed):
+    chance = random.Random(seed)
+    choices = [[chance.getrandbits(64) for _ in range(150)] for _ in range(6)]
+    keys = {tag: [chance.choice(band) for band in choices] for tag in chance.sample(range(2**36), 300)}
     by_key = defaultdict(set)
-    for row, own in keys.items():
+    for tag, own in keys.items():
         for key in own:
-            by_key[key].add(row)
-    wanted = [rows for rows in by_key.values() if len(rows) > 1]
-    wanted = [sorted(rows) for rows in wanted if not across_sides or min(rows) < FIRST_REFERENCE <= max(rows)]
-    expected = sorted(map(list, set(map(tuple, wanted))))
-    assert len(expected) < len(wanted)
+            by_key[key].add(tag)
+    wanted = [tags for tags in by_key.values() if len({tag % 2 if across_sides else tag for tag in tags}) > 1]
 
-    lines = [(row, row, 1, row, row, np.array(own, np.uint64).tobytes()) for row, own in keys.items()]
-    signed = spark.createDataFrame(lines, "row long, id_hash long, size int, identity long, content long, keys binary")
-    method = build_method(Likeness.of(bands=BANDS, rows_per_band=2))
-    found = defaultdict(list)
-    for key, hub, node, size in members_of_buckets(shared_keys(signed, method, 3, across_sides)).collect():
-        found[key, hub, size].append(node)
-    assert sorted(map(sorted, found.values())) == expected
-    assert all((hub, size) == (min(nodes), len(nodes)) for (_, hub, size), nodes in found.items())
+    with_copies = [*keys, *chance.choices(list(keys), k=200)]
+    entries = band_entries(np.array([keys[tag] for tag in with_copies], np.uint64), np.array(with_copies, np.uint64), 3)
+    found = defaultdict(set)
+    for tagged, hub in bucket_members(entries, across_sides, 1000).tolist():
+        found[hub, tagged % 2**28].add(tagged >> 28)
+    assert set(map(frozenset, found.values())) == set(map(frozenset, wanted))
+    assert all(hub == min(tags) for (hub, _), tags in found.items())

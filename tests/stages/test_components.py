@@ -13,7 +13,9 @@ def test_contraction_of_a_graph_too_large_for_one_task_agrees_with_networkx(spar
     graph = networkx.relabel_nodes(graph, dict(zip(graph, random.Random(1).sample(range(2**62), len(graph)))))
     edges = spark.createDataFrame(list(graph.edges), "node long, partner long")
 
-    labels = stage.components(edges, len(graph.edges), Workspace(spark, str(tmp_path)).checkpoint).collect()
+    labels = stage.labels_of(
+        stage.components(edges, len(graph.edges), Workspace(spark, str(tmp_path)).checkpoint)
+    ).collect()
     found = networkx.utils.groups(dict(labels)).values()
     assert len(list(tmp_path.glob("merged-*"))) >= 2 and len(labels) == len(dict(labels))
     assert sorted(map(sorted, found)) == sorted(

@@ -11,12 +11,12 @@ from neardup.kernels.hot import connecting_links
 from neardup.kernels.ragged import to_arrow
 from neardup.methods import Shape, build_method
 from neardup.settings.likeness import Likeness
-from neardup.stages import batches, decide
+from neardup.stages.decide import sweep_clusters
 from tests import reference
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_a_spanning_forest_and_features_give_the_verdicts_of_all_links(monkeypatch, seed):
+def test_a_spanning_forest_and_features_give_the_verdicts_of_all_links(seed):
     chance = random.Random(seed)
     threshold, most_links = chance.choice([0.5, 0.8, 0.9]), chance.choice([0, 40, 10**5])
     method = build_method(Likeness.of(threshold=threshold, recall=0.9999999), Shape.TEXT)
@@ -34,26 +34,32 @@ def test_a_spanning_forest_and_features_give_the_verdicts_of_all_links(monkeypat
     )
     assert len(links.a) == len(between_nodes.edges) if complete else networkx.is_forest(found)
 
-    lines, features = [], to_arrow(words).to_pylist()
-    for members in networkx.connected_components(graph):
+    listed, rows, features = [], [], to_arrow(words).to_pylist()
+    for members in sorted(networkx.connected_components(graph), key=min):
         name, nodes = min(members), {distinct.index(texts[row]) for row in members}
-        lines += [
-            {"component": name, "node": a, "partner": b, "score": score} for a, b, score in zip(*links) if a in nodes
-        ]
+        listed += [(name, a, b, score) for a, b, score in zip(*links) if a in nodes]
         for row in sorted(members):
             node = distinct.index(texts[row])
-            cluster = {"component": name, "cluster_id": name, "cluster_size": len(members)}
-            lines.append(
-                cluster | {"node": node, "row": row, "id": row, "features": None if complete else features[node]}
-            )
-    kinds = {"score": pa.float64(), "features": pa.binary()}
-    table = pa.Table.from_pylist(lines, pa.schema([(name, kinds.get(name, pa.int64())) for name in decide.SWEPT]))
-    monkeypatch.setattr(batches, "CHUNK_BYTES", chance.choice([1, 5000, 10**9]))
-    decided = decide._decide_partition(iter(table.to_batches(7)), method, 10**9)
-    result = pa.Table.from_batches(decided).rename_columns({"score": "similarity"}).to_pylist()
+            rows.append((name, node, row, name, len(members), None if complete else features[node]))
+    listed = pa.table(list(zip(*listed)), ["component", "node", "partner", "score"])
+    rows = pa.table(list(zip(*rows)), ["component", "node", "id", "cluster_id", "cluster_size", "features"])
+    rows = rows.set_column(5, "features", rows["features"].cast(pa.binary()))
 
-    assert reference.as_verdicts([line for line in result if line["keep"] is not None]) == reference.verdicts(graph)
-    pairs = [(line["id"], line["duplicate_of"]) for line in result if line["duplicate_of"] is not None]
+    def chunks(size):
+        begun = []
+        for start in range(0, len(rows), size):
+            some = rows.slice(start, size)
+            new = np.setdiff1d(some["component"], begun)
+            begun += new.tolist()
+            yield [listed.filter(np.isin(listed["component"], new)), some]
+
+    decided = pa.Table.from_batches(sweep_clusters(chunks(chance.choice([1, 7, 1000])), method, 10**9))
+    result = decided.append_column("similarity", decided["score"]).to_pylist()
+
+    assert reference.as_verdicts(result) == reference.verdicts(graph)
+    pairs = [
+        (row["id"], other) for row in result for other in (*row["others"], row["duplicate_of"]) if other is not None
+    ]
     assert len(set(pairs)) == len(pairs) and all(graph.has_edge(*pair) for pair in pairs)
     assert networkx.number_connected_components(networkx.Graph(pairs)) == networkx.number_connected_components(graph)
     assert np.isin(list(graph), pairs).all()

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from neardup.api.kept import KeptResult
 from neardup.api.results import in_scratch
 from neardup.io.workspace import Workspace
-from neardup.pipeline.corpus import require_unique_ids, sign_input
+from neardup.pipeline.corpus import sign_corpus
 from neardup.pipeline.dedup import cluster
 from neardup.pipeline.fitting import fitted_method
 from neardup.pipeline.summary import describe_run, guard_drops
@@ -36,19 +36,15 @@ def run_dedup(workspace: Workspace, rows: DataFrame, options: DedupOptions) -> D
     require_free_name(rows, options)
     prepared = prepare(rows, options, options, options.keep)
     method = fitted_method(workspace, options, prepared)
-    corpus = sign_input(workspace, prepared, method)
-    verdicts, pairs, figures = cluster(
-        workspace,
-        corpus,
-        method,
-        Order(prepared.keep_order),
-        options.one_per_cluster,
-        options.max_comparisons,
-        check_ids=lambda: require_unique_ids(corpus.signed, prepared),
+    corpus = sign_corpus(workspace, prepared, method)
+    order = Order(prepared.keep_order)
+    verdicts, pairs, counts, linked = cluster(
+        workspace, corpus, method, order, options.one_per_cluster, options.max_comparisons
     )
-    guard_drops(options, figures["dropped"], corpus.rows)
-    summary = describe_run(options, prepared.shape, method, corpus.figures) | figures
+    signed = corpus.counts
+    guard_drops(options, counts.dropped, signed.rows)
+    summary = describe_run(options, prepared.shape, method, signed) | counts._asdict() | linked.summary()
     dropped = verdicts.where("not keep").select("id", "duplicate_of")
-    survivors = Survivors(rows, options, prepared, corpus.rows, dropped, figures["dropped"])
-    summary |= {"kept": corpus.rows - figures["dropped"]}
-    return DedupResult(summary, workspace, survivors, verdicts.drop("row"), pairs)
+    survivors = Survivors(rows, options, prepared, signed.rows, dropped, counts.dropped, signed.input_digest)
+    summary |= {"kept": signed.rows - counts.dropped, "input_digest": signed.input_digest}
+    return DedupResult(summary, workspace, survivors, verdicts, pairs)

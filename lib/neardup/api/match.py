@@ -1,31 +1,37 @@
 """`neardup.match`."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pyspark.sql import DataFrame
 
 from neardup.api.kept import KeptResult
 from neardup.api.results import in_scratch
 from neardup.errors import InputError
-from neardup.io.workspace import Saved, Workspace
+from neardup.io.workspace import Workspace
 from neardup.methods.base import Method
 from neardup.methods.minhash import MinHash
-from neardup.pipeline.containment import find_contained
-from neardup.pipeline.corpus import require_unique_ids, save_signed, sign_input
+from neardup.pipeline.containment import find_contained, save_items
+from neardup.pipeline.corpus import sign_corpus
 from neardup.pipeline.fitting import fitted_method
-from neardup.pipeline.match import best_matches
+from neardup.pipeline.match import Matches, best_matches
 from neardup.pipeline.summary import describe_run, guard_drops
 from neardup.settings.match import MatchOptions
 from neardup.stages.columns import Prepared, prepare, prepare_reference
 from neardup.stages.expressions import require_spark_frame
 from neardup.stages.kept import Survivors
+from neardup.stages.sign import RowCounts
 from neardup.store.layouts import require_same_shape
 from neardup.store.manifest import Store
 from neardup.store.reading import reference_corpus, reference_items
 
-Figures = dict[str, Any]
 SomeMatchOptions = TypeVar("SomeMatchOptions", bound=MatchOptions)
+
+
+class Searched(NamedTuple):
+    matches: Matches
+    counts: RowCounts  # of the input
+    summary: dict[str, Any]
 
 
 @dataclass
@@ -73,52 +79,42 @@ def run_match(
         side = prepare_reference(reference, prepared, options)
         method = fitted_method(workspace, options, side, prepared)
     search = _search_contained if options.containment else _search_alike
-    (matches, found), figures, reference_rows = search(workspace, prepared, side, method, options)
-
-    matched = found["matched"]
-    guard_drops(options, matched, figures["lines"])
-    summary: Figures = {
-        **describe_run(options, prepared.shape, method, figures),
-        "reference_rows": reference_rows,
-        "matches": found["lines"],
-        "dropped": matched,
-        "kept": figures["lines"] - matched,
-        **{name: found[name] for name in ("candidates", "hot_buckets", "largest_bucket") if name in found},
+    matches, counts, searched = search(workspace, prepared, side, method, options)
+    guard_drops(options, matches.matched_rows, counts.rows)
+    summary = describe_run(options, prepared.shape, method, counts) | searched
+    summary["input_digest"] = counts.input_digest
+    summary |= {
+        "matches": matches.match_count,
+        "dropped": matches.matched_rows,
+        "kept": counts.rows - matches.matched_rows,
     }
-    if options.containment:
-        summary |= {"bands": None, "rows_per_band": None, "expected_recall": 1.0, "notes": []}
-    survivors = Survivors(rows, options, prepared, figures["lines"], matches.where("place = 1").select("id"), matched)
-    return MatchResult(summary, workspace, survivors, matches.drop("place"))
+    matched = matches.frame.where("place = 1").select("id")
+    survivors = Survivors(rows, options, prepared, counts.rows, matched, matches.matched_rows, counts.input_digest)
+    return MatchResult(summary, workspace, survivors, matches.frame.drop("place"))
 
 
 def _search_alike(
     workspace: Workspace, prepared: Prepared, side: Prepared | Store, method: Method, options: MatchOptions
-) -> tuple[Saved, Figures, int]:
-    rows = sign_input(workspace, prepared, method)
+) -> Searched:
+    rows = sign_corpus(workspace, prepared, method)
     if isinstance(side, Store):
-        reference, count = reference_corpus(workspace, side, rows, method), side.state.live_rows
+        reference, count, digest = reference_corpus(workspace, side, rows, method), side.state.live_rows, None
     else:
-        reference = sign_input(workspace, side, method, "reference")
-        count = reference.rows
-
-    def check_ids() -> None:
-        require_unique_ids(rows.signed, prepared)
-        if isinstance(side, Prepared):
-            require_unique_ids(reference.signed, side)
-
-    found = best_matches(workspace, rows, reference, method, options.top, options.max_comparisons, check_ids)
-    return found, rows.figures, count
+        reference = sign_corpus(workspace, side, method, is_reference=True)
+        count, digest = reference.counts.rows, reference.counts.input_digest
+    matches, linked = best_matches(workspace, rows, reference, method, options.top, options.max_comparisons)
+    return Searched(matches, rows.counts, {"reference_rows": count, "reference_digest": digest, **linked.summary()})
 
 
 def _search_contained(
     workspace: Workspace, prepared: Prepared, side: Prepared | Store, method: Method, options: MatchOptions
-) -> tuple[Saved, Figures, int]:
+) -> Searched:
     if not isinstance(method, MinHash):
         raise InputError("--containment needs the text, and signatures do not hold it. Give the datasets themselves.")
-    if isinstance(side, Store):
-        items, counts = reference_items(workspace, side)
-    else:
-        items, counts = save_signed(workspace, side, method, "reference", with_features=True)
-        with workspace.stage("sign", workspace.partitions(100 * counts["lines"])):
-            require_unique_ids(items, side)
-    return *find_contained(workspace, prepared, items, counts, method, options.top), counts["lines"]
+    items, item_counts = (
+        reference_items(workspace, side) if isinstance(side, Store) else save_items(workspace, side, method)
+    )
+    matches, counts = find_contained(workspace, prepared, items, item_counts, method, options.top)
+    unbanded: dict[str, Any] = {"bands": None, "rows_per_band": None, "expected_recall": 1.0, "notes": []}
+    digest = None if isinstance(side, Store) else item_counts.input_digest
+    return Searched(matches, counts, {"reference_rows": item_counts.rows, "reference_digest": digest, **unbanded})

@@ -11,12 +11,11 @@ from neardup.errors import InputError
 from neardup.io.workspace import Workspace
 from neardup.methods import Shape
 from neardup.methods.salted import Signer
-from neardup.pipeline.corpus import require_no_null_ids, require_unique_ids
-from neardup.pipeline.dedup import ROW_LINE_BYTES
+from neardup.pipeline.corpus import ROW_BYTES, require_no_null_ids, require_unique_ids
 from neardup.settings.sign import SignOptions
 from neardup.stages.columns import prepare
 from neardup.stages.expressions import SqlError, explaining_failed_sql, require_spark_frame
-from neardup.stages.sign import salted_signatures
+from neardup.stages.salted import salted_signatures
 
 
 @dataclass
@@ -55,6 +54,6 @@ def _signed(workspace: Workspace, rows: DataFrame, secret: bytes, options: SignO
             empty_rows=F.count_if(F.length("signature") == len(signer.scheme.header())),
         )
     require_no_null_ids(figures["null_ids"], prepared)
-    with workspace.stage("check ids", workspace.partitions(figures["lines"] * ROW_LINE_BYTES)):
+    with workspace.stage("check ids", workspace.partitions(figures["lines"] * ROW_BYTES)):
         require_unique_ids(signatures, prepared)
     return SignResult({"rows": figures["lines"], "empty_rows": figures["empty_rows"]}, workspace, signatures)

@@ -6,9 +6,10 @@ fixes row numbers for good, and lets a rerun start from the last finished stage.
 
 import json
 import math
+import re
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from neardup.errors import InputError, from_executors
-from neardup.io.filesystem import filesystem_for, literal
+from neardup.io.filesystem import FileSystem, filesystem_for, literal
 from neardup.io.progress import Progress
 from neardup.io.tuning import borrowed_settings, context_of, task_slots
 
@@ -25,7 +26,7 @@ PARTITION_BYTES = 96 << 20
 # Below this, a second task costs more to start than it saves.
 SMALL_BYTES = 1 << 20
 # Spark groups and joins a single partition without a shuffle.
-FEW_LINES = 2000
+FEW_BYTES = 256 << 10
 # Hashes do not compress, and dictionaries of them only cost time. Small row groups bound a task's memory.
 # Nothing filters these files, so statistics would go unread.
 SCRATCH_FORMAT = {
@@ -46,6 +47,11 @@ STRICT_READING = {
     "parquet.page.verify-checksum.enabled": "true",
 }
 
+_TASK = "_neardup_task"
+
+# Writes a DataFrame under a name, and returns it as read back, with its number of rows.
+Checkpoint = Callable[[str, DataFrame], tuple[DataFrame, int]]
+
 
 class Saved(NamedTuple):
     frame: DataFrame
@@ -55,11 +61,31 @@ class Saved(NamedTuple):
 def write_parquet(
     frame: DataFrame, path: str, options: dict[str, str], figures: dict[str, Column], partition_by: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """Returns the aggregates in `figures`, and `lines`, all worked out on the way."""
-    observation, wanted = Observation(), {"lines": F.count(F.lit(1)), **figures}
-    counted = frame.observe(observation, *(figure.alias(name) for name, figure in wanted.items()))
-    counted.write.options(**options).partitionBy(*partition_by).parquet(path)
-    return observation.get
+    """Returns the aggregates in `figures` and `lines`, worked out on the way, and the size of each of the `files`."""
+    observation = Observation()
+    wanted = {"lines": F.count(F.lit(1)), "tasks": F.collect_set(_TASK), **figures}
+    counted = frame.withColumn(_TASK, F.spark_partition_id()).observe(
+        observation, *(figure.alias(name) for name, figure in wanted.items())
+    )
+    counted.drop(_TASK).write.options(**options).partitionBy(*partition_by).parquet(path)
+    found, files = dict(observation.get), _data_files(filesystem_for(frame.sparkSession, path), path)
+    if lost := set(found.pop("tasks")) - {int(re.findall(r"(?:^|/)part-(\d+)", name)[-1]) for name in files}:
+        raise InputError(
+            f"what {len(lost):,} of the tasks wrote to {path} is not there for the driver. Every executor and the "
+            "driver must share OUTPUT, STORE and the scratch folder: name such a folder with --scratch, or scratch=."
+        )
+    return found | {"files": files}
+
+
+def _data_files(files: FileSystem, folder: str) -> dict[str, int]:
+    """By their paths within the folder."""
+    found: dict[str, int] = {}
+    for entry in files.entries(folder):
+        if entry.is_folder and "=" in entry.name:
+            found |= {f"{entry.name}/{name}": size for name, size in _data_files(files, entry.path).items()}
+        elif re.match(r"part-\d", entry.name):
+            found[entry.name] = entry.size
+    return found
 
 
 class Workspace:
@@ -102,10 +128,13 @@ class Workspace:
         self.seconds[title] = round(self.seconds.get(title, 0) + time.perf_counter() - started, 2)
 
     def save(self, name: str, frame: DataFrame, **figures: Column) -> Saved:
-        if name in self._reusable:
-            self._finished[name] = self._reusable.pop(name)
+        earlier = self._reusable.pop(name, None)
+        if earlier and _data_files(self.files, f"{self.folder}/{earlier['folder']}") == earlier["figures"]["files"]:
+            self._finished[name] = earlier
             self.reused.append(name)
         else:
+            self._reusable.clear()  # later stages rest on this one's row numbers, which may now come out otherwise
+            self.files.make_private_folder(self.folder)
             # A new name each time, since tasks of a killed run may still be writing to the old one.
             folder = f"{name}-{uuid.uuid4().hex[:8]}"
             path = f"{self.folder}/{folder}"
@@ -114,9 +143,11 @@ class Workspace:
             if self._fingerprint:
                 record = {"fingerprint": self._fingerprint, "stages": self._finished}
                 self.files.write_bytes(self._record, json.dumps(record).encode())
-        finished = self._finished[name]
-        saved = read_parquet(self.spark, frame.schema, f"{self.folder}/{finished['folder']}")
-        return Saved(saved.coalesce(1) if finished["figures"]["lines"] <= FEW_LINES else saved, finished["figures"])
+        folder, counts = self._finished[name]["folder"], self._finished[name]["figures"]
+        # By name, so that a file which goes missing later fails the run and does not read as empty.
+        paths = [f"{self.folder}/{folder}/{file}" for file in counts["files"]] or [f"{self.folder}/{folder}"]
+        saved = read_parquet(self.spark, frame.schema, *paths)
+        return Saved(saved.coalesce(1) if sum(counts["files"].values()) < FEW_BYTES else saved, counts)
 
     def checkpoint(self, name: str, frame: DataFrame) -> tuple[DataFrame, int]:
         """The frame as saved, and its number of lines."""

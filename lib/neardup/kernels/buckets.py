@@ -1,104 +1,103 @@
-"""Find the keys that several rows share, without handling one band key at a time in the JVM.
+"""From band keys to buckets, and from buckets to groups of rows that may be linked.
 
-An entry is three words: a key, a tag and a row. Entries with equal key and tag stand for equal rows.
+An entry is one word: 28 bits of a band key, whose top 12 chose its part, over a 36-bit tag that is equal for copies.
+Two keys or two tags that agree by chance only add candidates, about one for each 30 rows in a billion.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from neardup.kernels.bits import mix
-from neardup.kernels.grouping import as_words, first_equal
+from neardup.kernels.components import root_of, unite
 from neardup.kernels.jit import kernel
+from neardup.kernels.linking import SignedRows, may_link
+from neardup.kernels.measures import row_of
+from neardup.kernels.memory import U
 from neardup.kernels.ragged import Ragged
 
-KEY, TAG, ROW = range(3)
-ENTRY_WORDS = 3
-# For each row: a line of keys, its tag and its number.
-Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
+TAG_BITS, NAME_BITS = U(36), U(28)
+_TAG = U((1 << 36) - 1)
+# The name of every bucket that is too large to test each pair of sketches.
+UNTESTED = U(0)
 
 
-class Members(NamedTuple):
-    """One line for each distinct row in each bucket of two or more."""
-
-    key: np.ndarray
-    node: np.ndarray
-    bucket_size: np.ndarray
-    hub: np.ndarray  # the smallest node in the bucket
-    last: np.ndarray  # the largest
-
-
-def pack_entries(keys: np.ndarray, tags: np.ndarray, rows: np.ndarray, parts: int) -> Ragged:
-    """One entry for each of a row's keys, in one block for each part of the key space."""
-    return Ragged(*_scatter(as_words(keys), as_words(tags), as_words(rows), parts))
+def tags_of(identity: np.ndarray, is_reference: np.ndarray | bool) -> np.ndarray:
+    return identity.view(U) >> NAME_BITS & ~U(1) | np.asarray(is_reference, U)
 
 
 @kernel
-def _scatter(keys: np.ndarray, tags: np.ndarray, rows: np.ndarray, parts: int) -> tuple[np.ndarray, np.ndarray]:
-    part_of = np.empty(keys.shape, np.uint32)
-    offsets = np.zeros(parts + 1, np.int64)
+def band_entries(keys: np.ndarray, tags: np.ndarray, part_bits: int) -> Ragged:
+    """An entry for each key of each row, in a block for each part."""
+    shift, starts = U(64 - part_bits), np.zeros((1 << part_bits) + 2, np.int64)
     for row in range(len(keys)):
         for band in range(keys.shape[1]):
-            part_of[row, band] = ((mix(keys[row, band]) >> np.uint64(32)) * np.uint64(parts)) >> np.uint64(32)
-            offsets[part_of[row, band] + 1] += ENTRY_WORDS
-    free = np.empty(parts, np.int64)
-    for part in range(parts):
-        free[part] = offsets[part]
-        offsets[part + 1] += offsets[part]
-    words = np.empty(offsets[parts], np.uint64)
+            starts[(keys[row, band] >> shift) + U(2)] += 1
+    starts = np.cumsum(starts)
+    entries = np.empty(keys.size, U)
     for row in range(len(keys)):
         for band in range(keys.shape[1]):
-            at = free[part_of[row, band]]
-            words[at + KEY], words[at + TAG], words[at + ROW] = keys[row, band], tags[row], rows[row]
-            free[part_of[row, band]] = at + ENTRY_WORDS
-    return words, offsets
+            free = (keys[row, band] >> shift) + U(1)
+            entries[U(starts[free])] = keys[row, band] << U(part_bits) & ~_TAG | tags[row]
+            starts[free] += 1
+    return Ragged(entries, starts[:-1])
 
 
-def collapse(keys: np.ndarray, tags: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each distinct key and tag: its first position, its smallest row, and whether it repeats."""
-    first = first_equal(keys, tags)
-    is_first = first == np.arange(len(first))
-    later = np.flatnonzero(~is_first)
-    smallest, repeats = rows.astype(np.int64), np.zeros(len(first), bool)
-    np.minimum.at(smallest, first[later], smallest[later])
-    repeats[first[later]] = True
-    distinct = np.flatnonzero(is_first)
-    return distinct, smallest[distinct], repeats[distinct]
+def bucket_members(parts: Ragged, across_sides: bool, largest_tested: int) -> np.ndarray:
+    """Two words for each distinct tag in each bucket of two or more: the tag over the bucket's name, and its hub.
 
-
-def bucket_members(entries: np.ndarray) -> Members:
-    """Drop the buckets that hold only one distinct row. The smallest of equal rows stands for them, as their node."""
-    keys, tags, rows = entries[_in_mixed_bucket(entries, first_equal(entries[:, KEY]))].T
-    distinct, nodes, _ = collapse(keys, tags, rows)
-    keys = keys[distinct]
-    bucket = first_equal(keys)
-    hub, last = nodes.copy(), nodes.copy()
-    np.minimum.at(hub, bucket, nodes)
-    np.maximum.at(last, bucket, nodes)
-    return Members(keys.view(np.int64), nodes, np.bincount(bucket)[bucket], hub[bucket], last[bucket])
+    The hub is the bucket's least tag. The name is a digest of all its tags, so equal buckets give equal members.
+    """
+    entries = Ragged(parts.values.copy(), parts.offsets)
+    for start, end in zip(entries.offsets, entries.offsets[1:]):
+        entries.values[start:end].sort()
+    return _members(entries, across_sides, largest_tested)
 
 
 @kernel
-def _in_mixed_bucket(entries: np.ndarray, bucket: np.ndarray) -> np.ndarray:
-    mixed = np.zeros(len(entries), np.bool_)
-    for position in range(len(entries)):
-        if entries[position, TAG] != entries[bucket[position], TAG]:
-            mixed[bucket[position]] = True
-    for position in range(len(entries)):
-        mixed[position] = mixed[bucket[position]]
-    return mixed
-
-
-def keyed_by_members(members: Members) -> Entries:
-    """The same buckets, each under a digest of its nodes, so that those with the same nodes become one."""
-    return _digests(as_words(members.node), first_equal(members.key))[:, None], members.node, members.node
+def _members(parts: Ragged, across_sides: bool, largest_tested: int) -> np.ndarray:
+    members, count = np.empty((len(parts.values), 2), U), 0
+    for part in range(len(parts.offsets) - 1):
+        entries, end = row_of(parts, part), 1
+        while end < len(entries):
+            hub = entries[end - 1]
+            if (entries[end] ^ hub) >> TAG_BITS:
+                end += 1
+                continue
+            first, digest, references = count, U(0), np.int64(0)
+            end -= 1
+            while end < len(entries) and not (entries[end] ^ hub) >> TAG_BITS:
+                if count == first or entries[end] != entries[end - 1]:
+                    members[count, 0], members[count, 1] = entries[end] << NAME_BITS, hub & _TAG
+                    digest += mix(entries[end] & _TAG)
+                    references += np.int64(entries[end] & U(1))
+                    count += 1
+                end += 1
+            if count - first == 1 or (across_sides and references in (0, count - first)):
+                count = first
+            for member in range(first, count):
+                members[member, 0] |= digest >> TAG_BITS | U(1) if count - first <= largest_tested else UNTESTED
+            end += 1
+    return members[:count]
 
 
 @kernel
-def _digests(nodes: np.ndarray, bucket: np.ndarray) -> np.ndarray:
-    sums = np.zeros(len(nodes), np.uint64)
-    for position in range(len(nodes)):
-        sums[bucket[position]] += mix(~nodes[position])  # inverted, since row 0 would add nothing
-    for position in range(len(nodes)):
-        sums[position] = sums[bucket[position]]
-    return sums
+def merge_buckets(
+    members: SignedRows, buckets: Ragged, is_tested: np.ndarray, sides: np.ndarray, parent: np.ndarray
+) -> None:
+    """Unite the members of a bucket that are on different `sides` and whose sketches allow a link.
+
+    `parent` starts out joining the members that are one row, and ends up naming each member's group.
+    """
+    for bucket in range(len(buckets.offsets) - 1):
+        rows = row_of(buckets, bucket)
+        for later in range(1, len(rows)):
+            a = rows[later]
+            if not is_tested[a]:
+                unite(parent, a, rows[0])
+                continue
+            root = root_of(parent, a)
+            for b in rows[:later]:
+                if parent[b] != root and sides[a] != sides[b] and may_link(members, a, b):
+                    unite(parent, a, b)
+                    root = root_of(parent, a)
+    for member in range(len(parent)):
+        parent[member] = root_of(parent, member)

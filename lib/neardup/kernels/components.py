@@ -22,13 +22,12 @@ def unite(parent: np.ndarray, a: int, b: int) -> bool:
     return root_a != root_b
 
 
-def label_components(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each node of a graph, and beside it one node that names its component."""
+def label_components(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """For each edge of a graph, one node that names its component."""
     ends = np.concatenate([left, right])
     parent = first_equal(ends)
-    nodes = np.flatnonzero(parent == np.arange(len(ends)))
     _unite_halves(parent)
-    return ends[nodes], ends[parent[nodes]]
+    return ends[parent[: len(left)]]
 
 
 @kernel

@@ -40,7 +40,27 @@ def positions_in(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.where(found < len(known), found, -1)
 
 
+def is_first(keys: np.ndarray, tags: np.ndarray | None = None) -> np.ndarray:
+    return first_equal(keys, tags) == np.arange(len(keys))
+
+
+@kernel
 def ragged_by(owners: np.ndarray, count: int) -> Ragged:
     """For each owner from 0 to `count`, the positions that name it, in order."""
-    offsets = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=count))])
-    return Ragged(np.argsort(owners, kind="stable"), offsets)
+    offsets = np.zeros(count + 2, np.int64)
+    for owner in owners:
+        offsets[owner + 2] += 1
+    for owner in range(count):
+        offsets[owner + 2] += offsets[owner + 1]
+    positions = np.empty(len(owners), np.int64)
+    for position in range(len(owners)):
+        positions[offsets[owners[position] + 1]] = position
+        offsets[owners[position] + 1] += 1
+    return Ragged(positions, offsets[:-1])
+
+
+def equal_pairs(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of every left and right key that are equal."""
+    first = first_equal(np.concatenate([as_words(right), as_words(left)]))
+    holders = ragged_by(first[: len(right)], len(first)).take(first[len(right) :])
+    return np.repeat(np.arange(len(left)), holders.sizes), holders.values

@@ -1,12 +1,12 @@
-"""The definition of a link, for rows that meet outside the self-join."""
+"""The one definition of a link."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from neardup.kernels.bits import popcount
-from neardup.kernels.jit import inlined
-from neardup.kernels.measures import Rule, measure, reaches, row_of
+from neardup.kernels.jit import inlined, kernel
+from neardup.kernels.measures import Rule, measure, measuring_table, reaches, row_of
 from neardup.kernels.ragged import Ragged
 
 # Rounding must never make a size bound stricter than the measure.
@@ -21,6 +21,9 @@ class SignedRows(NamedTuple):
     sketch_tests: np.ndarray  # one SketchTest a line, as floats
     least_size_ratio: float
 
+    def take(self, rows: np.ndarray) -> "SignedRows":
+        return self._replace(features=self.features.take(rows), keys=self.keys[rows], sketch=self.sketch[rows])
+
 
 class Links(NamedTuple):
     a: np.ndarray
@@ -29,21 +32,43 @@ class Links(NamedTuple):
 
 
 @inlined
-def link_score(rows: SignedRows, a: int, b: int, table: np.ndarray) -> float:
-    """The exact score of two rows that share a band, pass the sketch tests and reach the limit; else NaN."""
+def may_link(rows: SignedRows, a: int, b: int) -> bool:
+    """Whether sizes and sketches allow a link. Of the features this reads only the offsets."""
     offsets = rows.features.offsets
     size_a, size_b = offsets[a + 1] - offsets[a], offsets[b + 1] - offsets[b]
     if min(size_a, size_b) + SIZE_SLACK < rows.least_size_ratio * max(size_a, size_b):
-        return np.nan
+        return False
     tests = rows.sketch_tests
     for test in range(len(tests)):
         differing = 0
         for word in range(int(tests[test, 0]), int(tests[test, 1])):
             differing += popcount(rows.sketch[a, word] ^ rows.sketch[b, word])
         if differing > tests[test, 2] + tests[test, 3] * (size_a + size_b):
-            return np.nan
-    for band in range(rows.keys.shape[1]):
-        if rows.keys[a, band] == rows.keys[b, band]:
-            score = measure(rows.rule.measure, row_of(rows.features, a), row_of(rows.features, b), table)
-            return score if reaches(rows.rule, score) else np.nan
+            return False
+    return True
+
+
+@inlined
+def link_score(rows: SignedRows, a: int, b: int, table: np.ndarray) -> float:
+    """The exact score of two rows that share a band, pass the sketch tests and reach the limit; else NaN."""
+    if may_link(rows, a, b):
+        for band in range(rows.keys.shape[1]):
+            if rows.keys[a, band] == rows.keys[b, band]:
+                score = measure(rows.rule.measure, row_of(rows.features, a), row_of(rows.features, b), table)
+                return score if reaches(rows.rule, score) else np.nan
     return np.nan
+
+
+def links_among(rows: SignedRows, a: np.ndarray, b: np.ndarray) -> Links:
+    """Those of the pairs that are linked."""
+    scores = _link_scores(rows, a, b)
+    is_link = ~np.isnan(scores)
+    return Links(a[is_link], b[is_link], scores[is_link])
+
+
+@kernel
+def _link_scores(rows: SignedRows, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    table, scores = measuring_table(rows.features), np.empty(len(a))
+    for pair in range(len(a)):
+        scores[pair] = link_score(rows, a[pair], b[pair], table)
+    return scores

@@ -1,6 +1,6 @@
 """Rows of unequal length in two flat arrays, laid out as Arrow lays out a binary column."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,12 @@ class Ragged(NamedTuple):
 
     def between(self, first: int, end: int) -> "Ragged":
         return Ragged(self.values, self.offsets[first : end + 1])
+
+    def take(self, rows: np.ndarray) -> "Ragged":
+        """A copy of these rows."""
+        offsets = pa.array(self.offsets * self.values.itemsize).buffers()[1]
+        whole = pa.Array.from_buffers(pa.large_binary(), self.rows, [None, offsets, pa.py_buffer(self.values)])
+        return from_arrow(whole.take(rows), self.values.dtype.type)
 
     def slices(self, values: int) -> Iterator["Ragged"]:
         """Runs of whole rows with about this many values each, to keep work within the processor's cache."""
@@ -67,6 +73,13 @@ def to_arrow(rows: Ragged) -> pa.Array:
     offsets = (rows.offsets - rows.offsets[0]) * values.itemsize
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(values)]
     return pa.Array.from_buffers(pa.large_binary(), rows.rows, buffers).cast(pa.binary())
+
+
+def concatenated(parts: Sequence[Ragged]) -> Ragged:
+    if len(parts) == 1:
+        return parts[0]
+    values = np.concatenate([part.values[part.offsets[0] : part.offsets[-1]] for part in parts])
+    return Ragged(values, np.cumsum(np.concatenate([[0], *(part.sizes for part in parts)])))
 
 
 def from_matrix(matrix: np.ndarray) -> Ragged:

@@ -1,84 +1,73 @@
-"""Signed rows, and the way back to their features. Input and stores both take this form."""
+"""Rows and their signatures, which is where every search starts. Input and a store's rows both take this form."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from neardup.errors import InputError
 from neardup.io.workspace import Saved, Workspace
-from neardup.kernels.measures import JACCARD
 from neardup.methods.base import Method
+from neardup.stages.buckets import repeated_id_hashes
 from neardup.stages.columns import Prepared
-from neardup.stages.joins import small, text_columns
-from neardup.stages.sign import sign, with_features
+from neardup.stages.copies import rows_of
+from neardup.stages.featured import with_features
+from neardup.stages.sign import SHORT_ROW_SHINGLES, RowCounts, sign
 
-# One changed unit alters every shingle of a row with no more than this.
-SHORT_ROW_SHINGLES = 4
+# Rough sizes in a task, from which partition counts follow.
+ROW_BYTES, LINK_BYTES = 100, 60
 
 
-@dataclass(frozen=True)
-class Corpus:
-    # `row` (a unique number), `id`, `id_hash`, the columns of `sign`, and any that order the rows.
+class Corpus(NamedTuple):
+    prepared: Prepared
+    reader: Method  # turns the values into features
     signed: DataFrame
-    # Given lines that name a `node`, and about how many there are, adds `features`, or `value` and `content`.
-    features_for: Callable[[DataFrame, int], DataFrame]
-    figures: dict[str, Any]
+    counts: RowCounts
 
-    @property
-    def rows(self) -> int:
-        return self.figures["lines"]
+    def rows_of(self, labels: DataFrame, partitions: int) -> DataFrame:
+        return rows_of(labels, self.signed, self.prepared.rows.schema["id"].dataType, partitions)
 
 
-def corpus_figures() -> dict[str, Column]:
-    size = F.col("size")
-    return {
-        "null_ids": F.count_if(F.col("id").isNull()),
-        "empty_rows": F.count_if(size == 0),
-        "short_rows": F.count_if(size.between(1, SHORT_ROW_SHINGLES)),
-        "features": F.coalesce(F.sum(size), F.lit(0)),
-    }
-
-
-def save_signed(
-    workspace: Workspace, prepared: Prepared, method: Method, name: str, with_features: bool, **figures: Column
-) -> Saved:
+def sign_corpus(workspace: Workspace, prepared: Prepared, reader: Method, is_reference: bool = False) -> Corpus:
+    """Features are as large as the text, so they are not saved: the few rows that need them are read again."""
+    totals = {name: F.sum(name) for name in RowCounts._fields} | {"input_digest": F.bit_xor("input_digest")}
     with workspace.stage("sign"):
-        numbered = sign(prepared.rows, method, with_features).withColumn("row", F.monotonically_increasing_id())
-        saved = workspace.save(name, numbered, **corpus_figures(), **figures)
+        blocks = sign(with_digests(prepared), reader, is_reference)
+        signed, figures = workspace.save("reference" if is_reference else "signed", blocks, **totals)
+        counts = row_counts(figures)
+        require_no_null_ids(counts.null_ids, prepared)
+        if repeated_id_hashes(signed, workspace.partitions(16 * counts.rows)).agg(F.count("*")).collect()[0][0]:
+            require_unique_ids(prepared.rows, prepared)
+    return Corpus(prepared, reader, signed, counts)
+
+
+def with_digests(prepared: Prepared) -> DataFrame:
+    return prepared.rows.withColumn("row_digest", F.xxhash64(*prepared.deciding or ["id"]))
+
+
+def save_features(workspace: Workspace, prepared: Prepared, method: Method, name: str, **figures: Column) -> Saved:
+    """The rows `with_features`. The figures include those of `row_counts`."""
+    with workspace.stage("sign"):
+        saved = workspace.save(name, with_features(with_digests(prepared), method), **counting_rows(), **figures)
     require_no_null_ids(saved.figures["null_ids"], prepared)
     return saved
 
 
-def sign_input(workspace: Workspace, prepared: Prepared, method: Method, name: str = "signed") -> Corpus:
-    """Features are as large as the text, so they are not saved: the few rows that need them are read again."""
-    signed, figures = save_signed(workspace, prepared, method, name, with_features=False)
-    keys = _short_keys(signed)
-
-    def features_for(wanted: DataFrame, lines: int) -> DataFrame:
-        named = signed.select(F.col("row").alias("node"), *keys.values(), "content")
-        named = small(named.join(small(wanted, lines), "node", "inner"), lines)
-        values = prepared.rows.select(*keys.values(), "value").join(named, list(keys), "inner").drop(*keys)
-        # A set is about as large as its text, but a fingerprint is better made before a shuffle.
-        return values if method.rule.measure == JACCARD else with_features(values, method)
-
-    return Corpus(signed.withColumn("id_hash", F.xxhash64("id")), features_for, figures)
+def counting_rows() -> dict[str, Column]:
+    """The figures of `row_counts`, for rows that have an `id`, a `size` and a `row_digest`."""
+    size = F.col("size")
+    return {
+        "rows": F.count(F.lit(1)),
+        "null_ids": F.count_if(F.col("id").isNull()),
+        "empty_rows": F.count_if(size == 0),
+        "short_rows": F.count_if(size.between(1, SHORT_ROW_SHINGLES)),
+        "features": F.sum(size),
+        "input_digest": F.bit_xor("row_digest"),
+    }
 
 
-def _short_keys(rows: DataFrame) -> dict[str, Column]:
-    """What finds a row again. Text ids can be long, so 128 bits of hash stand in; a wrong row would fail its digest."""
-    if "id" not in text_columns(rows):
-        return {"id": F.col("id")}
-    return {name: F.xxhash64(F.lit(name), "id").alias(name) for name in ("id_high", "id_low")}
-
-
-def corpus_with_features(signed: DataFrame, rows: int) -> Corpus:
-    def features_for(wanted: DataFrame, lines: int) -> DataFrame:
-        return signed.selectExpr("row as node", "features").join(small(wanted, lines), "node", "inner")
-
-    return Corpus(signed.drop("features").withColumn("id_hash", F.xxhash64("id")), features_for, {"lines": rows})
+def row_counts(figures: dict[str, int]) -> RowCounts:
+    return RowCounts(*(figures[name] or 0 for name in RowCounts._fields))
 
 
 def require_no_null_ids(count: int, prepared: Prepared) -> None:
@@ -100,5 +89,6 @@ def require_unique_ids(rows: DataFrame, prepared: Prepared) -> None:
         )
         raise InputError(
             f'column "{name}" repeats {count:,} value{"s" * (count > 1)} ({shown}{", ..." * (count > 3)}). '
-            f"Ids must be unique: name another column with {option}."
+            f"Ids must be unique: name another column with {option}, compute one with "
+            f"{option.replace('id-column', 'select')}, or give --generate-ids."
         )

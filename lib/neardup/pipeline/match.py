@@ -1,65 +1,47 @@
 """Each input row's best matches in a reference: the stages of `dedup`, on links from one side to the other."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 from pyspark.sql import DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
-from neardup.io.workspace import Saved, Workspace
+from neardup.io.workspace import Workspace
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import Corpus
-from neardup.pipeline.dedup import ROW_LINE_BYTES
-from neardup.pipeline.links import PAIR_LINE_BYTES, find_buckets, find_links, rows_with_nodes
-from neardup.stages.buckets import FIRST_REFERENCE
-from neardup.stages.sign import with_features
-from neardup.stages.verify import find_best, links_in
+from neardup.pipeline.corpus import LINK_BYTES, ROW_BYTES, Corpus
+from neardup.pipeline.links import Linked, find_candidates, verify_candidates
+from neardup.stages.verify import find_best
 
 
-def _far_side(reference: Corpus) -> DataFrame:
-    # Digests are inverted on one side, so that an input row is never collapsed into its copy in the reference.
-    apart = {name: F.bitwise_not(name) for name in ("identity", "content", "id_hash")}
-    return reference.signed.withColumns(apart | {"row": F.col("row") + FIRST_REFERENCE})
-
-
-def both_sides(rows: Corpus, reference: Corpus, method: Method) -> Corpus:
-    """Only reference rows keep their `id`, since the two sides' ids may differ in type."""
-
-    def features_for(wanted: DataFrame, lines: int) -> DataFrame:
-        node = F.col("node")
-        far = reference.features_for(
-            wanted.where(node >= FIRST_REFERENCE).withColumn("node", node - FIRST_REFERENCE), lines
-        )
-        near = rows.features_for(wanted.where(node < FIRST_REFERENCE), lines)
-        # The sides' values may differ in type, and a store has none.
-        far = with_features(far, method).withColumn("node", node + FIRST_REFERENCE)
-        return with_features(near, method).unionByName(far)
-
-    signed = _far_side(reference).unionByName(rows.signed.drop("id"), allowMissingColumns=True)
-    return Corpus(signed, features_for, {"lines": rows.rows + reference.rows})
+class Matches(NamedTuple):
+    frame: DataFrame  # the columns of matches/, and each match's `place` among its row's
+    match_count: int
+    matched_rows: int
 
 
 def best_matches(
-    workspace: Workspace,
-    rows: Corpus,
-    reference: Corpus,
-    method: Method,
-    top: int,
-    budget: int,
-    check_ids: Callable[[], None],
-) -> Saved:
-    both = both_sides(rows, reference, method)
-    shared = find_buckets(workspace, both, method, check_ids, across_sides=True)
-    verified, found = find_links(workspace, both, shared, method, find_best(top, budget), budget, across_sides=True)
+    workspace: Workspace, rows: Corpus, reference: Corpus, method: Method, top: int, budget: int
+) -> tuple[Matches, Linked]:
+    candidates = find_candidates(workspace, [rows, reference], method, budget)
+    linked = verify_candidates(workspace, candidates, [rows, reference], method, find_best(top, budget), budget)
+    return rank_links(workspace, linked, rows, reference, method, top), linked
 
-    with workspace.stage("rank", workspace.partitions(both.rows * ROW_LINE_BYTES + found["links"] * PAIR_LINE_BYTES)):
-        copies = rows_with_nodes(_far_side(reference), shared).select(
-            F.col("node").alias("partner"), F.col("id").alias("reference_id")
-        )
-        copies = _first(copies, Window.partitionBy("partner").orderBy("reference_id"), top)
-        links = links_in(verified).dropDuplicates(["node", "partner"]).join(copies, "partner", "inner")
-        best = closest(links, "node", method, top)
-        saved = save_matches(workspace, rows_with_nodes(rows.signed, shared).join(best, "node", "inner"), method)
-    return Saved(saved.frame, saved.figures | found["summary"])
+
+def rank_links(
+    workspace: Workspace, linked: Linked, rows: Corpus, reference: Corpus, method: Method, top: int
+) -> Matches:
+    size = (rows.counts.rows + reference.counts.rows) * ROW_BYTES + linked.link_count * LINK_BYTES
+    partitions = workspace.partitions(size)
+
+    def copies(side: Corpus, end: str, name: str) -> DataFrame:
+        named = side.rows_of(linked.links.select(F.col(end).alias("component"), end), partitions)
+        return named.select(F.col("node").alias(end), F.col("id").alias(name)).hint("merge")
+
+    with workspace.stage("rank", partitions):
+        by_id = Window.partitionBy("partner").orderBy("reference_id")
+        partners = _first(copies(reference, "partner", "reference_id"), by_id, top)
+        links = linked.links.join(partners, "partner", "inner").dropDuplicates(["partner", "node", "reference_id"])
+        best = closest(links, "node", method, top).join(copies(rows, "node", "id"), "node", "inner")
+        return save_matches(workspace, best, method)
 
 
 def closest(links: DataFrame, key: str, method: Method, top: int) -> DataFrame:
@@ -72,7 +54,7 @@ def _first(lines: DataFrame, order: WindowSpec, count: int, name: str = "copy") 
     return lines.withColumn(name, F.row_number().over(order)).where(F.col(name) <= count)
 
 
-def save_matches(workspace: Workspace, best: DataFrame, method: Method) -> Saved:
-    """The frame has `place` beside the columns of matches/."""
-    lines = best.select("id", "reference_id", F.col("score").alias(method.score_name), "place")
-    return workspace.save("matches", lines, matched=F.count_if(F.col("place") == 1))
+def save_matches(workspace: Workspace, best: DataFrame, method: Method) -> Matches:
+    matches = best.select("id", "reference_id", F.col("score").alias(method.score_name), "place")
+    saved, found = workspace.save("matches", matches, matched=F.count_if(F.col("place") == 1))
+    return Matches(saved, found["lines"], found["matched"])

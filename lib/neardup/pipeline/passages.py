@@ -18,8 +18,8 @@ from neardup.stages.asking import answered, questions_of
 from neardup.stages.batches import refusal
 from neardup.stages.columns import Prepared, digest_sum
 from neardup.stages.cuts import locate, spans_of
+from neardup.stages.fetch import INPUT_CHANGED
 from neardup.stages.joins import small
-from neardup.stages.sign import INPUT_CHANGED
 
 # `small` counts short lines. A longer one weighs as many of this size.
 LINE_BYTES = 24

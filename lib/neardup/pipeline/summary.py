@@ -5,22 +5,21 @@ from typing import Any
 from neardup.errors import InputError
 from neardup.methods import Shape
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import SHORT_ROW_SHINGLES
 from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Guard
+from neardup.stages.sign import SHORT_ROW_SHINGLES, RowCounts
 
 NOTABLE_SHARE_OF_SHORT_ROWS = 0.5
 
 
-def describe_run(likeness: Likeness, shape: Shape, method: Method, figures: dict[str, Any]) -> dict[str, Any]:
-    """`figures` are those of `corpus_figures`."""
-    rows, notes = figures["lines"], []
+def describe_run(likeness: Likeness, shape: Shape, method: Method, counts: RowCounts) -> dict[str, Any]:
+    rows, notes = counts.rows, []
     is_worded = (
         shape is Shape.TEXT and likeness.unit == "word" and likeness.ngram > 1 and likeness.declared.measures_jaccard
     )
-    if is_worded and figures["short_rows"] > NOTABLE_SHARE_OF_SHORT_ROWS * (rows - figures["empty_rows"]):
+    if is_worded and counts.short_rows > NOTABLE_SHARE_OF_SHORT_ROWS * (rows - counts.empty_rows):
         notes.append(
-            f"{figures['short_rows']:,} of {rows:,} rows have fewer than {likeness.ngram + SHORT_ROW_SHINGLES} words, "
+            f"{counts.short_rows:,} of {rows:,} rows have fewer than {likeness.ngram + SHORT_ROW_SHINGLES} words, "
             f"too short for shingles of {likeness.ngram}: they match little but their copies. "
             "For names, addresses and titles, use --preset records."
         )
@@ -33,7 +32,7 @@ def describe_run(likeness: Likeness, shape: Shape, method: Method, figures: dict
         )
     return {
         "rows": rows,
-        "empty_rows": figures["empty_rows"],
+        "empty_rows": counts.empty_rows,
         "measure": method.score_name,
         "bands": method.bands,
         "rows_per_band": method.rows_per_band,

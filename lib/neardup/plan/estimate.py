@@ -20,18 +20,16 @@ from neardup.errors import InputError
 from neardup.io.workspace import Workspace
 from neardup.methods import Shape
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import SHORT_ROW_SHINGLES
 from neardup.pipeline.fitting import method_for, width_of
-from neardup.pipeline.links import SKETCH_LINE_BYTES
 from neardup.pipeline.summary import describe_run
 from neardup.plan.neighbours import Scoped, Search, count_neighbours, scoped_slices
 from neardup.report.limits import Limit
 from neardup.settings.dedup import PlanJob
 from neardup.settings.likeness import Likeness
 from neardup.stages.batches import map_batches
-from neardup.stages.buckets import shuffled_bytes
-from neardup.stages.candidates import LARGEST_COLD_BUCKET
+from neardup.stages.candidates import LARGEST_JOINED_BUCKET
 from neardup.stages.columns import Prepared, prepare
+from neardup.stages.sign import SHORT_ROW_SHINGLES, RowCounts
 
 # Every task holds the sample's features, which are about as large as its text, or 8 times that for characters.
 SAMPLE_BYTES = 16 << 20
@@ -40,6 +38,11 @@ SAMPLE_KEYS = 4_000_000
 SEARCH_RECALL = 0.9
 HOTTEST_SHOWN = 5
 STANDARD_ERRORS = 1.96
+SKETCH_LINE_BYTES = 120
+
+
+def shuffled_bytes(rows: int, method: Method) -> int:
+    return rows * 8 * (method.bands + method.sketch_words + 12)
 
 
 class Dropped(NamedTuple):
@@ -108,14 +111,11 @@ def estimate(workspace: Workspace, rows: DataFrame, options: PlanJob) -> Estimat
 
     # Copies travel as one row. Its sketch goes to each cold bucket, and its features to hot buckets and links.
     others, features = sizes[own.buckets[:, :-1]] - copies[:, None], sample.rows.words.sizes
-    is_hot = others >= LARGEST_COLD_BUCKET
+    is_hot = others >= LARGEST_JOINED_BUCKET
     groups = np.maximum(is_hot.any(axis=1), alike[limit.value] > copies)
     travelling = SKETCH_LINE_BYTES * (1 + ((others > 0) & ~is_hot).sum(axis=1)) + 8 * features * groups
-    figures = {
-        "lines": count,
-        "empty_rows": count - round(sample.total(features > 0, count)[0]),
-        "short_rows": round(sample.total(features <= SHORT_ROW_SHINGLES, count)[0]),
-    }
+    filled, short = (round(sample.total(chosen, count)[0]) for chosen in (features > 0, features <= SHORT_ROW_SHINGLES))
+    figures = RowCounts(count, 0, count - filled, short, round(sample.total(features, count)[0]))
     return Estimate(
         method_of,
         count,

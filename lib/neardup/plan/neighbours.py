@@ -14,7 +14,7 @@ from neardup.kernels.neighbours import add_neighbours
 from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
 from neardup.methods.base import Method, Signatures
 from neardup.stages.batches import CHUNK_BYTES, Batches, batch_of, numbers
-from neardup.stages.sign import value_slices
+from neardup.stages.features import value_slices
 
 
 class Scoped(NamedTuple):

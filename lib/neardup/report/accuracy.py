@@ -14,16 +14,15 @@ from neardup.io.workspace import Workspace
 from neardup.kernels.hot import connecting_links
 from neardup.kernels.linking import Links, SignedRows
 from neardup.kernels.measures import Rule
-from neardup.pipeline.corpus import sign_input
-from neardup.pipeline.links import find_buckets, find_links
+from neardup.pipeline.corpus import ROW_BYTES, sign_corpus
+from neardup.pipeline.links import find_candidates, verify_candidates
 from neardup.report.findings import Accuracy, Evaluation
 from neardup.report.result import Published, spelled
 from neardup.report.sources import Side
-from neardup.stages.buckets import with_nodes
 from neardup.stages.columns import find_column, id_of
-from neardup.stages.components import components
+from neardup.stages.components import components, labels_of
 from neardup.stages.joins import small
-from neardup.stages.verify import HotSearch, links_in
+from neardup.stages.verify import HotSearch
 
 SWEEP_STEPS = 12
 
@@ -120,26 +119,26 @@ def _stricter_clusters(
             "judged", result.members.join(judged, "cluster_id", "left_semi").select("id")
         )
     rows = side.prepared.rows.join(small(wanted, count), "id", "left_semi")
-    corpus = sign_input(workspace, side.prepared._replace(rows=rows), side.method)
-    budget = result.options.max_comparisons
-
-    def refuse_repeats() -> None:
-        if corpus.rows != count:
-            raise side.changed("it repeats an id")
-
-    shared = find_buckets(workspace, corpus, side.method, refuse_repeats)
-    verified, _ = find_links(workspace, corpus, shared, side.method, _connect_at_each(limits[1:], budget), budget)
+    corpus, budget = (
+        sign_corpus(workspace, side.prepared._replace(rows=rows), side.method),
+        result.options.max_comparisons,
+    )
+    candidates = find_candidates(workspace, [corpus], side.method, budget)
+    linked = verify_candidates(
+        workspace, candidates, [corpus], side.method, _connect_at_each(limits[1:], budget), budget
+    )
 
     # Each level has its own copy of the graph, so that one pass labels them all.
     level = F.explode(F.sequence(F.lit(1), F.lit(len(limits) - 1))).alias("level")
     limit = F.array(*(F.lit(float(limit)) for limit in limits))[F.col("level")]
     node, partner = (F.xxhash64(end, "level").alias(end) for end in ("node", "partner"))
     with workspace.stage("accuracy"):
-        edges = links_in(verified).select("*", level).where(_reaches(result, limit)).select(node, partner)
-        labelled = components(*workspace.checkpoint("levels", edges), workspace.checkpoint)
-    nodes = with_nodes(corpus.signed, shared.frame).select("id", "node", level).select("id", "level", node)
+        edges = linked.links.select("*", level).where(_reaches(result, limit)).select(node, partner)
+        labelled = labels_of(components(*workspace.checkpoint("levels", edges), workspace.checkpoint))
+    ends = linked.links.select(F.col("node").alias("component"), "node", "partner")
+    nodes = corpus.rows_of(ends, workspace.partitions(ROW_BYTES * count)).select("id", "node", level)
     cluster = F.coalesce("component", "node").cast("string").alias("cluster")
-    return nodes.join(labelled, "node", "left").select("id", "level", cluster)
+    return nodes.select("id", "level", node).join(labelled, "node", "left").select("id", "level", cluster)
 
 
 def _connect_at_each(limits: Sequence[float], budget: int) -> HotSearch:

@@ -19,8 +19,7 @@ from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Rows
 from neardup.stages.columns import Prepared, filtered, find_column, id_of, prepare
 from neardup.stages.joins import small
-from neardup.stages.sign import sign
-from neardup.stages.verify import score_pairs
+from neardup.stages.verify import with_scores
 
 SHOWN_NUMBERS = 24
 SCORE_SLACK = 1e-9
@@ -116,29 +115,23 @@ def require_same_scores(workspace: Workspace, result: Published, dropped: Side, 
         if missing := result.dropped.join(dropped.rows.select(dropped.id), "id", "left_anti").count():
             raise dropped.changed(f"{missing:,} ids are gone")
         return
-    number = F.xxhash64("id", "duplicate_of")
-    pairs = result.dropped.withColumns({"group": number, "node": number, "partner": F.bitwise_not(number)})
-    ends, sizes = [], []
-    for side, name, node in ((dropped, "id", "node"), (kept, "duplicate_of", "partner")):
-        wanted = small(pairs.select("group", F.col(name).alias("id"), F.col(node).alias("node")), count)
-        rows = side.prepared.rows.join(wanted, "id", "inner").select("group", "node", "value", "within")
-        signed = sign(rows, dropped.method, with_features=True).where("size > 0")
-        saved = workspace.save(f"{node}s", signed.select("group", "node", "size", "features"))
-        if saved.figures["lines"] != count:
-            raise side.changed(f"of {count:,} matched rows, {saved.figures['lines']:,} were found with a value")
-        ends.append(saved.frame.drop("size"))
-        sizes.append(saved.frame.select("group", F.col("size").alias(f"{node}_size")))
-
-    partitions = workspace.partitions(count * ASSUMED_PAIR_BYTES)
-    scores = score_pairs(pairs.select("group", "node", "partner"), ends[0].union(ends[1]), dropped.method, partitions)
-    both = pairs.join(scores.select("node", F.col("score").alias("measured")), "node", "inner")
-    measured = F.col("measured")
+    pairs = result.dropped.select("id", "duplicate_of", F.col("score").alias("claimed"))
+    with workspace.stage("check", workspace.partitions(count * ASSUMED_PAIR_BYTES)):
+        for side, name, value in ((dropped, "id", "value"), (kept, "duplicate_of", "other_value")):
+            values = side.prepared.rows.join(
+                small(result.dropped.select(F.col(name).alias("id")), count), "id", "left_semi"
+            )
+            pairs = pairs.join(values.select("id", "value").toDF(name, value).hint("merge"), name, "inner")
+        scored = with_scores(pairs.select("claimed", "value", "other_value"), dropped.method)
+        both, found = workspace.checkpoint("scores", scored.where("size > 0 and other_size > 0"))
+    if found != count:
+        raise dropped.changed(f"of {count:,} matches, {found:,} were found with both their values")
+    measured = F.col("score")
     if getattr(result.options, "containment", False):
-        page, item = F.col("node_size"), F.col("partner_size")
+        page, item = F.col("size"), F.col("other_size")
         # The share follows from the Jaccard and the sizes. Short items and records have rules of their own.
         measured = measured * (page + item) / (1 + measured) / item
-        both = both.join(sizes[0], "group", "inner").join(sizes[1], "group", "inner")
         both = both.where((item > 1) & F.lit(kept.prepared.shape is not Shape.FIELDS))
-    if differing := both.where(F.abs(measured - F.col("score")) > SCORE_SLACK).count():
+    if differing := both.where(F.abs(measured - F.col("claimed")) > SCORE_SLACK).count():
         where = "" if kept is dropped else f" against {kept.location}"
         raise dropped.changed(f"{differing:,} of {count:,} matches now have another {result.measure}{where}")

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, StructType
 
 from neardup.errors import CLOSE, OPEN, InputError, on_executor
+from neardup.io.half_duplex import half_duplex
 from neardup.version import __version__
 
 Batches = Iterator[pa.RecordBatch]
@@ -18,14 +19,19 @@ BYTES_A_ROW = 8192
 CHUNK_BYTES = 16 << 20
 
 
-def spaced_out(rows: DataFrame, column: str) -> DataFrame:
+def spaced_out(rows: DataFrame, *wide: str) -> DataFrame:
     """Spark 3.5 bounds a batch by rows only, so there empty rows follow a long value. `IS_REAL` is false in those."""
     if not rows.sparkSession.version.startswith("3."):
         return rows.withColumn(IS_REAL, F.lit(True))
-    size = f"length({column})" if isinstance(rows.schema[column].dataType, BinaryType) else f"8 * size({column})"
-    spacers = f"array_repeat(named_struct('value', null, 'real', false), int(greatest({size}, 0) div {BYTES_A_ROW}))"
-    spaced = F.expr(f"inline(concat(array(named_struct('value', {column}, 'real', true)), {spacers}))")
-    return rows.select(*(name for name in rows.columns if name != column), spaced.alias(column, IS_REAL))
+    sizes = (
+        f"length({name})" if isinstance(rows.schema[name].dataType, BinaryType) else f"8 * size({name})"
+        for name in wide
+    )
+    real, spacer = f"struct({', '.join(wide)}, true)", f"struct({'null, ' * len(wide)}false)"
+    fields = StructType([*(rows.schema[name] for name in wide)]).add(IS_REAL, "boolean").simpleString()
+    spacers = f"array_repeat(cast({spacer} as {fields}), int(greatest({', '.join(sizes)}, 0) div {BYTES_A_ROW}))"
+    spaced = F.expr(f"inline(concat(array(cast({real} as {fields})), {spacers}))")
+    return rows.select(*(name for name in rows.columns if name not in wide), spaced)
 
 
 def refusal(*parts: str | Column) -> Column:
@@ -44,13 +50,13 @@ def require_version(drivers_version: str) -> None:
 def map_batches(
     rows: DataFrame, work: Callable[[Batches], Iterable[pa.RecordBatch]], schema: StructType | str, wide: str = ""
 ) -> DataFrame:
-    """`mapInArrow`. `wide` names a column of bytes or vectors whose values can be long."""
+    """`mapInArrow`. `wide` names, with spaces between, the columns of bytes or vectors whose values can be long."""
 
     def run(batches: Batches) -> Batches:
         with on_executor():
-            yield from work(_without_spacers(batches) if wide else batches)
+            yield from half_duplex(work, _without_spacers(batches) if wide else batches)
 
-    return (spaced_out(rows, wide) if wide else rows).mapInArrow(run, schema)
+    return (spaced_out(rows, *wide.split()) if wide else rows).mapInArrow(run, schema)
 
 
 def _without_spacers(batches: Batches) -> Batches:
@@ -60,20 +66,23 @@ def _without_spacers(batches: Batches) -> Batches:
             yield real.select([name for name in batch.schema.names if name != IS_REAL])
 
 
-def whole_groups(batches: Batches, key: str) -> Iterator[pa.Table]:
-    """Regroup batches that are sorted by `key`, so that no key is split between two tables."""
+def whole_groups(
+    batches: Batches, key: str, may_end: Callable[[pa.RecordBatch], bool] = lambda _: False
+) -> Iterator[pa.Table]:
+    """Regroup batches that are sorted by `key`. A key is split between tables only after a batch that `may_end` one."""
     held: list[pa.RecordBatch] = []
     held_bytes = 0
     for batch in batches:
         keys = numbers(batch[key])
-        start_of_last = len(keys) - int((keys == keys[-1]).sum())
+        end = len(keys) if may_end(batch) else len(keys) - int((keys == keys[-1]).sum())
         held_bytes += batch.nbytes
-        if held_bytes >= CHUNK_BYTES and (start_of_last or (held and held[-1][key][-1].as_py() != keys[0])):
-            held.append(batch.slice(0, start_of_last))
-            batch = batch.slice(start_of_last)
+        if held_bytes >= CHUNK_BYTES and (end or (held and held[-1][key][-1].as_py() != keys[0])):
+            held.append(batch.slice(0, end))
+            batch = batch.slice(end)
             yield drain(held)
             held_bytes = batch.nbytes
-        held.append(batch)
+        if len(batch):
+            held.append(batch)
     if held:
         yield drain(held)
 

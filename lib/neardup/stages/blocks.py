@@ -4,7 +4,7 @@ A record is dealt to one of `PARTS` parts, and a block holds some records of one
 partitions, so blocks can be made before the size of the job is known, and a part's hash table stays in cache.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,8 @@ from pyspark.sql.types import StructType
 from neardup.kernels.blocks import checksums, deal
 from neardup.kernels.grouping import as_words
 from neardup.kernels.ragged import Ragged, from_arrow, from_matrix, to_arrow
-from neardup.stages.batches import Batches, batch_of, map_batches, numbers, whole_groups
+from neardup.stages.batches import batch_of, numbers
+from neardup.stages.cogroup import Chunks, map_groups
 
 PART_BITS = 12
 PARTS = 1 << PART_BITS
@@ -26,12 +27,26 @@ def part_of(hashes: np.ndarray) -> np.ndarray:
     return (as_words(hashes) >> np.uint64(64 - PART_BITS)).view(np.int64)
 
 
+def dealt(records: Ragged | np.ndarray, parts: np.ndarray) -> Ragged:
+    """A block for every part. Records are the rows of an array, or rows of words that tell their own length."""
+    if not isinstance(records, Ragged):
+        words = as_words(records).reshape(-1)
+        records = from_matrix(words.reshape(len(records), len(words) // max(len(records), 1)))
+    return deal(records, parts, PARTS)
+
+
+def block_batch(**columns: Ragged) -> pa.RecordBatch:
+    """`part`, `checksum` and some columns from `dealt`, for the parts that got a record."""
+    filled = np.flatnonzero(sum(blocks.sizes for blocks in columns.values()))
+    columns = {name: Ragged(words, np.append(starts[filled], starts[-1])) for name, (words, starts) in columns.items()}
+    checksum = np.sum([checksums(blocks) for blocks in columns.values()], axis=0).view(np.int64)
+    packed = {name: to_arrow(blocks) for name, blocks in columns.items()}
+    return batch_of(part=filled.astype(np.int32), checksum=checksum, **packed)
+
+
 def blocks_of(records: Ragged | np.ndarray, parts: np.ndarray) -> pa.RecordBatch:
-    """`BLOCKS` for some records: the rows of a matrix of words, or rows that tell their own length."""
-    words, starts = deal(records if isinstance(records, Ragged) else from_matrix(as_words(records)), parts, PARTS)
-    filled = np.flatnonzero(np.diff(starts))
-    blocks = Ragged(words, np.append(starts[filled], starts[-1]))
-    return batch_of(part=filled.astype(np.int32), checksum=checksums(blocks).view(np.int64), block=to_arrow(blocks))
+    """`BLOCKS` for some records."""
+    return block_batch(block=dealt(records, parts))
 
 
 def map_parts(
@@ -40,18 +55,28 @@ def map_parts(
     work: Callable[[Iterable[Ragged]], Iterable[pa.RecordBatch]],
     schema: StructType | str,
 ) -> DataFrame:
-    """Shuffle `BLOCKS`, and give `work` a task's parts, a bounded number at a time, with a row of words for each.
+    """Shuffle `BLOCKS`, and give `work` a task's parts, a bounded number at a time, with a row of words for each."""
+    return map_joined_parts([blocks], partitions, lambda chunks: work(parts for (parts,) in chunks), schema)
+
+
+def map_joined_parts(
+    blocks: Sequence[DataFrame],
+    partitions: int,
+    work: Callable[[Iterator[list[Ragged]]], Iterable[pa.RecordBatch]],
+    schema: StructType | str,
+    streams_last: bool = False,
+) -> DataFrame:
+    """`map_parts` for several frames at once, whose equal parts meet as in `map_groups`.
 
     Blocks arrive in any order. Sorting them by checksum makes a retried task see, and so write, the same bytes.
     """
 
-    def run(batches: Batches) -> Iterable[pa.RecordBatch]:
-        return work(map(_joined, whole_groups(batches, "part")))
+    def run(chunks: Chunks) -> Iterable[pa.RecordBatch]:
+        return work(list(map(_by_part, tables)) for tables in chunks)
 
-    in_order = blocks.repartition(partitions, "part").sortWithinPartitions("part", "checksum")
-    return map_batches(in_order.select("part", "block"), run, schema, wide="block")
+    return map_groups(blocks, "part", ["checksum"], partitions, run, schema, "block", streams_last)
 
 
-def _joined(blocks: pa.Table) -> Ragged:
+def _by_part(blocks: pa.Table) -> Ragged:
     words, offsets = from_arrow(blocks["block"], np.uint64)
     return Ragged(words, offsets[np.flatnonzero(np.diff(numbers(blocks["part"]), prepend=-1, append=PARTS))])

@@ -1,90 +1,112 @@
-"""Candidates: pairs from a self-join of the cold buckets, and whole groups of rows for the hot ones.
+"""Candidates: buckets that sketches have thinned, and the pairs that their self-join gives.
 
-Both are filed under a `group`, which is verified in one task. Buckets with the same smallest member (their hub)
-hold much the same rows, so they form one group, and a row's features travel once a group, not once a pair.
-Each line counts its `features`, by which the verification is sized.
+Buckets with the same hub hold much the same rows. They are merged, and then split where sizes and sketches leave no
+link between two halves, so that a row's text travels once and not once a band. A bucket that is still too large
+for the self-join is *hot*, and gets a search of its own.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
+from itertools import combinations, product
 
+import numpy as np
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from neardup.kernels.linking import SIZE_SLACK
-from neardup.kernels.measures import JACCARD
+from neardup.errors import InputError
+from neardup.kernels.buckets import NAME_BITS, TAG_BITS, UNTESTED, merge_buckets
+from neardup.kernels.digests import digests
+from neardup.kernels.grouping import as_words, first_equal, ragged_by
+from neardup.kernels.ragged import Ragged, from_matrix
 from neardup.methods.base import Method
-from neardup.stages.batches import refusal
-from neardup.stages.buckets import FIRST_REFERENCE
-from neardup.stages.sign import sketch_columns
+from neardup.stages.batches import Batches, batch_of
+from neardup.stages.blocks import map_parts
+from neardup.stages.cogroup import spread
+from neardup.stages.features import linkable, sets_of_sizes
+from neardup.stages.records import FIRST_REFERENCE, sketched_member
 
-LARGEST_COLD_BUCKET = 32
-# Groups are cut into slices of about this many 8-byte words, and a task holds two slices at a time.
-COLD_SLICE_WORDS = 2_000_000
-HOT_SLICE_WORDS = 10_000_000
-# What a hot row costs in memory beside its features and keys.
-HOT_ROW_WORDS = 16
+# A node in a bucket. `partners` counts the pairs that the self-join gives it, and is 0 in a hot bucket.
+CANDIDATES = "bucket long, node long, id_hash long, identity long, size long, bucket_size long, partners long"
+LARGEST_JOINED_BUCKET = 32
+# A bucket is cut into slices of about this many 8-byte words, and a task holds two slices at a time.
+SLICE_WORDS = 10_000_000
+# What a row costs in memory beside its features and keys.
+ROW_WORDS = 16
 OVER_BUDGET = (
     "so many rows are nearly alike without matching that one group of them needs over {budget:,} comparisons. "
     "Strip the text that they share, split them with --within, raise --threshold, or raise --max-comparisons."
 )
 
 
-def is_hot(method: Method) -> Column:
-    # Only sets have a filter that spares a hot group most comparisons. Others stay longer in the self-join.
-    return F.col("bucket_size") > LARGEST_COLD_BUCKET * (1 if method.rule.measure == JACCARD else 8)
+def is_hot() -> Column:
+    return F.col("partners") == 0
 
 
-def candidate_pairs(members: DataFrame, signed: DataFrame, method: Method, across_sides: bool) -> DataFrame:
-    """`group`, `node`, `partner`: each pair that shares a cold bucket and that sizes and sketches cannot rule out."""
-    sketch = sketch_columns(method)
-    sketches = signed.selectExpr("row as node", "bigint(size) as size", *sketch)
-    own_slice = f"pmod(xxhash64(node), ceil(bucket_size * size / {COLD_SLICE_WORDS})) as slice"
-    cold = (
-        members.where(~is_hot(method))
-        .join(sketches, "node", "inner")
-        .selectExpr("key", "hub", "node", "size", own_slice, *sketch)
+def thinned_buckets(members: DataFrame, method: Method, across_sides: bool, budget: int, partitions: int) -> DataFrame:
+    """`CANDIDATES`, from blocks of `sketched_member`."""
+    largest_joined, slice_words = LARGEST_JOINED_BUCKET, SLICE_WORDS
+
+    def thin(chunks: Iterable[Ragged]) -> Batches:
+        for words, _ in chunks:
+            rows = words.view(sketched_member(method.sketch_words))
+            buckets = _merged(rows, method, across_sides)
+            costs = rows["size"] + 2 * method.bands + ROW_WORDS
+            for some in _within_memory(buckets, costs, rows["node"], across_sides, slice_words, budget):
+                yield _candidates(rows, some, across_sides, largest_joined)
+
+    return map_parts(members, partitions, thin, CANDIDATES)
+
+
+def candidate_pairs(candidates: DataFrame, across_sides: bool, partitions: int) -> DataFrame:
+    """`bucket`, `node`, `partner`."""
+    members = spread(candidates.where(~is_hot()).select("bucket", "node"), partitions, "bucket")
+    node, partner = F.col("node"), F.col("partner")
+    pairs = members.join(members.toDF("bucket", "partner").hint("shuffle_hash"), "bucket", "inner")
+    return pairs.where((node < FIRST_REFERENCE) & (partner >= FIRST_REFERENCE) if across_sides else node < partner)
+
+
+def _merged(rows: np.ndarray, method: Method, across_sides: bool) -> Ragged:
+    """The positions of each new bucket's distinct nodes."""
+    names, nodes = as_words(rows["bucket"]), rows["node"].copy()
+    members = linkable(method, sets_of_sizes(rows["size"]), np.empty((0, 0), np.uint64), rows["sketch"])
+    parent = first_equal(names >> NAME_BITS, nodes)
+    distinct = np.flatnonzero(parent == np.arange(len(rows)))
+    sides = nodes // FIRST_REFERENCE if across_sides else nodes
+    merge_buckets(members, ragged_by(first_equal(names), len(rows)), names << TAG_BITS != UNTESTED, sides, parent)
+    positions, offsets = merged = ragged_by(parent[distinct], len(rows))
+    return Ragged(distinct[positions], offsets).take(np.flatnonzero(merged.sizes > 1))
+
+
+def _within_memory(
+    buckets: Ragged, costs: np.ndarray, nodes: np.ndarray, across_sides: bool, slice_words: int, budget: int
+) -> Iterator[Ragged]:
+    """A bucket that is too large for one task is cut into slices, and each two that can hold a link become a bucket."""
+
+    def slices(members: np.ndarray) -> list[np.ndarray]:
+        words_before = np.cumsum(costs[members]) - costs[members]
+        return np.split(members, np.flatnonzero(np.diff(words_before // slice_words)) + 1)
+
+    totals = np.diff(np.append(0, np.cumsum(costs[buckets.values]))[buckets.offsets])
+    is_large = (totals > 2 * slice_words) & (buckets.sizes > 2)
+    yield buckets.take(np.flatnonzero(~is_large))
+    for bucket in np.flatnonzero(is_large):
+        members = buckets.values[buckets.offsets[bucket] : buckets.offsets[bucket + 1]]
+        if len(members) * (math.ceil(totals[bucket] / slice_words) - 2) > budget:
+            raise InputError(OVER_BUDGET.format(budget=budget))
+        is_input = nodes[members] < FIRST_REFERENCE
+        sides = slices(members[is_input]), slices(members[~is_input])
+        for pair in product(*sides) if across_sides else combinations(sides[0], 2):
+            yield from_matrix(np.concatenate(pair)[None])
+
+
+def _candidates(rows: np.ndarray, buckets: Ragged, across_sides: bool, largest_joined: int) -> pa.RecordBatch:
+    columns = {name: rows[name][buckets.values] for name in ("node", "id_hash", "identity", "size")}
+    bucket = np.repeat(np.arange(buckets.rows), buckets.sizes)
+    size, is_input = buckets.sizes[bucket], columns["node"] < FIRST_REFERENCE
+    inputs = np.bincount(bucket, is_input).astype(np.int64)[bucket]
+    partners = np.where(is_input, size - inputs, inputs) if across_sides else size - 1
+    name = digests(Ragged(as_words(columns["node"]), buckets.offsets), True)[1].view(np.int64)
+    return batch_of(
+        bucket=name[bucket], **columns, bucket_size=size, partners=np.where(size > largest_joined, 0, partners)
     )
-
-    ordered = f"a.node < {FIRST_REFERENCE} and b.node >= {FIRST_REFERENCE}" if across_sides else "a.node < b.node"
-    condition = F.expr(" and ".join(["a.key = b.key", ordered, *_may_link(method)]))
-    pairs = cold.alias("a").join(cold.alias("b").hint("shuffle_hash"), condition, "inner")
-    # Both hubs are the same. Using both makes the two sides equal, so that they share one shuffle.
-    return pairs.groupBy("a.node", F.expr("b.node as partner")).agg(
-        F.expr("xxhash64(min(least(a.hub, b.hub)), max(a.slice), max(b.slice)) as `group`"),
-        F.expr("max(greatest(a.size, b.size)) as features"),
-    )
-
-
-def _may_link(method: Method) -> Iterator[str]:
-    """The size and sketch tests of `link_score`, for the JVM. A `d` makes a literal a double."""
-    yield f"least(a.size, b.size) + {SIZE_SLACK}d >= greatest(a.size, b.size) * {method.least_size_ratio}d"
-    for test in method.sketch_tests:
-        words = sketch_columns(method)[test.first_word : test.end_word]
-        differing = " + ".join(f"bit_count(a.{word} ^ b.{word})" for word in words)
-        yield f"{differing} <= {test.bits}d + {test.bits_per_feature}d * (a.size + b.size)"
-
-
-def hot_groups(members: DataFrame, signed: DataFrame, method: Method, budget: int) -> DataFrame:
-    """`group`, `node`. A group too large for one task is cut into slices, and each two slices become a group."""
-    rows = members.where(is_hot(method)).join(signed.selectExpr("row as node", "size"), "node", "inner")
-    rows = rows.select("hub", "node", "size").repartition("hub").distinct()  # one shuffle serves the window too
-    words = f"sum(size + {2 * method.bands + HOT_ROW_WORDS}) over (partition by hub)"
-    rows = rows.selectExpr(
-        "*", f"greatest(2, ceil({words} / {HOT_SLICE_WORDS})) as slices", "count(*) over (partition by hub) as members"
-    )
-    slices = F.when(F.expr(f"members * (slices - 2) > {budget}"), refusal(OVER_BUDGET.format(budget=budget))).otherwise(
-        F.col("slices")
-    )
-    paired = rows.withColumn("slices", slices).selectExpr(
-        "hub", "node", "size", "pmod(xxhash64(node), slices) as own", "explode(sequence(0, slices - 1)) as other"
-    )
-    name = "xxhash64('hot', hub, least(own, other), greatest(own, other)) as `group`"
-    return paired.where("own != other").selectExpr(name, "node", "size as features")
-
-
-def rows_wanted(candidates: DataFrame) -> DataFrame:
-    """`group`, `node`, `hot`: whose features each group needs. Hot rows are the candidates without a partner."""
-    ends = candidates.select(
-        "group", F.explode(F.array("node", "partner")).alias("node"), F.isnull("partner").alias("hot")
-    )
-    return ends.where(F.col("node").isNotNull()).distinct()

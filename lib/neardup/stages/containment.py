@@ -1,10 +1,8 @@
 """Look for a bounded set of short items in every input row, in one pass and with no shuffle."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, Row
+from pyspark.sql import DataFrame
 
 from neardup.kernels.containment import ItemIndex, fill_contained, index_items, terms_in
 from neardup.kernels.grouping import ragged_by
@@ -12,18 +10,22 @@ from neardup.kernels.ragged import Ragged, from_arrow
 from neardup.methods import Shape
 from neardup.methods.shingling import Shingler
 from neardup.stages.batches import Batches, batch_of, map_batches, numbers
-from neardup.stages.sign import value_slices
+from neardup.stages.features import value_slices
+from neardup.stages.records import portable_id, portable_type
 
 
 def contained_items(
-    pages: DataFrame, items: Sequence[Row], shingler: Shingler, threshold: float, top: int
+    pages: DataFrame, reference: DataFrame, shingler: Shingler, threshold: float, top: int
 ) -> DataFrame:
-    """For each page its `id` and `size`, then a line with `id`, `partner` and `score` for each of its best items.
+    """For each page its `id`, `row_digest` and `size`, and its best `items` as `portable_id`s, with their `scores`.
 
-    Items have `row`, `within` and `features`. Of two with equal scores the earlier is the better.
+    `reference` has `id`, `scope` and `features`, and goes through the driver. Ties go to the smallest id.
     """
-    packed = pa.array([bytes(item["features"]) for item in items], pa.large_binary())
-    rows, scope = (np.array([item[name] for item in items], np.int64) for name in ("row", "within"))
+    id_type = reference.schema["id"].dataType
+    items = sorted(reference.select("id", portable_id(id_type).alias("name"), "scope", "features").collect())
+    packed = pa.array([item["features"] for item in items], pa.large_binary())
+    names = pa.array([item["name"] for item in items], pa.int64() if portable_type(id_type) == "long" else pa.binary())
+    scope = np.array([item["scope"] for item in items], np.int64)
     # An item with one shingle may be shorter than a shingle, and then equals a narrower window of the page.
     has_short_items = shingler.shape is Shape.TEXT and any(len(item["features"]) == 8 for item in items)
     top = max(1, min(top, len(items)))
@@ -37,17 +39,18 @@ def contained_items(
                 best, shares = np.full((len(some), top), -1), np.empty((len(some), top))
                 fill_contained(index, terms, numbers(some["within"]).copy(), searched, best, shares)
                 searched += len(some)
-                page, place = np.nonzero(best >= 0)
-                is_page = np.arange(len(some) + len(page)) < len(some)
+                offsets = np.append(0, np.cumsum((best >= 0).sum(axis=1)))
                 yield batch_of(
-                    id=pa.concat_arrays([some["id"], some["id"].take(page)]),
-                    size=pa.array(np.append(sizes, sizes[page]), mask=~is_page),
-                    partner=pa.array(np.append(np.zeros_like(sizes), rows[best[page, place]]), mask=is_page),
-                    score=pa.array(np.append(np.zeros(len(some)), shares[page, place]), mask=is_page),
+                    id=some["id"],
+                    row_digest=some["row_digest"],
+                    size=sizes,
+                    items=pa.ListArray.from_arrays(offsets, names.take(best[best >= 0])),
+                    scores=pa.ListArray.from_arrays(offsets, shares[best >= 0]),
                 )
 
-    schema = f"id {pages.schema['id'].dataType.simpleString()}, size long, partner long, score double"
-    return map_batches(pages.select("id", "within", "value"), search, schema, wide="value")
+    found = f"row_digest long, size long, items array<{portable_type(id_type)}>, scores array<double>"
+    schema = f"id {pages.schema['id'].dataType.simpleString()}, {found}"
+    return map_batches(pages.select("id", "row_digest", "within", "value"), search, schema, wide="value")
 
 
 def _terms_of(values: pa.Array, index: ItemIndex, shingler: Shingler, any_width: bool) -> tuple[np.ndarray, Ragged]:

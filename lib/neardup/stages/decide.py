@@ -1,6 +1,6 @@
 """Keep verdicts: one sweep over each cluster, in keep order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,18 +8,23 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from neardup.kernels.digests import confine
-from neardup.kernels.grouping import as_words, first_equal, positions_in
+from neardup.kernels.grouping import as_words, first_equal, is_first, positions_in, ragged_by
 from neardup.kernels.linking import Links
 from neardup.kernels.ragged import from_arrow
-from neardup.kernels.verdicts import KEPT, Verdicts, sweep
+from neardup.kernels.verdicts import KEPT, sweep
 from neardup.methods.base import Method
-from neardup.stages import batches as batching
-from neardup.stages.batches import Batches, batch_of, map_batches, numbers
+from neardup.stages.batches import Batches, batch_of, numbers
+from neardup.stages.cogroup import Chunks, map_groups
+from neardup.stages.features import sign_features
 from neardup.stages.ordering import Ordering
 from neardup.stages.verify import explaining_budget
 
-SWEPT = ["component", "node", "partner", "score", "row", "id", "cluster_id", "cluster_size", "features"]
+# A row of a cluster. `leader` comes first in the cluster. `others` are the earlier rows, but for `duplicate_of`, to
+# which it has a listed link.
+VERDICTS = (
+    "id {id}, cluster_id {id}, cluster_size long, keep boolean, duplicate_of {id}, score double, "
+    "leader {id}, others array<{id}>, other_scores array<double>"
+)
 
 
 @dataclass(frozen=True)
@@ -30,142 +35,111 @@ class Order:
     # Columns by which the smallest member gives its id to the cluster.
     naming: Sequence[str] = ()
 
-
-def cluster_lines(rows: DataFrame, links: DataFrame, labels: DataFrame, order: Order) -> DataFrame:
-    """The links and the rows (from `with_nodes`) of every cluster, each with its `component`."""
-    carried = {"id", *order.naming, *(ordering.column for ordering in order.keep)}
-    lines = rows.select("node", "has_copies", "row", *sorted(carried)).unionByName(links, allowMissingColumns=True)
-    labelled = lines.join(labels, "node", "left").where(F.col("component").isNotNull() | F.col("has_copies"))
-    return labelled.withColumn("component", F.coalesce("component", "node")).drop("has_copies")
+    @property
+    def columns(self) -> list[str]:
+        return sorted({*self.naming, *(ordering.column for ordering in self.keep)})
 
 
-def decide(
-    lines: DataFrame, dense: DataFrame | None, order: Order, method: Method, budget: int, partitions: int
-) -> DataFrame:
-    """A line for each row of a cluster, and one with a null `keep` for each link that no verdict names already.
+def decide(links: DataFrame, rows: DataFrame, order: Order, method: Method, budget: int, partitions: int) -> DataFrame:
+    """`VERDICTS`. Links and rows have their `component`, and rows their `node`, `id` and the order's columns.
 
-    `leader` is the `row` that comes first in its cluster.
+    Where some rows are dense, the rows have `features` too.
     """
-    is_row = F.col("row").isNotNull()
-    if dense is None:
-        lines = lines.withColumn("features", F.lit(None).cast("binary"))
-    else:
-        lines = lines.withColumn("holder", F.when(is_row, F.col("node")))
-        lines = lines.join(dense.withColumnRenamed("node", "holder"), "holder", "left")
     cluster = Window.partitionBy("component")
     smallest = F.min("id").over(cluster)
     if order.naming:
-        smallest = F.min(F.when(is_row, F.struct(*order.naming, "id"))).over(cluster)["id"]
-    sort = [F.col("component"), is_row, *(ordering.sort_key() for ordering in order.keep), F.col("id")]
-    in_order = (
-        lines.repartition(partitions, "component")
-        .sortWithinPartitions(*sort)
-        .withColumns({"cluster_id": smallest, "cluster_size": F.count("row").over(cluster)})
-        .sortWithinPartitions(*sort)  # free, unless a Spark version lets the window disturb the order
-        .select(*SWEPT)
+        smallest = F.min(F.when(F.col("id").isNotNull(), F.struct(*order.naming, "id"))).over(cluster)["id"]
+    swept = [name for name in (*rows.columns, "cluster_id", "cluster_size") if name not in order.columns]
+    return map_groups(
+        [links, rows],
+        "component",
+        [*(ordering.sort_key() for ordering in order.keep), "id", "node", "partner"],
+        partitions,
+        lambda chunks: sweep_clusters(([links, rows.select(swept)] for links, rows in chunks), method, budget),
+        VERDICTS.format(id=rows.schema["id"].dataType.simpleString()),
+        wide="features" if "features" in swept else "",
+        streams_last=True,
+        over_group={"cluster_id": smallest, "cluster_size": F.count("id").over(cluster)},
     )
-    id_type = lines.schema["id"].dataType.simpleString()
-    schema = (
-        f"row long, leader long, id {id_type}, cluster_id {id_type}, cluster_size long, keep boolean, "
-        f"duplicate_of {id_type}, score double"
-    )
-    wide = "" if dense is None else "features"
-    return map_batches(in_order, lambda batches: _decide_partition(batches, method, budget), schema, wide)
 
 
-def _decide_partition(batches: Batches, method: Method, budget: int) -> Batches:
+def pairs_in(verdicts: DataFrame) -> DataFrame:
+    """`id_a`, `id_b`, `score`: each dropped row with its keeper, and the other listed links."""
+    partners = F.array_append("others", F.col("duplicate_of"))
+    ends = F.arrays_zip(partners.alias("other"), F.array_append("other_scores", F.col("score")).alias("score"))
+    pairs = verdicts.select("id", F.inline(ends).alias("other", "score")).where(F.col("other").isNotNull())
+    return pairs.select(F.least("id", "other").alias("id_a"), F.greatest("id", "other").alias("id_b"), "score")
+
+
+def sweep_clusters(chunks: Chunks, method: Method, budget: int) -> Batches:
     """A cluster may span chunks. What later rows depend on is carried over and swept again, with the same outcome."""
-    held: list[pa.RecordBatch] = []
-    carried_lines = carried_bytes = new_bytes = 0
+    held: list[Sequence[pa.Table]] = []
+    carried_rows = carried_bytes = new_bytes = 0
     with explaining_budget(budget):
-        for batch in batches:
-            held.append(batch)
-            new_bytes += batch.nbytes
+        for chunk in chunks:
+            held.append(chunk)
+            new_bytes += sum(table.nbytes for table in chunk)
             # Waiting for as much again as was carried keeps the total work linear.
-            if new_bytes >= max(batching.CHUNK_BYTES, carried_bytes):
-                chunk = _Chunk(batching.drain(held), method, budget)
-                yield from chunk.results(carried_lines, is_last=False)
-                carried = chunk.still_needed()
-                del chunk
-                held, carried_lines, carried_bytes, new_bytes = carried.to_batches(), len(carried), carried.nbytes, 0
-        if held:
-            yield from _Chunk(batching.drain(held), method, budget).results(carried_lines, is_last=True)
+            if new_bytes >= carried_bytes:
+                swept = _Sweep(held, method, budget)
+                yield swept.verdicts(carried_rows)
+                links, rows = swept.still_needed()
+                del swept
+                held, carried_rows, carried_bytes, new_bytes = [[links, rows]], len(rows), links.nbytes + rows.nbytes, 0
+        if new_bytes:
+            yield _Sweep(held, method, budget).verdicts(carried_rows)
 
 
-class _Chunk:
-    """The sweep of some whole clusters and the start of one more. Rows are numbered by their place in `self.rows`."""
+class _Sweep:
+    """Some whole clusters and the start of one more. A row is known here by its position."""
 
-    def __init__(self, lines: pa.Table, method: Method, budget: int) -> None:
-        self.lines = lines
-        is_row, nodes = numbers(lines["row"].is_valid()), numbers(lines["node"])
-        self.rows, self.link_lines = np.flatnonzero(is_row), np.flatnonzero(~is_row)
-        self.component = numbers(lines["component"])
-        self.original = first_equal(nodes[self.rows])
+    def __init__(self, held: list[Sequence[pa.Table]], method: Method, budget: int) -> None:
+        self.links, self.rows = links, rows = [pa.concat_tables(tables).combine_chunks() for tables in zip(*held)]
+        held.clear()
+        self.component, self.node = numbers(rows["component"]), numbers(rows["node"])
+        self.original = first_equal(self.node)
 
-        ends = positions_in(nodes[self.rows], np.append(nodes[self.link_lines], numbers(lines["partner"].drop_null())))
-        later, earlier = ends.reshape(2, -1).max(axis=0), ends.reshape(2, -1).min(axis=0)
-        # Groups overlap, so a link can have been found twice. One whose rows are still to come waits.
-        usable = (first_equal(later, earlier) == np.arange(len(later))) & (earlier >= 0)
-        self.links = Links(later[usable], earlier[usable], numbers(lines["score"].drop_null())[usable])
-        self.waiting = self.link_lines[earlier < 0]
+        ends = positions_in(self.node, np.append(numbers(links["node"]), numbers(links["partner"]))).reshape(2, -1)
+        later, earlier = ends.max(axis=0), ends.min(axis=0)
+        # Buckets overlap, so a link can have been found twice. One whose rows are still to come waits.
+        usable = is_first(later, earlier) & (earlier >= 0)
+        self.listed = Links(later[usable], earlier[usable], numbers(links["score"])[usable])
 
-        is_original = self.original == np.arange(len(self.rows))
-        self.dense = np.flatnonzero(is_original & (from_arrow(lines["features"]).sizes[self.rows] > 0))
-        signed = method.signed_rows(from_arrow(lines["features"].take(self.rows[self.dense]), np.uint64))
-        confine(signed.keys, as_words(self.component[self.rows[self.dense]] + 1))
-        self.verdicts: Verdicts = sweep(self.original, self.links, self.dense, signed, budget)
+        features = from_arrow(rows["features"] if "features" in rows.column_names else pa.nulls(len(rows)), np.uint64)
+        self.dense = np.flatnonzero((self.original == np.arange(len(rows))) & (features.sizes > 0))
+        signed = sign_features(features.take(self.dense), as_words(self.component[self.dense] + 1), method)
+        self.keeper, self.score = sweep(self.original, self.listed, self.dense, signed.linkable(method), budget)
 
-    def results(self, carried_lines: int, is_last: bool) -> Iterator[pa.RecordBatch]:
-        component, (keeper, score) = self.component[self.rows], self.verdicts
-        unfinished = self.component[self.waiting]
-        if len(unfinished) and (is_last or (unfinished != self.component[-1]).any()):
-            raise RuntimeError("a linked row is missing from the scratch files")
-        new = np.flatnonzero(self.rows >= carried_lines)
-        kept = keeper[new] == KEPT
-        lines = self.lines.drop_columns("features").take(self.rows[new])
-        yield batch_of(
-            row=lines["row"],
-            leader=self.lines["row"].take(self.rows[first_equal(component)[new]]),
-            id=lines["id"],
-            cluster_id=lines["cluster_id"],
-            cluster_size=lines["cluster_size"],
+    def verdicts(self, first: int) -> pa.RecordBatch:
+        ids, kept, (later, earlier, scores) = self.rows["id"].combine_chunks(), self.keeper == KEPT, self.listed
+        is_other = self.keeper[later] != earlier
+        order, offsets = ragged_by(later[is_other], len(ids))
+        return batch_of(
+            id=ids,
+            cluster_id=self.rows["cluster_id"],
+            cluster_size=self.rows["cluster_size"],
             keep=pa.array(kept),
-            duplicate_of=self.lines["id"].take(pa.array(self.rows[keeper[new]], mask=kept)),
-            score=pa.array(score[new], mask=kept),
-        )
-        a, b, link_score = self.links
-        extra = (keeper[a] != b) & (is_last | (component[a] != self.component[-1]))
-        no_number, ids = pa.nulls(int(extra.sum()), pa.int64()), self.lines["id"]
-        yield batch_of(
-            row=no_number,
-            leader=no_number,
-            id=ids.take(self.rows[a[extra]]),
-            cluster_id=pa.nulls(len(no_number), ids.type),
-            cluster_size=no_number,
-            keep=pa.nulls(len(no_number), pa.bool_()),
-            duplicate_of=ids.take(self.rows[b[extra]]),
-            score=link_score[extra],
-        )
+            duplicate_of=ids.take(pa.array(self.keeper, mask=kept)),
+            score=pa.array(self.score, mask=kept),
+            leader=ids.take(first_equal(self.component)),
+            others=pa.ListArray.from_arrays(offsets, ids.take(earlier[is_other][order])),
+            other_scores=pa.ListArray.from_arrays(offsets, scores[is_other][order]),
+        ).take(np.arange(first, len(ids)))
 
-    def still_needed(self) -> pa.Table:
+    def still_needed(self) -> tuple[pa.Table, pa.Table]:
         """Of the last cluster: its links and its first copies. A dropped dense row trades its features for a link."""
         is_open = self.component == self.component[-1]
-        firsts = np.flatnonzero(is_open[self.rows] & (self.original == np.arange(len(self.rows))))
-        keeper, score = self.verdicts
-        traded = self.dense[is_open[self.rows[self.dense]] & (keeper[self.dense] != KEPT)]
-        nodes = numbers(self.lines["node"])[self.rows]
-        known = {
-            "component": self.component[self.rows[traded]],
-            "node": nodes[traded],
-            "partner": nodes[keeper[traded]],
-            "score": score[traded],
+        traded = self.dense[is_open[self.dense] & (self.keeper[self.dense] != KEPT)]
+        new_links = {
+            "component": self.component[traded],
+            "node": self.node[traded],
+            "partner": self.node[self.keeper[traded]],
+            "score": self.score[traded],
         }
-        schema = self.lines.schema
-        new_links = pa.table(
-            [known.get(field.name, pa.nulls(len(traded), field.type)) for field in schema], schema=schema
-        )
-        lines = np.append(self.link_lines[is_open[self.link_lines]], self.rows[firsts])
-        is_dropped = np.append(np.zeros(len(lines) - len(firsts), bool), keeper[firsts] != KEPT)
-        features = self.lines["features"].take(pa.array(lines, mask=is_dropped))
-        rest = self.lines.drop_columns("features").take(lines).append_column(schema.field("features"), features)
-        return pa.concat_tables([new_links, rest])
+        links = self.links.filter(numbers(self.links["component"]) == self.component[-1])
+        firsts = np.flatnonzero(is_open & (self.original == np.arange(len(is_open))))
+        with_features = pa.array(firsts, mask=self.keeper[firsts] != KEPT)
+        rows = [
+            self.rows[name].take(with_features if name == "features" else firsts) for name in self.rows.column_names
+        ]
+        return pa.concat_tables([links, pa.table(new_links, links.schema)]), pa.table(rows, schema=self.rows.schema)

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 from neardup.kernels.grouping import first_equal
 from neardup.methods.shingling import Shingler
 from neardup.stages.batches import Batches, batch_of, map_batches
-from neardup.stages.sign import value_slices
+from neardup.stages.features import value_slices
 
 # Stands in for a shingle, and counts the rows that have any. No count is greater, and it sorts first among equals.
 ALL_ROWS = -(2**63)

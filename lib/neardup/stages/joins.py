@@ -20,11 +20,11 @@ def small(frame: DataFrame, lines: int) -> DataFrame:
 
 
 def join_hint(frame: DataFrame, lines: int) -> str:
-    """Partitions are sized for short lines, and a hash join cannot spill. So text that is not broadcast is sorted."""
+    """What is not broadcast is sorted: a hash join cannot spill, and the session's partitions may be few."""
     texts = text_columns(frame) if lines > MOST_LINES_UNMEASURED else []
     room = min(heap_gigabytes(frame.sparkSession), MOST_GB)
     if lines > room * BROADCAST_LINES:
-        return "merge" if texts else "shuffle_hash"
+        return "merge"
     sizes = frame.agg(*(F.sum(F.octet_length(name)) for name in texts)).collect()[0] if texts else []
     return "merge" if sum(size or 0 for size in sizes) > room * BROADCAST_TEXT_BYTES else "broadcast"
 

@@ -1,34 +1,40 @@
 """The exact check."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
 
 from neardup.errors import InputError
-from neardup.kernels.grouping import positions_in
+from neardup.kernels.grouping import first_equal, is_first, positions_in, ragged_by
 from neardup.kernels.hot import OverBudgetError, best_links, connecting_links
-from neardup.kernels.linking import Links, SignedRows
-from neardup.kernels.measures import Rule, measure_pairs, reaching
-from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
+from neardup.kernels.linking import Links, SignedRows, links_among
+from neardup.kernels.measures import measure_pairs
+from neardup.kernels.ragged import concatenated, to_arrow
 from neardup.methods.base import Method
-from neardup.stages.batches import Batches, batch_of, map_batches, numbers, whole_groups
-from neardup.stages.buckets import FIRST_REFERENCE
-from neardup.stages.candidates import LARGEST_COLD_BUCKET, OVER_BUDGET
-from neardup.stages.sign import INPUT_CHANGED, extract_features
+from neardup.stages.batches import Batches, batch_of, map_batches, numbers
+from neardup.stages.candidates import LARGEST_JOINED_BUCKET, OVER_BUDGET
+from neardup.stages.cogroup import Chunks, map_groups
+from neardup.stages.features import Signed, sign_values, value_slices
+from neardup.stages.records import FIRST_REFERENCE
 
-LINKS = "node long, partner long, score double, features binary"
+# A candidate that was found as it had been signed, with some of its links. Where a bucket has too many links to list,
+# its linked rows are *dense*: they get a spanning forest, and keep their `features` for the verdicts to compare again.
+VERIFIED = "node long, partners array<long>, scores array<double>, features binary"
 MOST_LINKS_LISTED = 50_000
 
-# Given one hot group's rows and their nodes: links, and whether they are all that later stages need.
+# Given one hot bucket's rows and their nodes: links, and whether they are all that later stages need.
 HotSearch = Callable[[SignedRows, np.ndarray], tuple[Links, bool]]
 
 
 def connect_all(budget: int) -> HotSearch:
-    return lambda rows, nodes: connecting_links(rows, min(LARGEST_COLD_BUCKET * len(nodes), MOST_LINKS_LISTED), budget)
+    return lambda rows, nodes: connecting_links(
+        rows, min(LARGEST_JOINED_BUCKET * len(nodes), MOST_LINKS_LISTED), budget
+    )
 
 
 def find_best(top: int, budget: int) -> HotSearch:
@@ -44,95 +50,97 @@ def explaining_budget(budget: int) -> Iterator[None]:
 
 
 def verify(
-    pairs: DataFrame, features: DataFrame, method: Method, search: HotSearch, budget: int, partitions: int
+    pairs: DataFrame,
+    sides: Sequence[tuple[DataFrame, Method]],
+    method: Method,
+    search: HotSearch,
+    budget: int,
+    partitions: int,
 ) -> DataFrame:
-    """Links, as `node`, `partner`, `score`.
+    """`VERIFIED`. A side is its fetched candidates, and the method that reads their values.
 
-    `features` has `group`, `node`, `hot`, and `features` or what `extract_features` makes them from. It may have a
-    `rank` that orders a hot group. Where a group has too many links to list, its linked rows follow as `node` and
-    `features`, for the verdicts to compare again.
+    Values cross the shuffle as they are, which spares them a trip to Python and back. The last side may have a `rank`
+    that orders the rows of a bucket.
     """
+    readers, names = [reader for _, reader in sides], [f"value_{side}" for side in range(len(sides))]
 
-    def check(table: pa.Table, words: Ragged) -> Batches:
-        pair = _measure_pairs(table, words, method.rule)
-        reached = reaching(method.rule, pair.score)
-        yield _link_lines([Links(*(column[reached] for column in pair))])
-        with explaining_budget(budget):
-            yield from _search_hot_groups(table, words, method, search)
+    def check(chunks: Chunks) -> Batches:
+        for joined, *tables in chunks:
+            found = [_signed_again(*side) for side in zip(tables, names, readers)]
+            signed = Signed.joined([signed for signed, _ in found])
+            members = pa.concat_tables(table for _, table in found)
+            del tables, found
+            with explaining_budget(budget):
+                yield from _check(joined, members, signed.linkable(method), search)
 
-    return _map_groups(pairs, features, method, partitions, check)
-
-
-def score_pairs(pairs: DataFrame, features: DataFrame, method: Method, partitions: int) -> DataFrame:
-    """`node`, `partner` and `score` of every pair, whether or not it reaches the limit."""
-
-    def score(table: pa.Table, words: Ragged) -> Batches:
-        yield _link_lines([_measure_pairs(table, words, method.rule)])
-
-    return _map_groups(pairs, features, method, partitions, score).drop("features")
+    fetched = [rows.withColumnRenamed("value", name) for (rows, _), name in zip(sides, names)]
+    order = [name for name in ("rank", "node") if name in fetched[-1].columns]
+    return map_groups([pairs, *fetched], "bucket", [*order, "partner"], partitions, check, VERIFIED, " ".join(names))
 
 
-def _map_groups(
-    pairs: DataFrame, features: DataFrame, method: Method, partitions: int, work: Callable[[pa.Table, Ragged], Batches]
-) -> DataFrame:
-    """Values cross the shuffle as they are, which spares them a trip to Python and back."""
-    wide = "features" if "features" in features.columns else "value"
-
-    def run(batches: Batches) -> Batches:
-        for table in whole_groups(batches if wide == "features" else extract_features(batches, method), "group"):
-            yield from work(table, from_arrow(table["features"], np.uint64))
-
-    lines = features.unionByName(pairs.withColumn("hot", F.lit(False)), allowMissingColumns=True)
-    order = ["group", "rank"] if "rank" in features.columns else ["group"]
-    by_group = lines.repartition(partitions, "group").sortWithinPartitions(*order).drop("rank")
-    return map_batches(by_group, run, LINKS, wide)
+def _signed_again(table: pa.Table, column: str, reader: Method) -> tuple[Signed, pa.Table]:
+    """Less the rows that are not those which were signed: they have changed, or their id only has the same hash."""
+    values = table[column].combine_chunks()
+    signed = Signed.joined(list(sign_values(values, numbers(table["within"]), reader)))
+    members = table.select(["bucket", "node", "is_hot"])
+    same = np.flatnonzero(signed.identity == numbers(table["identity"]))
+    return (signed, members) if len(same) == len(table) else (signed.take(same), members.take(same))
 
 
-def _measure_pairs(table: pa.Table, words: Ragged, rule: Rule) -> Links:
-    is_pair, nodes = numbers(table["partner"].is_valid()), numbers(table["node"])
-    a, b = nodes[is_pair], numbers(table["partner"].drop_null())
-    holders = np.flatnonzero(~is_pair)
-    found = positions_in(nodes[holders], np.concatenate([a, b]))
-    if (found < 0).any():
-        raise InputError(INPUT_CHANGED)
-    return Links(a, b, measure_pairs(rule.measure, words, holders[found[: len(a)]], holders[found[len(a) :]]))
+def _check(pairs: pa.Table, members: pa.Table, rows: SignedRows, search: HotSearch) -> Batches:
+    buckets, nodes, hot = map(numbers, members.columns)
+    a, b = positions_in(nodes, np.append(numbers(pairs["node"]), numbers(pairs["partner"]))).reshape(2, -1)
+    wanted = (a >= 0) & (b >= 0) & is_first(a, b)
+    found, is_dense = [links_among(rows, a[wanted], b[wanted])], np.zeros(len(nodes), bool)
 
+    hot = np.flatnonzero(hot.astype(bool) & is_first(buckets, nodes))
+    positions, offsets = ragged_by(first_equal(buckets[hot]), len(hot))
+    for bucket in np.split(hot[positions], np.unique(offsets))[1:-1]:
+        links, is_complete = search(rows.take(bucket), nodes[bucket])
+        found.append(Links(bucket[links.a], bucket[links.b], links.score))
+        is_dense[found[-1].a] = is_dense[found[-1].b] = not is_complete
 
-def _search_hot_groups(table: pa.Table, words: Ragged, method: Method, search: HotSearch) -> Batches:
-    groups, nodes, hot = (numbers(table[name]) for name in ("group", "node", "hot"))
-    starts = np.flatnonzero(np.append(True, groups[1:] != groups[:-1]))
-    ends = np.append(starts[1:], len(groups))
-    found = []
-    for start, end in zip(starts[hot[starts]], ends[hot[starts]]):
-        members, features = nodes[start:end], words.between(start, end)
-        links, complete = search(method.signed_rows(features), members)
-        found.append(Links(members[links.a], members[links.b], links.score))
-        if not complete:
-            is_linked = np.zeros(len(members), bool)
-            is_linked[links.a] = is_linked[links.b] = True
-            yield from _feature_lines(members, features, is_linked)
-    if found:
-        yield _link_lines(found)
-
-
-def _link_lines(found: list[Links]) -> pa.RecordBatch:
-    a, b, score = (np.concatenate(column) for column in zip(*found))
-    return batch_of(node=a, partner=b, score=score, features=pa.nulls(len(a), pa.binary()))
-
-
-def _feature_lines(nodes: np.ndarray, features: Ragged, chosen: np.ndarray) -> Batches:
-    start = 0
-    for part in features.slices(1 << 20):
-        end = start + part.rows
-        no_partner, no_score = pa.nulls(part.rows, pa.int64()), pa.nulls(part.rows, pa.float64())
-        lines = batch_of(node=nodes[start:end], partner=no_partner, score=no_score, features=to_arrow(part))
-        yield lines.filter(pa.array(chosen[start:end]))
-        start = end
+    a, b, scores = map(np.concatenate, zip(*found))
+    order, offsets = ragged_by(a, len(nodes))
+    partners, scores = (pa.ListArray.from_arrays(offsets, values[order]) for values in (nodes[b], scores))
+    dense, listed = np.flatnonzero(is_dense), np.flatnonzero(~is_dense)
+    yield batch_of(
+        node=nodes[listed],
+        partners=partners.take(listed),
+        scores=scores.take(listed),
+        features=pa.nulls(len(listed), pa.binary()),
+    )
+    for features in rows.features.take(dense).slices(1 << 20):
+        some, dense = np.split(dense, [features.rows])
+        yield batch_of(
+            node=nodes[some], partners=partners.take(some), scores=scores.take(some), features=to_arrow(features)
+        )
 
 
 def links_in(verified: DataFrame) -> DataFrame:
-    return verified.where(F.col("partner").isNotNull()).select("node", "partner", "score")
+    """`node`, `partner`, `score`. A link may stand more than once."""
+    return verified.select("node", F.inline(F.arrays_zip("partners", "scores")).alias("partner", "score"))
 
 
 def dense_rows_in(verified: DataFrame) -> DataFrame:
-    return verified.where(F.col("partner").isNull()).select("node", "features").dropDuplicates(["node"])
+    return verified.where(F.col("features").isNotNull()).select("node", "features").dropDuplicates(["node"])
+
+
+def with_scores(pairs: DataFrame, method: Method) -> DataFrame:
+    """Replace `value` and `other_value` by `size`, `other_size` and their exact `score`, NaN for an empty row."""
+    others = pairs.drop("value", "other_value").schema
+
+    def measure(batches: Batches) -> Batches:
+        for batch in batches:
+            ends = [
+                method.features(some).words for end in ("value", "other_value") for _, some in value_slices(batch[end])
+            ]
+            features, scores = concatenated(ends), np.full(len(batch), np.nan)
+            size, other_size = features.sizes.reshape(2, -1)
+            filled = np.flatnonzero((size > 0) & (other_size > 0))
+            scores[filled] = measure_pairs(method.rule.measure, features, filled, filled + len(batch))
+            yield batch_of(**{name: batch[name] for name in names}, score=scores, size=size, other_size=other_size)
+
+    names = others.names
+    schema = StructType(list(others)).add("score", "double").add("size", "long").add("other_size", "long")
+    return map_batches(pairs, measure, schema, wide="value other_value")

@@ -7,18 +7,19 @@ from pyspark.sql import functions as F
 
 from neardup.errors import InputError
 from neardup.io.workspace import Workspace
-from neardup.pipeline.corpus import require_unique_ids, save_signed
+from neardup.pipeline.corpus import row_counts, save_features
 from neardup.pipeline.summary import describe_run, guard_drops
 from neardup.settings.stores import DeleteOptions, UpdateOptions
 from neardup.stages.columns import Prepared, filtered, id_of, prepare
-from neardup.store.changes import Incoming, write_changes
+from neardup.stages.sign import RowCounts
+from neardup.store.changes import Counted, write_changes
 from neardup.store.layouts import cast_without_loss, conformed, first_layout
 from neardup.store.manifest import Batch, Manifest, Store
 from neardup.store.replays import Applied, applied, replay
 from neardup.store.tables import Segment, commit, new_segment, schema_of
 
 NO_DIGEST = "0:0"
-NO_ROWS = {"lines": 0, "empty_rows": 0, "short_rows": 0}
+NO_ROWS = dict.fromkeys(("lines", *RowCounts._fields), 0)
 NO_CHANGES = dict.fromkeys(
     ("dropped", "restored", "changes", "removed", "rows_touched", "candidates", "hot_buckets"), 0
 )
@@ -57,8 +58,9 @@ def delete(workspace: Workspace, store: Store, rows: DataFrame, options: DeleteO
     with new_segment(store) as segment:
         following, counts = state, NO_CHANGES | {"store_rows": state.live_rows}
         if count and state.live_rows:
-            incoming = Incoming(ids, count, adds=False, check_ids=lambda: None)
-            following, counts = write_changes(workspace, segment, state, incoming, options.max_comparisons)
+            following, counts = write_changes(
+                workspace, segment, state, None, Counted(ids, count), options.max_comparisons
+            )
     summary = {"rows": count, "not_found": count - counts["removed"], **counts}
     return commit_batch(segment, following, options.batch_id, Batch(command="delete", digest=digest, summary=summary))
 
@@ -78,9 +80,9 @@ def sign_batch(workspace: Workspace, store: Store, rows: DataFrame, options: Upd
     method = layout.method()
     if prepared:
         identifying = _digest("id", "content", "identity", *(ordering.column for ordering in prepared.keep_order))
-        signed, figures = save_signed(workspace, prepared, method, "batch", with_features=True, digest=identifying)
+        signed, figures = save_features(workspace, prepared, method, "batch", digest=identifying)
         digest = f"{figures['lines']}:{figures['digest']}"
-    summary = describe_run(options, layout.shape, method, figures)
+    summary = describe_run(options, layout.shape, method, row_counts(figures))
     return Arriving(state, prepared, signed, figures["lines"], digest, summary)
 
 
@@ -99,8 +101,8 @@ def write_batch(
     if not (arriving.rows and prepared and signed):
         return state, NO_CHANGES | {"store_rows": state.live_rows}
     arrived = signed.withColumn("arrival", F.lit(segment.store.next_commit).cast("long"))
-    incoming = Incoming(arrived, arriving.rows, adds=True, check_ids=lambda: require_unique_ids(signed, prepared))
-    following, counts = write_changes(workspace, segment, state, incoming, options.max_comparisons)
+    added = Counted(arrived, arriving.rows)
+    following, counts = write_changes(workspace, segment, state, added, None, options.max_comparisons)
     guard_drops(options, counts["dropped"], arriving.rows)
     return following, counts
 

@@ -6,43 +6,47 @@ from pyspark.sql import functions as F
 from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
 from neardup.methods.stored import FromFeatures
-from neardup.pipeline.corpus import Corpus, corpus_figures, corpus_with_features
+from neardup.pipeline.corpus import Corpus, counting_rows, row_counts, sign_corpus
+from neardup.stages.columns import Prepared
+from neardup.stages.featured import features_as_values
 from neardup.stages.joins import small
-from neardup.stages.probe import sharing_a_key
-from neardup.stages.sign import sign
+from neardup.stages.probe import key_blocks, sharing_a_key
+from neardup.stages.sign import RowCounts, id_hash
 from neardup.store.manifest import Manifest, Store
 from neardup.store.tables import live_rows, read_table
 
-# Rows read from a store are numbered from here, and a batch's below.
-FIRST_STORED = 1 << 61
 
-
-def signed_again(stored: DataFrame, method: Method, with_features: bool) -> DataFrame:
+def stored_corpus(workspace: Workspace, rows: DataFrame, state: Manifest, is_reference: bool = False) -> Corpus:
     """Signing the few rows that a batch reaches is quicker than reading past the signatures of all the others."""
-    values = stored.drop("size").withColumnsRenamed({"features": "value", "scope": "within"})
-    return sign(values, FromFeatures(method), with_features)
+    layout = state.layout
+    prepared = Prepared(features_as_values(rows), layout.shape, (), (layout.settings["id_column"], "--id-column"), {})
+    return sign_corpus(workspace, prepared, FromFeatures(layout.method()), is_reference)
+
+
+def stored_keys(rows: DataFrame, method: Method) -> DataFrame:
+    return key_blocks(features_as_values(rows), FromFeatures(method))
 
 
 def with_id_among(rows: DataFrame, id_hashes: DataFrame, count: int) -> DataFrame:
-    return rows.join(small(id_hashes, count), F.xxhash64("id") == F.col("id_hash"), "left_semi")
+    return rows.join(small(id_hashes, count), id_hash() == F.col("id_hash"), "left_semi")
 
 
 def fetch(workspace: Workspace, store: Store, state: Manifest, id_hashes: DataFrame, count: int) -> Saved:
-    """The live rows with these ids, signed and numbered, with their features."""
-    signed = signed_again(with_id_among(live_rows(store, state), id_hashes, count), state.layout.method(), True)
-    return workspace.save("stored", signed.withColumn("row", F.monotonically_increasing_id() + FIRST_STORED))
+    """The live rows with these ids."""
+    return workspace.save("stored", with_id_among(live_rows(store, state), id_hashes, count))
 
 
 def reference_corpus(workspace: Workspace, store: Store, rows: Corpus, method: Method) -> Corpus:
     """The stored rows that can match some input row."""
     with workspace.stage("probe", workspace.partitions(16 * method.bands * store.state.live_rows)):
-        keys = read_table(store, store.state, "keys")
-        reached = sharing_a_key(keys, rows.signed, rows.rows, method.bands, workspace.checkpoint)
-        stored, figures = fetch(workspace, store, store.state, *workspace.checkpoint("reached", reached))
-    return corpus_with_features(stored, figures["lines"])
+        keys, wanted = read_table(store, store.state, "keys"), key_blocks(rows.prepared.rows, method)
+        reached = sharing_a_key(keys, wanted, rows.counts.rows, method.bands, workspace.checkpoint)
+        stored, _ = fetch(workspace, store, store.state, *workspace.checkpoint("reached", reached))
+    return stored_corpus(workspace, stored, store.state, is_reference=True)
 
 
-def reference_items(workspace: Workspace, store: Store) -> Saved:
-    items = live_rows(store, store.state).selectExpr("id", "scope as within", "size", "features")
+def reference_items(workspace: Workspace, store: Store) -> tuple[DataFrame, RowCounts]:
+    items = live_rows(store, store.state).select("id", "scope", "size", "features", id_hash().alias("row_digest"))
     with workspace.stage("read"):
-        return workspace.save("reference", items.withColumn("row", F.monotonically_increasing_id()), **corpus_figures())
+        saved, figures = workspace.save("reference", items, **counting_rows())
+    return saved, row_counts(figures)

@@ -6,10 +6,9 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from neardup.io.workspace import Workspace
-from neardup.pipeline.dedup import ROW_LINE_BYTES
-from neardup.stages.probe import key_blocks
+from neardup.pipeline.corpus import ROW_BYTES
 from neardup.store.manifest import Store
-from neardup.store.reading import signed_again
+from neardup.store.reading import stored_keys
 from neardup.store.tables import commit, live_rows, live_verdicts, new_segment, read_table, schema_of
 
 
@@ -17,7 +16,7 @@ def export(workspace: Workspace, store: Store) -> tuple[DataFrame, dict[str, Any
     """The store's clusters, copied to scratch so that they outlast a compaction, and their counts."""
     state = store.state
     method, size = state.layout.method(), F.count("*").over(Window.partitionBy("cluster_id")).alias("cluster_size")
-    with workspace.stage("export", workspace.partitions(state.live_rows * ROW_LINE_BYTES)):
+    with workspace.stage("export", workspace.partitions(state.live_rows * ROW_BYTES)):
         score = F.col("score").alias(method.score_name)
         clusters, figures = workspace.save(
             "clusters",
@@ -41,13 +40,13 @@ def compact(workspace: Workspace, store: Store, single_writer: bool) -> dict[str
     """Rewrite what is live as one segment, then delete all others, with whatever crashed writers left."""
     state = store.state
     store.require_writable(single_writer)
-    partitions = workspace.partitions(state.live_rows * ROW_LINE_BYTES)
+    partitions = workspace.partitions(state.live_rows * ROW_BYTES)
     with new_segment(store) as segment, workspace.stage("compact", partitions):
         rows = segment.write("rows", live_rows(store, state).select(*schema_of(state, "rows").names))["lines"]
         if rows != state.live_rows:
             raise store.damage_error(f"it should hold {state.live_rows:,} rows, and {rows:,} were read")
         live, method = segment.read("rows", schema_of(state, "rows")), state.layout.method()
-        segment.write("keys", key_blocks(signed_again(live, method, with_features=False), method.bands))
+        segment.write("keys", stored_keys(live, method))
         unset = {"cluster_size": "long", "previous_keep": "boolean", "deleted": "boolean", "replaces": "long"}
         verdicts = live_verdicts(store, state).withColumns(
             {name: F.lit(None).cast(kind) for name, kind in unset.items()}

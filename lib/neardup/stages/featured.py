@@ -1,0 +1,50 @@
+"""Rows with their features, for what has to outlast the text: a store's rows, and the items of a containment."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from neardup.errors import on_executor
+from neardup.io.half_duplex import half_duplex
+from neardup.kernels.ragged import to_arrow
+from neardup.methods.base import Method
+from neardup.stages.batches import IS_REAL, spaced_out
+from neardup.stages.features import Signed, arrow_values, sign_values
+
+FEATURED = "size int, content long, identity long, scope long, features binary"
+
+
+def with_features(rows: DataFrame, method: Method) -> DataFrame:
+    """Replace `value` by `FEATURED`. The other columns stay in the JVM, whatever their types."""
+
+    @F.pandas_udf(FEATURED)  # type: ignore[call-overload]
+    def featured(batches: Iterator[tuple[pd.Series, pd.Series]]) -> Iterator[pd.DataFrame]:
+        with on_executor():
+            yield from half_duplex(partial(map, partial(_featured, method)), batches)
+
+    # Marked non-deterministic only so that Spark neither runs it once a field nor moves the filter below it.
+    both = spaced_out(rows, "value").withColumn("featured", featured.asNondeterministic()("value", "within"))
+    return both.where(IS_REAL).select(*(name for name in rows.columns if name != "value"), "featured.*")
+
+
+def _featured(method: Method, batch: tuple[pd.Series, pd.Series]) -> pd.DataFrame:
+    values, within = batch
+    signed = Signed.joined(list(sign_values(arrow_values(values), within.to_numpy(), method)))
+    columns = {
+        "size": signed.features.sizes.astype(np.int32),
+        "content": signed.content,
+        "identity": signed.identity,
+        "scope": signed.scope.view(np.int64),
+        "features": to_arrow(signed.features),
+    }
+    return pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
+
+
+def features_as_values(rows: DataFrame) -> DataFrame:
+    """Rows with `features` and `scope`, in the form that `FromFeatures` signs."""
+    return rows.drop("within").withColumnsRenamed({"features": "value", "scope": "within"})
