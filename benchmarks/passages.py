@@ -19,6 +19,7 @@ from benchmarks.bench import Bench
 from benchmarks.measure import Table
 from neardup import cli
 from neardup.session.launch import launched
+from neardup.settings.running import Connecting
 
 WIDTH = 50
 # A cut changes a sign's neighbours, and so whether it is a token. Only the other tokens are compared.
@@ -46,7 +47,7 @@ def speed(bench: Bench) -> None:
 def warm(bench: Bench) -> None:
     """The command in a session that has run it before, on an eighth of the corpus and then on all of it."""
     table = Table("corpus", "seconds", "MB of text", "MB/s", "MB shuffled", "by stage")
-    with launched(None, [str(bench.corpus("full/long"))], meanwhile=lambda: None) as spark:
+    with launched(Connecting(), {"INPUT": str(bench.corpus("full/long"))}, meanwhile=lambda: None) as spark:
         context = spark.sparkContext._jsc.sc()
 
         def shuffled() -> float:
