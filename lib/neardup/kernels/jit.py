@@ -1,17 +1,17 @@
 """The `kernel` decorator: numba compilation, cached on disk wherever a private folder can be written."""
 
-import fcntl
 import hashlib
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+import numpy as np
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
 from neardup.kernels.cache import cache_folder
 
@@ -28,18 +28,52 @@ def _sources(module: str) -> frozenset[bytes]:
 
 @cache
 def _cache_for(module: str) -> Path | None:
-    """numba misses edits to a callee in another file, so the folder is named after all the sources involved."""
-    folder, digest = cache_folder(), hashlib.sha256(b"".join(sorted(_sources(module)))).hexdigest()
-    return folder and folder / "kernels" / f"{module}-{digest[:16]}"
+    """Named after all that the code depends on, since numba misses edits to a callee in another file."""
+    sources = b"".join([f"{numba.__version__} {np.__version__}".encode(), *sorted(_sources(module))])
+    folder = cache_folder()
+    return folder and folder / "kernels" / f"{module}-{hashlib.sha256(sources).hexdigest()[:16]}"
+
+
+class _Locator(NamedTuple):
+    """numba's own go by the package's path, which on YARN is new in every container."""
+
+    folder: Path
+    line: int
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], source: str) -> "_Locator | None":
+        folder = _cache_for(Path(source).stem)
+        return cls(folder, function.__code__.co_firstlineno) if folder else None
+
+    def get_cache_path(self) -> str:
+        return str(self.folder)
+
+    def ensure_cache_path(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def get_source_stamp(self) -> str:
+        return self.folder.name
+
+    def get_disambiguator(self) -> str:
+        return str(self.line)
 
 
 class _SharedCache(FunctionCache):
-    """numba takes no lock, so two workers could save two specialisations of a kernel under one file name."""
+    """This rests on numba's internals, so pyproject.toml bounds its version, and both ends are tested."""
+
+    class _impl_class(CompileResultCacheImpl):
+        _locator_classes = (_Locator,)
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError), Path(self.cache_path, "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            super().save_overload(sig, data)
+        """numba takes no lock, so two workers could save two specialisations of a kernel under one file name."""
+        with suppress(ImportError):
+            import sqlite3  # whose lock works on every system, and ends with its process
+
+            with suppress(OSError, sqlite3.Error):
+                self._impl.locator.ensure_cache_path()
+                with closing(sqlite3.connect(Path(self.cache_path, "lock"))) as lock:
+                    lock.execute("BEGIN EXCLUSIVE")
+                    super().save_overload(sig, data)
 
 
 def kernel(function: Function) -> Function:
@@ -47,15 +81,8 @@ def kernel(function: Function) -> Function:
     compiled: Any = numba.njit(function, nogil=True, error_model="numpy")
     # Pickle by name. numba would send the code, and every worker would compile that anew, past the cache.
     compiled.__reduce_ex__ = lambda _protocol: function.__qualname__
-    # A module inside a zip has no file of its own, and numba would cache it outside our folder.
-    source = Path(function.__code__.co_filename)
-    if source.exists() and (folder := _cache_for(source.stem)):
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            with suppress(RuntimeError):
-                compiled._cache = _SharedCache(function)
-        finally:
-            numba.config.CACHE_DIR = users_folder
+    with suppress(RuntimeError):  # no folder can be written
+        compiled._cache = _SharedCache(function)
     return cast(Function, compiled)
 
 
