@@ -8,6 +8,8 @@ import pytest
 from neardup import Index, InputError, estimate_jaccard, jaccard, signature
 from neardup.kernels.measures import measure_pairs, reaching
 from neardup.kernels.prefixes import probes_for
+from neardup.kernels.ragged import from_matrix
+from neardup.kernels.weights import WEIGHT_SHIFT
 from neardup.methods import Shape, build_method
 from neardup.methods.shingling import Shingler
 from neardup.methods.weights import UNSEEN_ROWS, Weights
@@ -35,8 +37,7 @@ LEFT, RIGHT = np.triu_indices(len(TEXTS), 1)
 def fitted(preset="records", **options):
     settings = MatchOptions.of(preset=preset, weights="idf", **options)
     held, counts = np.unique(Shingler.of(settings, Shape.TEXT).features(binary(TEXTS)).words.values, return_counts=True)
-    weights = Weights.fit("char", 3, 2 if preset == "products" else 1.5, len(TEXTS), held, counts)
-    return build_method(settings).with_weights(weights)
+    return build_method(settings).with_weights(Weights.fit(settings, len(TEXTS), held, counts))
 
 
 def plain_scores(preset):
@@ -86,6 +87,13 @@ def test_pairs_at_the_threshold_are_found_as_often_as_stated(options):
         found += list((keys[a] == keys[b]).any(axis=1) & (differing <= test.bits))
     assert len(found) > 1000
     assert np.mean(found) >= method.expected_recall - 0.01 >= 0.9
+
+
+def test_in_many_records_every_rare_shingle_weighs_the_same_and_is_not_saved():
+    shingles, counts = np.arange(4, dtype=np.uint64), np.array([2, 2_000, 20_000, 1_000_000])
+    weights = Weights.fit(MatchOptions.of(preset="records"), 1_000_000, shingles, counts)
+    assert (weights.weigh(from_matrix(shingles[None])).values >> WEIGHT_SHIFT).tolist() == [15, 15, 8, 1]
+    assert len(weights.known) == 2 * 8
 
 
 def test_products_match_however_a_model_number_is_written_and_by_name_alone():

@@ -132,6 +132,17 @@ def sketch_sets(items: np.ndarray, offsets: np.ndarray, seed: np.uint64, sketch:
 
 
 @kernel
+def sketch_slots(slots: np.ndarray, sketch: np.ndarray) -> None:
+    """Words 0-3 get one hashed bit of each of the first 256 slots."""
+    for row in range(len(slots)):
+        for word in range(4):
+            bits = U(0)
+            for slot in range(64 * word, min(64 * word + 64, slots.shape[1])):
+                bits = bits << U(1) | U(slots[row, U(slot)]) * GOLDEN >> U(63)
+            sketch[row, word] = bits
+
+
+@kernel
 def superminhash_slots(items: np.ndarray, offsets: np.ndarray, seed: np.uint64, slots: np.ndarray) -> None:
     """SuperMinHash (Ertl, arXiv 1706.05698): an item offers step + a fraction to each slot of its own shuffle.
 

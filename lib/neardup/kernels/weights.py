@@ -9,14 +9,13 @@ from neardup.kernels.ragged import Ragged
 
 # Hash tables take a word's low bits, and the prefix filter replaces its top 16.
 WEIGHT_SHIFT = U(40)
-MOST_WEIGHT = 255
-WEIGHT_BITS = U(MOST_WEIGHT) << WEIGHT_SHIFT
+WEIGHT_BITS = U(0xFF) << WEIGHT_SHIFT
 HASH_BITS = ~WEIGHT_BITS
 
 
 @inlined
 def weight_of(word: np.uint64) -> int:
-    return np.int64(word >> WEIGHT_SHIFT & U(MOST_WEIGHT))
+    return np.int64(word >> WEIGHT_SHIFT & U(0xFF))
 
 
 @inlined

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from neardup.errors import InputError
 from neardup.kernels.measures import JACCARD, WEIGHTED_COSINE, WEIGHTED_JACCARD, Rule, least_jaccard
-from neardup.kernels.minhash import SKETCH_BINS, band_keys, minhash_slots, sketch_sets
+from neardup.kernels.minhash import SKETCH_BINS, band_keys, minhash_slots, sketch_sets, sketch_slots
 from neardup.kernels.ragged import Ragged
 from neardup.kernels.weights import unit_items
 from neardup.methods import Shape
@@ -23,7 +23,6 @@ from neardup.methods.weights import Weights
 if TYPE_CHECKING:
     from neardup.settings.likeness import Likeness
 
-SKETCH_WORDS = 8
 SKETCH_SHARE_OF_MISSES = 0.1
 # Rounding must not rule out a pair exactly at the threshold.
 FLOAT_SLACK = 1e-9
@@ -37,7 +36,7 @@ def random_words(seed: int, purpose: str, count: int) -> np.ndarray:
 
 
 class MinHash(Method):
-    sketch_words = SKETCH_WORDS
+    sketch_words = 8
 
     def __init__(self, settings: "Likeness", shape: Shape) -> None:
         self.shingler = Shingler.of(settings, shape)
@@ -47,23 +46,25 @@ class MinHash(Method):
         )
         self.rule = Rule(measure, settings.threshold)
         jaccard = least_jaccard(*self.rule)
+        self.least_size_ratio = 0.0 if self.is_weighted else jaccard
         # A bin's least item is outside the intersection with chance 1 - J, and its bit then differs half the time.
-        allowed_miss = SKETCH_SHARE_OF_MISSES * miss_budget(settings.recall)
-        differing_bins, self.sketch_miss = binomial_limit(SKETCH_BINS, (1 - jaccard) / 2, allowed_miss)
-        if self.is_weighted:
-            # How many shingles a row has says nothing of their weight, so neither sizes nor parities are tested.
-            self.sketch_words, self.sketch_tests = 4, (SketchTest(0, 4, float(differing_bins)),)
-        else:
-            self.least_size_ratio = jaccard
-            self.sketch_tests = (
-                # Exact: only an item outside the intersection can flip a parity.
-                SketchTest(0, 4, 0.0, (1 - jaccard) / (1 + jaccard) + FLOAT_SLACK),
-                SketchTest(4, 8, float(differing_bins)),
-            )
+        bit_differs, allowed_miss = (1 - jaccard) / 2, SKETCH_SHARE_OF_MISSES * miss_budget(settings.recall)
+        differing_bins, self.sketch_miss = binomial_limit(SKETCH_BINS, bit_differs, allowed_miss)
+        self.sketch_tests = (
+            # Exact: only an item outside the intersection can flip a parity.
+            SketchTest(0, 4, 0.0, (1 - jaccard) / (1 + jaccard) + FLOAT_SLACK),
+            SketchTest(4, 8, float(differing_bins)),
+        )
         # Unrelated texts share far more runs of characters than runs of words.
         unrelated = 0.05 if settings.unit == "word" else 0.1
-        self.bands, self.rows_per_band = choose_banding(settings, jaccard, unrelated=unrelated, spent=self.sketch_miss)
+        spent = allowed_miss if self.is_weighted else self.sketch_miss
+        self.bands, self.rows_per_band = choose_banding(settings, jaccard, unrelated=unrelated, spent=spent)
         self.hashes = self.bands * self.rows_per_band
+        if self.is_weighted:
+            # How many shingles differ says nothing of their weight, so the parities give way to a bit of each slot.
+            bits = SKETCH_BINS + min(self.hashes, SKETCH_BINS)
+            differing_bits, self.sketch_miss = binomial_limit(bits, bit_differs, allowed_miss)
+            self.sketch_tests = (SketchTest(0, 8, float(differing_bits)),)
         self.slot_seed, self.sketch_seed = random_words(settings.seed, "seeds", 2)
         self.factors = odd_factors(settings.seed, self.hashes)
 
@@ -96,13 +97,16 @@ class MinHash(Method):
             yield from map(unit_items, some.slices(WEIGHTED_WORDS_IN_CACHE)) if self.is_weighted else [some]
 
     def sign(self, words: Ragged) -> Signatures:
-        keys, sketch = (np.empty((words.rows, count), np.uint64) for count in (self.bands, SKETCH_WORDS))
+        keys, sketch = (np.empty((words.rows, count), np.uint64) for count in (self.bands, self.sketch_words))
         first = 0
         for some in self.items(words):
-            band_keys(self.slots(some), self.rows_per_band, keys[first : first + some.rows])
-            sketch_sets(*some, self.sketch_seed, sketch[first : first + some.rows])
+            slots, rows = self.slots(some), slice(first, first + some.rows)
+            band_keys(slots, self.rows_per_band, keys[rows])
+            sketch_sets(*some, self.sketch_seed, sketch[rows])
+            if self.is_weighted:
+                sketch_slots(slots, sketch[rows])
             first += some.rows
-        return Signatures(keys, np.ascontiguousarray(sketch[:, -self.sketch_words :]))
+        return Signatures(keys, sketch)
 
     def chance(self, score: float) -> float:
         return Banding(self.bands, self.rows_per_band).chance(least_jaccard(self.rule.measure, score))

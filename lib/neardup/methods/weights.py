@@ -5,12 +5,16 @@ import struct
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neardup.errors import InputError
 from neardup.kernels.ragged import Ragged
-from neardup.kernels.weights import HASH_BITS, MOST_WEIGHT, WEIGHT_BITS, WEIGHT_SHIFT, weigh, weight_table
+from neardup.kernels.weights import HASH_BITS, WEIGHT_BITS, WEIGHT_SHIFT, weigh, weight_table
+
+if TYPE_CHECKING:
+    from neardup.settings.likeness import Likeness
 
 WEIGHTS_FILE = "weights.bin"
 MAGIC, FORMAT_VERSION = b"NDWT", 1
@@ -18,6 +22,9 @@ MAGIC, FORMAT_VERSION = b"NDWT", 1
 MOST_SHINGLES = 1 << 17
 # In a handful of rows, what two duplicates share would otherwise look common.
 UNSEEN_ROWS = 500
+# A shingle that one row in n holds weighs ln(n) to the first number's power, and n counts up to the second.
+# In records a rarer shingle is as often a typing slip as evidence. In products it is a model number.
+RECORDS_SCALE, PRODUCTS_SCALE = (1.5, 500), (2, 100_000)
 _HEADER = struct.Struct("<4sHH4sBxxxQ")
 
 
@@ -31,12 +38,13 @@ class Weights:
     known: bytes  # sorted little-endian words, each a shingle that carries its weight
 
     @classmethod
-    def fit(cls, unit: str, ngram: int, power: float, rows: int, shingles: np.ndarray, counts: np.ndarray) -> "Weights":
-        """From how many of `rows` hold each shingle: its inverse document frequency, to this power."""
-        rarity = np.log((rows + UNSEEN_ROWS) / np.append(np.maximum(counts, 2), 2))
-        weights = np.clip(np.rint(rarity**power), 1, MOST_WEIGHT).astype(np.uint64)
+    def fit(cls, settings: "Likeness", rows: int, shingles: np.ndarray, counts: np.ndarray) -> "Weights":
+        """From how many of `rows` hold each shingle."""
+        power, rarest = PRODUCTS_SCALE if settings.preset == "products" else RECORDS_SCALE
+        one_in = np.minimum((rows + UNSEEN_ROWS) / np.append(np.maximum(counts, 2), 2), rarest)
+        weights = np.maximum(np.rint(np.log(one_in) ** power), 1).astype(np.uint64)
         words = (shingles & HASH_BITS | weights[:-1] << WEIGHT_SHIFT)[weights[:-1] < weights[-1]]
-        return cls(unit, ngram, int(weights[-1]), np.sort(words).astype("<u8").tobytes())
+        return cls(settings.unit, settings.ngram, int(weights[-1]), np.sort(words).astype("<u8").tobytes())
 
     def weigh(self, shingles: Ragged) -> Ragged:
         """In place."""

@@ -16,8 +16,6 @@ from neardup.stages.columns import Prepared
 from neardup.stages.frequencies import ALL_ROWS, shingle_counts
 
 Width = int | str | None
-# A weight is a shingle's inverse document frequency to this power. A cosine multiplies the two rows' own.
-IDF_POWER, COSINE_IDF_POWER = 1.5, 2
 
 
 def fitted_method(workspace: Workspace, likeness: Likeness, *inputs: Prepared) -> Method:
@@ -37,10 +35,7 @@ def weights_for(workspace: Workspace, likeness: Likeness, *inputs: Prepared) -> 
         commonest = counted.orderBy(F.desc("count"), "shingle").limit(MOST_SHINGLES + 1).collect()
     shingles, counts = np.array(commonest, np.int64).reshape(-1, 2).T
     rows, is_shingle = int(counts[shingles == ALL_ROWS].sum()), shingles != ALL_ROWS
-    power = COSINE_IDF_POWER if likeness.preset == "products" else IDF_POWER
-    return Weights.fit(
-        likeness.unit, likeness.ngram, power, rows, shingles[is_shingle].view(np.uint64), counts[is_shingle]
-    )
+    return Weights.fit(likeness, rows, shingles[is_shingle].view(np.uint64), counts[is_shingle])
 
 
 def width_of(*inputs: Prepared) -> Width:
