@@ -10,9 +10,15 @@ from neardup.settings.rows import Guard
 from neardup.stages.sign import SHORT_ROW_SHINGLES, RowCounts
 
 NOTABLE_SHARE_OF_SHORT_ROWS = 0.5
+# Fewer rows than this can be all alike, or all unlike, without a reason.
+FEWEST_ROWS_TO_ADVISE = 10
+ALMOST_ALL = 0.9
 
 
-def describe_run(likeness: Likeness, shape: Shape, method: Method, counts: RowCounts) -> dict[str, Any]:
+def describe_run(
+    likeness: Likeness, shape: Shape, method: Method, counts: RowCounts, matched: int | None = None
+) -> dict[str, Any]:
+    """`matched` rows were found to be like another."""
     rows, notes = counts.rows, []
     is_worded = (
         shape is Shape.TEXT and likeness.unit == "word" and likeness.ngram > 1 and likeness.declared.measures_jaccard
@@ -30,6 +36,8 @@ def describe_run(likeness: Likeness, shape: Shape, method: Method, counts: RowCo
             f"With {method.bands} bands of {method.rows_per_band} rows, the expected recall at the threshold "
             f"is only {method.expected_recall:.1%}."
         )
+    if matched is not None:
+        notes += advice(likeness, shape, matched, rows - counts.empty_rows)
     return {
         "rows": rows,
         "empty_rows": counts.empty_rows,
@@ -39,6 +47,26 @@ def describe_run(likeness: Likeness, shape: Shape, method: Method, counts: RowCo
         "expected_recall": round(method.expected_recall, 6),
         "notes": notes,
     }
+
+
+def advice(likeness: Likeness, shape: Shape, matched: int, compared: int) -> list[str]:
+    """What to try where none of the `compared` rows matched, or almost all."""
+    if compared < FEWEST_ROWS_TO_ADVISE or 0 < matched < ALMOST_ALL * compared:
+        return []
+    if likeness.declared.score == "distance":
+        limit, looser, stricter = f"--max-distance {likeness.max_distance:g}", "raise it", "lower it"
+    else:
+        limit, looser, stricter = f"--threshold {likeness.threshold:g}", "lower it", "raise it"
+    if matched:
+        return [
+            f"Almost every row matched ({matched:,} of {compared:,}) at {limit}. If you did not expect that, "
+            f"check that --column names what tells rows apart, or {stricter}."
+        ]
+    tries = [looser]
+    if shape in (Shape.TEXT, Shape.FIELDS) and likeness.preset != "products":
+        tries += [] if likeness.preset else ["use --preset records for names and addresses"]
+        tries += ["use match --preset products for two catalogues"]
+    return [f"No row matched at {limit}. If you expected some to, check --column, or {', or '.join(tries)}."]
 
 
 def guard_drops(guard: Guard, dropped: int, total: int, unit: str = "rows") -> None:
