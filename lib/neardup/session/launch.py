@@ -39,7 +39,7 @@ def launched(options: Connecting, paths: Mapping[str, str], meanwhile: Callable[
     is_local = given.get("spark.master", "local").startswith("local")
     archive = ClassArchive(java, home, may_create=is_local)
 
-    with spark_log(options) as log, private_folder() as folder, ExitStack() as stack:
+    with private_folder() as folder, ExitStack() as stack, spark_log(options) as log:
         settings = {"spark.app.name": "neardup", "spark.ui.showConsoleProgress": "false"}
         if is_local:
             os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"

@@ -1,12 +1,10 @@
-"""Spark's log: a file that only its owner can read, which is kept only if it explains a failure."""
+"""Spark's log: a file without a name, of which a private copy is kept only if it explains a failure."""
 
-import os
 import re
 import tempfile
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import IO
 
 from neardup.errors import Failure, InputError, full_disk
@@ -18,7 +16,6 @@ _EXPLANATIONS = {
         "Spark could not fetch {}. Name a Maven repository that this machine reaches with "
         "--conf spark.jars.repositories=URL, or the jars with --conf spark.jars=FILES."
     ),
-    r"No space left on device": str(full_disk("No space left on device")),
     r"java\.lang\.OutOfMemoryError": (
         "Spark ran out of memory. Very large rows or row groups need up to 4 GB a task: run fewer at once with "
         "--master 'local[1]', or give more with --conf spark.driver.memory=SIZE."
@@ -32,27 +29,23 @@ class NotStartedError(Exception):
 
 @contextmanager
 def spark_log(options: Connecting) -> Iterator[IO[str]]:
-    """An error of Spark's goes there too, since it is long and may quote a row."""
-    with tempfile.NamedTemporaryFile("w", prefix="neardup-spark-", suffix=".log", delete=False) as log:
-        is_kept = False
+    """An error goes there too, since it is long and may quote a row. Its text needs the JVM, so end this first."""
+    with tempfile.TemporaryFile("a+", errors="replace") as log:
         try:
             yield log
         except (InputError, Failure):
             raise
         except Exception as error:
-            is_kept, path = True, Path(log.name)
-            text = hide(options.unrecorded().values(), path.read_text(errors="replace") + traceback.format_exc())
-            with suppress(OSError):
-                path.write_text(text)
-            where = f"Spark's log is in {log.name}"
+            log.seek(0)
+            text = hide(options.unrecorded().values(), log.read() + traceback.format_exc())
+            if "No space left on device" in text:
+                raise full_disk("No space left on device") from None
+            with tempfile.NamedTemporaryFile("w", prefix="neardup-spark-", suffix=".log", delete=False) as kept:
+                kept.write(text)
+            where = f"Spark's log is in {kept.name}"
             for sign, explanation in _EXPLANATIONS.items():
                 if found := re.search(sign, text):
                     raise InputError(f"{explanation.format(*found.groups())} {where}") from None
             if isinstance(error, NotStartedError):
                 raise InputError(f"Spark does not start with the given {error}. Check the values. {where}") from None
-            raise Failure(
-                f"the run failed with {type(error).__name__}. {where}, and ends with the traceback."
-            ) from None
-        finally:
-            if not is_kept:
-                os.unlink(log.name)
+            raise Failure(f"the run failed with {type(error).__name__}. {where}, which ends with the cause.") from None
