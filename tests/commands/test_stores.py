@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from neardup.commands import update as update_command
 from neardup.io.arrow_filesystem import ArrowFileSystem
 from neardup.store.manifest import Store
 from tests.crashes import crashing
@@ -66,6 +67,19 @@ def test_a_replay_writes_no_erased_row_and_counts_what_it_wrote(command, tmp_pat
     assert "0 rows deleted" in command(*erasure)[1]
     status, printed = command("rollback", store, tmp_path / "back", "--to", "day", "--undo-deletes")
     assert status == 2 and "`compact` ran after" in printed
+
+
+def test_a_batch_that_changes_before_kept_is_written_is_not_stored(command, tmp_path, monkeypatch):
+    batch, stage_kept = write_rows(tmp_path / "batch.parquet", ["same", "same"]), update_command.stage_kept
+
+    def after_a_change(*arguments):
+        write_rows(batch, ["some", "sane"])
+        return stage_kept(*arguments)
+
+    monkeypatch.setattr(update_command, "stage_kept", after_a_change)
+    status, printed = command("update", batch, tmp_path / "store", tmp_path / "out", "--batch-id", 1, "--write-kept")
+    assert status == 2 and "chang" in printed
+    assert not [path for path in tmp_path.glob("[so]*/**/*") if path.is_file()]
 
 
 def test_empty_days_fix_nothing_and_fit_any_store(command, tmp_path):

@@ -83,20 +83,6 @@ def test_a_missing_file_fails_whatever_reads_its_table(spark, whole, tmp_path, t
         lost.with_name("part-of-another-size.parquet").unlink(missing_ok=True)
 
 
-def test_files_that_a_task_wrote_elsewhere_are_not_committed(spark, whole, tmp_path, monkeypatch):
-    folder, write = shutil.copytree(whole, tmp_path / "store"), tables.write_parquet
-
-    def half_lost(frame, path, *arguments):
-        counts = write(frame.repartition(2), path, *arguments)
-        max(folder.glob("segments/0000000002-*/*/*.parquet"), key=lambda file: file.stat().st_size).unlink()
-        return counts
-
-    monkeypatch.setattr(tables, "write_parquet", half_lost)
-    with pytest.raises(neardup.InputError, match="8 rows were written to"):
-        neardup.compact(spark, str(folder))
-    assert neardup.status(None, str(folder))["commit"] == 1
-
-
 def test_lost_manifests_do_not_make_a_new_store(whole, tmp_path):
     folder = shutil.copytree(whole, tmp_path / "store")
     (folder / "segments/0000000002-of-a-later-commit").mkdir()

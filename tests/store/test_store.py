@@ -172,6 +172,16 @@ def test_a_damaged_file_fails_a_batch_even_where_spark_is_told_to_pass_over_it(f
         neardup.update(frame({2: words(0, 2000)}), str(tmp_path), batch_id="2")
 
 
+def test_a_store_keeps_the_weights_of_its_first_rows_and_equals_a_dedup_by_them(spark, frame, tmp_path):
+    names = [f"{first} {last} trading company limited" for first in ("ada", "bo") for last in ("okafor", "lindqvist")]
+    rows, store = frame([*names, "ada okafor trading co", "bo lindqvist ltd"]), str(tmp_path)
+    neardup.update(rows.where("id <= 4"), store, batch_id="1", preset="records", weights="idf", threshold=0.5)
+    neardup.update(rows.where("id > 4"), store, batch_id="2")
+    exported = as_verdicts(neardup.export(spark, store).clusters.collect())
+    alone = neardup.dedup(rows, preset="records", weights=store, threshold=0.5)
+    assert exported and exported == as_verdicts(alone.clusters.collect())
+
+
 def test_an_instant_has_one_scope_in_every_time_zone(spark, configure, tmp_path):
     rows = spark.range(3).selectExpr("id", "'the same' as text", "timestamp_seconds(3600 * (id div 2)) as at")
     configure("spark.sql.session.timeZone", "UTC")

@@ -1,5 +1,7 @@
 """`neardup.update`, `delete`, `export`, `compact`, `rollback` and `status`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,11 +9,14 @@ from pyspark.sql import DataFrame, SparkSession
 
 import neardup.store.rollback
 import neardup.store.status
+from neardup.api.kept import KeptResult
 from neardup.api.results import Result, in_scratch
 from neardup.io.workspace import Workspace
 from neardup.settings.running import Resources
 from neardup.settings.stores import CompactOptions, DeleteOptions, RollbackOptions, UpdateOptions
-from neardup.stages.kept import surviving_rows
+from neardup.stages.columns import prepare
+from neardup.stages.expressions import require_spark_frame
+from neardup.stages.kept import Survivors, require_free_name
 from neardup.store import batches, upkeep
 from neardup.store.manifest import Store
 
@@ -22,8 +27,8 @@ class ChangesResult(Result):
 
 
 @dataclass
-class UpdateResult(ChangesResult):
-    kept: DataFrame
+class UpdateResult(KeptResult):
+    changes: DataFrame
 
 
 @dataclass
@@ -33,22 +38,37 @@ class ExportResult(Result):
 
 def update(rows: DataFrame, store: str, **options: Any) -> UpdateResult:
     """Add a batch to the store at a path, or start one there. Options are those of `neardup update`."""
+    require_spark_frame(rows)
     given, opened = UpdateOptions.of(**options), Store(rows.sparkSession, store)
     settings = opened.with_stored_settings(given)
-    return in_scratch(opened.spark, settings, lambda space: run_update(space, rows, opened, settings), [opened])
+
+    def run(workspace: Workspace) -> UpdateResult:
+        with updating(workspace, rows, opened, settings) as result:
+            return result
+
+    return in_scratch(opened.spark, settings, run, [opened])
 
 
-def run_update(workspace: Workspace, rows: DataFrame, store: Store, options: UpdateOptions) -> UpdateResult:
-    changes, summary, erased = batches.update(workspace, store, rows, options)
-    left_out = changes.where("not keep").select("id")
-    left_out = left_out.union(erased) if erased else left_out
-    most = summary["changes"] + summary.get("erased", 0)
-    kept = surviving_rows(rows, options, left_out, most) if summary["rows"] else rows.limit(0)
-    return UpdateResult(summary, workspace, changes, kept)
+@contextmanager
+def updating(workspace: Workspace, rows: DataFrame, store: Store, options: UpdateOptions) -> Iterator[UpdateResult]:
+    """The batch is committed once the block has ended well, so that a check in it can still stop that."""
+    require_free_name(rows, options)
+    with batches.updating(workspace, store, rows, options) as (arriving, (changes, summary, erased)):
+        dropped = changes.where("not keep").select("id", "duplicate_of")
+        if erased:  # they are in no output, and give no keeper a value
+            dropped = dropped.join(erased, "id", "left_anti").unionByName(erased, allowMissingColumns=True)
+        most = summary["changes"] + summary.get("erased", 0)
+        prepared, naming = arriving.prepared, options
+        if not prepared:  # an empty file, which has not the columns that the options name
+            naming = options.of(batch_id=options.batch_id, select=["string(null) AS id", "string(null) AS text"])
+            prepared = prepare(rows, naming, naming)
+        survivors = Survivors(rows, naming, prepared, arriving.rows, dropped, most, arriving.input_digest)
+        yield UpdateResult(summary, workspace, survivors, changes)
 
 
 def delete(ids: DataFrame, store: str, **options: Any) -> ChangesResult:
     """Take the rows with these ids out of a store. Options are those of `neardup delete`."""
+    require_spark_frame(ids)
     given, opened = DeleteOptions.of(**options), Store(ids.sparkSession, store)
     settings = opened.with_stored_settings(given, free=("id_column",))
     return in_scratch(opened.spark, settings, lambda space: run_delete(space, ids, opened, settings), [opened])

@@ -1,18 +1,20 @@
 """What `update`, `delete` and `rollback` have in common."""
 
-from neardup.api.store import ChangesResult
+from neardup.api.store import ChangesResult, UpdateResult
 from neardup.commands.running import Summary
 from neardup.io.output import Output
+from neardup.io.readers import Input
 from neardup.io.workspace import Workspace
 from neardup.settings.stores import Batched
 from neardup.store.manifest import Store
 
 
-def batch_header(command: str, input_path: str, store: Store, options: Batched) -> Summary:
-    return {"command": command, "input": input_path, "store": store.folder, "batch_id": options.batch_id}
+def batch_header(command: str, input_path: str, source: Input, store: Store, options: Batched) -> Summary:
+    read = {"command": command, "input": input_path, "snapshot": source.snapshot}
+    return read | {"store": store.folder, "batch_id": options.batch_id}
 
 
-def stage_changes(workspace: Workspace, output: Output, result: ChangesResult) -> Summary:
+def stage_changes(workspace: Workspace, output: Output, result: ChangesResult | UpdateResult) -> Summary:
     with workspace.stage("write"):
         output.stage("changes", result.changes, result.summary["changes"])
     return result.summary

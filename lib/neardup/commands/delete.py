@@ -21,11 +21,10 @@ def run(spark: SparkSession, options: DeleteJob, ids_path: str, store_path: str,
     def work(workspace: Workspace) -> Summary:
         # A generated id would name a line of this file, not a stored row.
         ids = source.rows.select(*map(quoted, source.columns))
-        return stage_changes(workspace, output, run_delete(workspace, ids, store, options))
+        return stage_changes(workspace, output, run_delete(workspace, ids, store, options)) | {"notes": source.notes}
 
-    summary = run_and_publish(
-        output, options, batch_header("delete", located(spark, ids_path), store, options), [None], work
-    )
+    header = batch_header("delete", located(spark, ids_path), source, store, options)
+    summary = run_and_publish(output, options, header, [None], work)
     tell(
         summary,
         output,

@@ -1,11 +1,9 @@
-from dataclasses import replace
-
 from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
 
-from neardup.api.store import run_update
+from neardup.api.store import updating
 from neardup.commands.batches import batch_header, describe_commit, stage_changes
-from neardup.commands.running import Summary, kept_tables, run_and_publish, stage_kept, tell
+from neardup.commands.kept import kept_tables, stage_kept
+from neardup.commands.running import Summary, run_and_publish, tell
 from neardup.io.output import Output, require_apart
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
@@ -16,23 +14,21 @@ from neardup.store.replays import id_prefix
 
 
 def run(spark: SparkSession, options: UpdateJob, input_path: str, store_path: str, output_path: str) -> None:
-    input_path = located(spark, input_path)
-    store = Store(spark, store_path)
+    input_path, store = located(spark, input_path), Store(spark, store_path)
     options = store.with_stored_settings(options)
     source = read_input(spark, input_path, options, options.id_column)
-    if "id" in source.rows.columns and "id" not in source.columns:
-        prefix = F.lit(id_prefix(store, options.batch_id))
-        source = replace(source, rows=source.rows.withColumn("id", F.concat(prefix, "id")))
+    source = source.with_id_prefix(id_prefix(store, options.batch_id))
     require_apart(store.folder, "STORE", source.roots)
     output = Output(spark, output_path, [*source.roots, store.folder], ["changes", *kept_tables(source, options)])
 
     def work(workspace: Workspace) -> Summary:
-        result = run_update(workspace, source.rows, store, options)
-        with workspace.stage("write"):
-            stage_kept(output, result.kept, source, options, None)
-        return stage_changes(workspace, output, result)
+        with updating(workspace, source.rows, store, options) as result:
+            summary = stage_changes(workspace, output, result)
+            kept = stage_kept(output, workspace, result.survivors, source, options)
+        return summary | {"notes": [*summary["notes"], *source.notes]} | ({} if kept is None else {"kept": kept})
 
-    summary = run_and_publish(output, options, batch_header("update", input_path, store, options), [None], work)
+    header = batch_header("update", input_path, source, store, options)
+    summary = run_and_publish(output, options, header, [None], work)
     tell(
         summary,
         output,

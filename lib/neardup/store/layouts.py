@@ -1,10 +1,13 @@
 """What a store's first rows fix, and making later rows fit it."""
 
-from pyspark.sql import DataFrame
+from collections.abc import Iterable
+
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import NumericType, StringType, StructType
 
 from neardup.errors import InputError
+from neardup.methods.weights import Weights
 from neardup.pipeline.fitting import method_for, width_of
 from neardup.settings.stores import STORED_SETTINGS, UpdateOptions
 from neardup.stages.batches import refusal
@@ -12,7 +15,7 @@ from neardup.stages.columns import Prepared
 from neardup.store.manifest import Layout, Store
 
 
-def first_layout(prepared: Prepared | None, options: UpdateOptions) -> Layout:
+def first_layout(prepared: Prepared | None, options: UpdateOptions, weights: Weights | None = None) -> Layout:
     """An empty file may have no columns to prepare. Its layout is a stand-in, until rows come."""
     shape, width = (prepared.shape, width_of(prepared)) if prepared else (options.declared.shapes[0], None)
     if prepared and shape.has_width and not width and not prepared.rows.isEmpty():
@@ -20,10 +23,10 @@ def first_layout(prepared: Prepared | None, options: UpdateOptions) -> Layout:
             "a store takes the length of its values from its first batch, and this one has none. "
             "Start with one that has."
         )
-    method, columns = method_for(options, shape, width), StructType().add("id", "string")
+    method, columns = method_for(options, shape, width, weights), StructType().add("id", "string")
     if prepared:
         columns = prepared.rows.select("id", *(ordering.column for ordering in prepared.keep_order)).schema
-    return Layout(
+    layout = Layout(
         settings=options.model_dump(mode="json", include=set(STORED_SETTINGS)),
         shape=shape,
         width=width,
@@ -31,6 +34,13 @@ def first_layout(prepared: Prepared | None, options: UpdateOptions) -> Layout:
         rows_per_band=method.rows_per_band,
         user_columns=columns.jsonValue(),
     )
+    return layout.with_weights(weights.to_bytes()) if weights else layout
+
+
+def digest_of(columns: Iterable[Column]) -> Column:
+    """Spark's hash passes over nulls, and so would not tell which column held a value."""
+    given = list(columns)
+    return F.xxhash64(*given, *map(F.isnull, given))
 
 
 def require_same_shape(prepared: Prepared, layout: Layout, store: Store) -> None:
@@ -42,7 +52,6 @@ def require_same_shape(prepared: Prepared, layout: Layout, store: Store) -> None
 
 
 def conformed(prepared: Prepared, layout: Layout, store: Store) -> Prepared:
-    require_same_shape(prepared, layout, store)
     return prepared._replace(rows=cast_without_loss(prepared.rows, StructType.fromJson(layout.user_columns), store))
 
 

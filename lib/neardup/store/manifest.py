@@ -3,12 +3,15 @@
 `status` runs without Spark, so this module imports none.
 """
 
+import hashlib
 import json
 import re
 import uuid
+from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, PrivateAttr, field_validator
 
 from neardup.errors import InputError
 from neardup.io.filesystem import Entry, filesystem_for
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
 
 FORMAT = "neardup-store"
 FORMAT_VERSION = 2
-COMMITS, SEGMENTS = "commits", "segments"
+COMMITS, SEGMENTS, WEIGHTS = "commits", "segments", "weights-"
 TABLES = ("rows", "keys", "removed", "verdicts", "changes", "digests")
 _MANIFEST = re.compile(r"(\d{10})\.json")
 
@@ -41,6 +44,9 @@ class Layout(BaseModel):
     rows_per_band: int
     # The Spark schema, as JSON, of the id and the --keep values.
     user_columns: dict[str, Any]
+    # The name of a file beside the manifests, and a way to get its content.
+    weights: str | None = None
+    _read_weights: Callable[[], bytes] = PrivateAttr(default_factory=lambda: bytes)
 
     _complete = field_validator("settings")(completed)
 
@@ -48,14 +54,26 @@ class Layout(BaseModel):
     def banding(self) -> dict[str, int]:
         return {"bands": self.bands, "rows_per_band": self.rows_per_band}
 
+    def with_weights(self, content: bytes) -> "Layout":
+        """The file is named by its content, so a writer that loses the commit overwrites nothing."""
+        layout = self.model_copy(update={"weights": f"{WEIGHTS}{hashlib.sha256(content).hexdigest()[:16]}.bin"})
+        layout._read_weights = lambda: content
+        return layout
+
     def method(self, threshold: float | None = None) -> "Method":
+        from neardup.methods.weights import Weights
         from neardup.pipeline.fitting import method_for
 
+        fitted = (
+            self.shape,
+            self.width,
+            Weights.from_bytes(self._read_weights(), self.weights) if self.weights else None,
+        )
         settings = self.settings | ({"threshold": threshold} if threshold else {})
-        method = method_for(Likeness.from_stored(settings), self.shape, self.width)
+        method = method_for(Likeness.from_stored(settings), *fitted)
         # Some methods lay out bands that they derive differently from bands that are given, so give them only if due.
         if (method.bands, method.rows_per_band) != (self.bands, self.rows_per_band):
-            return method_for(Likeness.from_stored(settings | self.banding), self.shape, self.width)
+            return method_for(Likeness.from_stored(settings | self.banding), *fitted)
         return method
 
 
@@ -153,7 +171,10 @@ class Store:
             fields = json.loads(content)
             version = fields["format_version"]
             if version <= FORMAT_VERSION:
-                return Manifest(**fields)
+                manifest = Manifest(**fields)
+                weights = f"{self.folder}/{COMMITS}/{manifest.layout.weights}"
+                manifest.layout._read_weights = cache(lambda: self.files.read_bytes(weights))
+                return manifest
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} is not a store's manifest, or is damaged. Restore it from a backup.") from None
         raise InputError(
@@ -177,13 +198,18 @@ class Store:
         """A folder name, within the store, that no other attempt at this commit uses."""
         return f"{SEGMENTS}/{self.next_commit:010}-{uuid.uuid4().hex[:12]}"
 
+    def note_written(self, folder: str, sizes: dict[str, int]) -> None:
+        self._listings[folder] = [
+            Entry(f"{self.folder}/{folder}/{name}", False, size, 0) for name, size in sizes.items()
+        ]
+
     def parquet_files(self, folder: str) -> list[Entry]:
         """Those of a table's folder, all of them. A reader that is given these by name cannot miss one."""
         if folder not in self._listings:
             entries = self.files.entries(f"{self.folder}/{folder}")
             files = [entry for entry in entries if entry.name.startswith("part-") and entry.name.endswith(".parquet")]
             written = self.manifest.written.get(folder) if self.manifest else None
-            if not files or (written and written != Written.of(files)):
+            if Written.of(files) != written if written else not files:
                 raise self.damage_error(f"{folder} does not hold the files that were written to it")
             self._listings[folder] = files
         return self._listings[folder]
@@ -209,6 +235,10 @@ class Store:
             "revision": self.next_commit if manifest.batch else before.revision,
         }
         manifest = manifest.model_copy(update=stamp)
+        if manifest.layout.weights and not (self.manifest and self.manifest.layout.weights == manifest.layout.weights):
+            self.files.write_bytes(
+                f"{self.folder}/{COMMITS}/{manifest.layout.weights}", manifest.layout._read_weights()
+            )
         if not self.files.create_new(self._manifest_path(manifest.commit), manifest.model_dump_json(indent=1).encode()):
             raise self.overtaken_error()
         self.manifest = manifest

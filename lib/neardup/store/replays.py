@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from neardup.errors import InputError
 from neardup.io.workspace import Workspace
-from neardup.store.manifest import Batch, Store
+from neardup.store.manifest import Batch, Manifest, Store
 from neardup.store.tables import Segment, live_rows, read_folders, read_table, schema_of
 
 ID_BYTES = 50
@@ -34,12 +34,11 @@ def change_counts() -> dict[str, Any]:
     }
 
 
-def applied(segment: Segment, batch: Batch) -> Applied:
-    """For a segment that has just been committed."""
-    store = segment.store
-    folders = [folder for folder in store.state.tables["changes"] if folder == segment.folder("changes")]
-    lines = read_folders(store, schema_of(store.state, "changes"), folders)
-    return Applied(_as_published(store, lines), batch.summary | {"commit": store.state.commit, "replayed": False})
+def applied(segment: Segment, following: Manifest, batch: Batch, number: int) -> Applied:
+    """For a segment that is written, whether or not it is committed yet."""
+    folders = [folder for folder in following.tables["changes"] if folder == segment.folder("changes")]
+    lines = read_folders(segment.store, schema_of(following, "changes"), folders)
+    return Applied(_as_published(following, lines), batch.summary | {"commit": number, "replayed": False})
 
 
 def replay(
@@ -73,8 +72,8 @@ def recounted(workspace: Workspace, store: Store, number: int, batch: Batch, sen
             erased, count = workspace.checkpoint("erased", sent.select("id").join(surviving, "id", "left_anti"))
             rows = summary["rows"] - count
             summary |= {"rows": rows, "erased": count, "removed": min(summary["removed"], rows)}
-    return Applied(_as_published(store, lines), summary, erased)
+    return Applied(_as_published(state, lines), summary, erased)
 
 
-def _as_published(store: Store, lines: DataFrame) -> DataFrame:
-    return lines.drop("commit", "replaces").withColumnRenamed("score", store.state.layout.method().score_name)
+def _as_published(state: Manifest, lines: DataFrame) -> DataFrame:
+    return lines.drop("commit", "replaces").withColumnRenamed("score", state.layout.method().score_name)

@@ -40,7 +40,7 @@ def rollback(workspace: Workspace, store: Store, options: RollbackOptions) -> Ap
         "batch": batch,
     }
     commit(segment, earlier.model_copy(update=restored))
-    return applied(segment, batch)
+    return applied(segment, store.state, batch, store.state.commit)
 
 
 def _state_after(store: Store, options: RollbackOptions) -> Manifest:

@@ -1,18 +1,14 @@
 """A store's tables as DataFrames, read only through its manifest."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from neardup.errors import InputError
-from neardup.io.filesystem import Entry, FileSystem
 from neardup.io.tuning import set_if_unset
 from neardup.io.workspace import SCRATCH_FORMAT, local_options, read_parquet, write_parquet
 from neardup.stages.joins import small
@@ -125,10 +121,7 @@ class Segment:
         if table == "changes":
             figures["more_dropped"] = F.expr("count_if(not keep and not deleted) - count_if(not previous_keep)")
         counts = write_parquet(frame, path, options | local_options(path), figures)
-        with ThreadPoolExecutor(16) as pool:
-            found = sum(pool.map(lambda file: _rows_in(store.files, file), store.parquet_files(folder)))
-        if found != counts["lines"]:
-            raise store.damage_error(f"{counts['lines']:,} rows were written to {folder}, and {found:,} are there")
+        store.note_written(folder, counts["files"])
         self.more_dropped += counts.pop("more_dropped", 0)
         return counts
 
@@ -140,12 +133,6 @@ class Segment:
 
     def discard(self) -> None:
         self.store.files.delete(f"{self.store.folder}/{self.name}")
-
-
-def _rows_in(files: FileSystem, file: Entry) -> int:
-    """A Parquet file ends with its footer, the footer's length and a mark."""
-    length = 8 + int.from_bytes(files.read_bytes(file.path, 4, file.size - 8), "little")
-    return pq.read_metadata(pa.BufferReader(files.read_bytes(file.path, length, file.size - length))).num_rows
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import ROW_BYTES
-from neardup.store.manifest import Store
+from neardup.store.manifest import COMMITS, WEIGHTS, Store
 from neardup.store.reading import stored_keys
 from neardup.store.tables import commit, live_rows, live_verdicts, new_segment, read_table, schema_of
 
@@ -65,6 +65,9 @@ def compact(workspace: Workspace, store: Store, single_writer: bool) -> dict[str
     stale = [name for name, number in store.segments().items() if number <= store.state.commit and name != segment.name]
     for folder in stale:
         store.files.delete(f"{store.folder}/{folder}")
+    for name in store.files.children(f"{store.folder}/{COMMITS}"):
+        if name.startswith(WEIGHTS) and name != state.layout.weights and not state.is_vacant:
+            store.files.delete(f"{store.folder}/{COMMITS}/{name}")
     purged_rows = state.removed_rows + state.undone_rows
     return {"commit": store.state.commit, "rows": rows, "purged": purged_rows, "segments_merged": len(stale)}
 

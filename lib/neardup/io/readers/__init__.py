@@ -9,17 +9,17 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from neardup.errors import InputError
-from neardup.io.readers import table
 from neardup.io.readers.csv import read_csv
 from neardup.io.readers.errors import explaining_read_errors, headline
 from neardup.io.readers.json import read_json
 from neardup.io.readers.listing import list_input
 from neardup.io.readers.orc import read_orc
 from neardup.io.readers.parquet import read_parquet
-from neardup.io.readers.positions import FILE, ROW, with_generated_id, with_partition_columns
+from neardup.io.readers.positions import FILE, ROW, partitions_of, with_generated_id, with_partition_columns
 from neardup.io.readers.source import Source, parse_options
+from neardup.io.readers.table import Table, open_table
 from neardup.io.readers.text import read_text
-from neardup.names import GENERATED_ID, TABLE_PREFIX
+from neardup.names import GENERATED_ID
 from neardup.settings.rows import Reading
 
 __all__ = ["Input", "explaining_read_errors", "read_input", "read_reference"]
@@ -48,6 +48,8 @@ class Input:
     snapshot: dict[str, Any] | None = None
     """The version of a table that `rows` are pinned to."""
     generated_ids: bool = False
+    table: Table | None = None
+    partition_columns: tuple[str, ...] = ()
 
     def with_id_prefix(self, prefix: str) -> "Input":
         """Ids that the input brought stay as they are."""
@@ -81,9 +83,9 @@ def read_input(spark: SparkSession, location: str, reading: Reading, id_column: 
     options = parse_options(reading.read_option)
     try:
         with explaining_read_errors():
-            if location.startswith(TABLE_PREFIX):
-                found = table.find(spark, location.removeprefix(TABLE_PREFIX), options)
-                return Input(found.rows, tuple(found.rows.columns), found.roots(), found.fingerprint)
+            if found := open_table(spark, location, options):
+                columns = tuple(found.rows.columns)
+                return Input(found.rows, columns, found.roots(), found.fingerprint, (), found.snapshot, table=found)
             listing = list_input(spark, location, reading.format, options.pop("pathglobfilter", "*"))
             source = Source(spark, listing, options, reading, id_column)
             rows = with_partition_columns(READERS[listing.format](source), listing)
@@ -91,6 +93,7 @@ def read_input(spark: SparkSession, location: str, reading: Reading, id_column: 
             generated = source.needs_id(columns) or listing.format == "text"
             if source.needs_id(columns):
                 rows = with_generated_id(rows, listing)
-            return Input(rows.drop(FILE, ROW), columns, listing.occupied(), listing.fingerprint, (), None, generated)
+            read = Input(rows.drop(FILE, ROW), columns, listing.occupied(), listing.fingerprint, (), None, generated)
+            return replace(read, partition_columns=tuple(key for key in partitions_of(listing) if key in columns))
     except (AnalysisException, IllegalArgumentException) as error:
         raise InputError(f"cannot read {location}: {headline(error)}.") from None

@@ -1,0 +1,18 @@
+from pyspark.sql import SparkSession
+
+from neardup.api.sync import sync_with
+from neardup.settings.stores import SyncJob
+
+
+def run(spark: SparkSession, options: SyncJob, source: str, store_path: str, target: str) -> None:
+    summary = sync_with(spark, source, store_path, target, options).summary
+    replaced, snapshot = summary["removed"] - summary["deleted"], summary["snapshot"]
+    version = f" at version {snapshot['version']}" if snapshot else ""
+    added, target = summary["rows"] - replaced, summary["target"].removeprefix("file://")
+    print(
+        f"SOURCE{version}: {added:,} rows new, {replaced:,} changed, {summary['deleted']:,} deleted.",
+        f"Commit {summary['commit']}: {summary['dropped']:,} rows newly dropped, {summary['restored']:,} restored.",
+        *summary["notes"],
+        f"{target} holds {summary['target_rows']:,} of {summary['store_rows']:,} rows.",
+        sep="\n",
+    )
