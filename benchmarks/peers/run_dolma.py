@@ -1,6 +1,6 @@
 """dolma's Bloom filter of 13-grams, on every core: run_dolma.py INPUT SECONDS_FILE
 
-Only its Rust deduper is timed, on plain JSON Lines. It marks repeated paragraphs, and writes no trimmed text.
+Only its Rust deduper is timed, on plain JSON Lines. It marks repeated lines, and writes no trimmed text.
 """
 
 import json
@@ -29,7 +29,7 @@ with tempfile.TemporaryDirectory() as folder:
         rows = ({"id": str(row["id"]), "text": row["text"]} for row in pq.read_table(path).to_pylist())
         size += Path(folder, "documents", f"{path.stem}.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in rows))
     ngrams = {"ngram_length": 13, "stride": 1, "overlap_threshold": 0.8}
-    paragraphs = {"attribute_name": "repeated", "by_ngram": ngrams, "paragraph_separator": "\n\n"}
+    paragraphs = {"attribute_name": "repeated", "by_ngram": ngrams}
     config = {
         "documents": [f"{folder}/documents/*.jsonl"],
         "work_dir": {"input": f"{folder}/in", "output": f"{folder}/out"},

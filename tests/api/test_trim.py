@@ -4,6 +4,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import neardup
+from neardup.stages import joins
 from tests import passage_reference
 from tests.text_reference import words
 
@@ -45,7 +46,8 @@ def test_trim_agrees_with_a_search_through_every_window(frame):
     assert result.summary["dropped"] > 0
 
 
-def test_lines_of_a_binary_column_are_cut_byte_for_byte(frame):
+def test_lines_of_a_binary_column_are_cut_byte_for_byte_without_a_broadcast(frame, monkeypatch):
+    monkeypatch.setattr(joins, "BROADCAST_LINES", -1)
     line = b"All rights \xff reserved by us"
     rows = [(1, line + b"\r\nok\r\n"), (2, b"\xfe ok\r\n" + line.upper() + b"!\r\nok\r\n" + line), (3, line + b"\n\n")]
     with neardup.trim(frame(rows, "id long, text binary"), lines=True) as result:

@@ -88,9 +88,10 @@ def _summary_of(found: Found, options: TrimOptions) -> dict[str, Any]:
         )
     return {
         **{name: read[name] for name in ("rows", "empty_rows", "tokens")},
-        **({"reference_rows": found.reference["rows"]} if found.reference else {}),
+        **{f"reference_{name}": found.reference[name] for name in ("rows", "digest") if found.reference},
         **{name: cut[name] for name in ("tokens_cut", "spans", "rows_trimmed", "dropped")},
         "kept": read["rows"] - cut["dropped"],
         "tokens_kept": read["tokens"] - cut["tokens_lost"],
+        "input_digest": read["digest"],
         "notes": notes,
     }

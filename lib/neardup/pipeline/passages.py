@@ -13,7 +13,7 @@ from neardup.kernels.marks import CROWD, IN_INPUT, IN_REFERENCE, judge_marks
 from neardup.kernels.repeats import NO_SOURCE, find_repeats
 from neardup.methods.passages import Passages
 from neardup.methods.rounds import ask_about_marks, ask_about_windows, cuts_from, verdicts_from
-from neardup.pipeline.corpus import require_no_null_ids, require_unique_ids
+from neardup.pipeline.corpus import ROW_BYTES, require_no_null_ids, require_unique_ids, with_digests
 from neardup.stages.asking import answered, questions_of
 from neardup.stages.batches import refusal
 from neardup.stages.columns import Prepared, digest_sum
@@ -23,7 +23,6 @@ from neardup.stages.joins import small
 
 # `small` counts short lines. A longer one weighs as many of this size.
 LINE_BYTES = 24
-ROW_BYTES = 100
 # A reference's ranks are negative, so that its rows come first and are told by their sign.
 _REFERENCE_RANKS = -(1 << 62)
 
@@ -43,8 +42,8 @@ class Side(NamedTuple):
         return F.col("is_reference") == self.is_reference
 
     def rows(self) -> DataFrame:
-        rows = self.prepared.rows.withColumn("digest", F.xxhash64(*self.prepared.deciding))
-        return rows.withColumnRenamed("id", self.id_name).withColumn("is_reference", F.lit(self.is_reference))
+        rows = with_digests(self.prepared).withColumnsRenamed({"id": self.id_name, "row_digest": "digest"})
+        return rows.withColumn("is_reference", F.lit(self.is_reference))
 
     def read_again(self, wanted: DataFrame, lines: int, *columns: str) -> DataFrame:
         """The rows that `wanted` names, with its `columns`. Each must have the `digest` that it had."""

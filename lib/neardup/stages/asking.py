@@ -18,15 +18,15 @@ from neardup.kernels.grouping import first_equal
 from neardup.kernels.marks import CHUNK_SHIFT
 from neardup.kernels.ragged import Ragged, from_arrow, from_matrix, to_arrow
 from neardup.methods.rounds import Asked
-from neardup.stages.batches import Batches, batch_of, drain, map_batches, numbers, require_version, whole_groups
+from neardup.stages.batches import Batches, batch_of, drain, map_batches, numbers, require_version
 from neardup.stages.blocks import BLOCKS, blocks_of, map_parts, part_of
+from neardup.stages.cogroup import Chunks, map_groups
 from neardup.version import __version__
 
 CHUNK_BYTES = 32 << 20
 CHUNKS_A_TASK = 1 << 12
 # The `part` of a chunk's memo among the blocks of questions. Its `checksum` is the chunk's number.
 _MEMO = -1
-_RETURNING = "chunk long, is_memo boolean, block binary"
 
 
 def questions_of(rows: DataFrame, ask: Callable[[pa.Table, int], Asked]) -> DataFrame:
@@ -57,18 +57,18 @@ def answered(
     def send_back(some_parts: Iterable[Ragged]) -> Batches:
         return (_by_chunk(answers) for answers in map(answer, some_parts) if len(answers))
 
-    def receive(batches: Batches) -> Batches:
-        for table in whole_groups(batches, "chunk"):
-            starts = np.flatnonzero(numbers(table["is_memo"]))
-            for start, end in zip(starts, [*starts[1:], len(table)]):
-                memo = pa.ipc.open_stream(table["block"][start].as_buffer()).read_all()
-                answers = from_arrow(table["block"][start + 1 : end], np.uint64).values.reshape(-1, words_an_answer)
-                yield from take_in(memo, answers).select(schema.names).to_batches()
+    def receive(groups: Chunks) -> Batches:
+        for memos, answers in groups:
+            bounds = np.append(np.searchsorted(numbers(answers["chunk"]), numbers(memos["chunk"])), len(answers))
+            for block, start, end in zip(memos["block"], bounds, bounds[1:]):
+                own = from_arrow(answers["block"][start:end], np.uint64).values.reshape(-1, words_an_answer)
+                yield from (
+                    take_in(pa.ipc.open_stream(block.as_buffer()).read_all(), own).select(schema.names).to_batches()
+                )
 
-    answers = map_parts(questions.where(F.col("part") != _MEMO), partitions, send_back, _RETURNING)
-    memos = questions.where(F.col("part") == _MEMO).select("checksum", F.lit(True), "block")
-    returned = answers.union(memos).repartition(partitions, "chunk").sortWithinPartitions("chunk", F.desc("is_memo"))
-    return map_batches(returned, receive, schema, wide="block")
+    answers = map_parts(questions.where(F.col("part") != _MEMO), partitions, send_back, "chunk long, block binary")
+    memos = questions.where(F.col("part") == _MEMO).select(F.col("checksum").alias("chunk"), "block")
+    return map_groups([memos, answers], "chunk", [], partitions, receive, schema, wide="block")
 
 
 def _chunks(batches: Batches) -> Iterator[pa.Table]:
@@ -105,4 +105,4 @@ def _by_chunk(answers: np.ndarray) -> pa.RecordBatch:
     firsts = first_equal(chunks)
     is_first = firsts == np.arange(len(firsts))
     blocks = deal(from_matrix(answers), (np.cumsum(is_first) - 1)[firsts], int(is_first.sum()))
-    return batch_of(chunk=chunks[is_first], is_memo=np.zeros(blocks.rows, bool), block=to_arrow(blocks))
+    return batch_of(chunk=chunks[is_first], block=to_arrow(blocks))
