@@ -4,6 +4,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import neardup
+from neardup.settings.trim import TrimOptions
 from neardup.stages import joins
 from tests import passage_reference
 from tests.text_reference import words
@@ -67,6 +68,10 @@ def test_chats_that_hold_a_reference_row_are_dropped_whole(frame):
         assert sorted(result.kept.collect()) == [row for row in given.collect() if row["id"] != 2]
         assert spans_by_id(result) == {2: [(5, 69, "long")]}
         assert "1 of 2 reference rows have under 13 tokens" in result.summary["notes"][0]
+
+
+def test_only_lines_lower_the_default_of_min_tokens():
+    assert [TrimOptions.of(lines=lines).min_tokens for lines in (None, "false", True)] == [50, 50, 5]
 
 
 def test_no_rows_give_an_empty_result(frame):

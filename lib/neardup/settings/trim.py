@@ -1,8 +1,6 @@
 """The options of `trim`."""
 
-from typing import Any
-
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from neardup.errors import InputError
 from neardup.settings.base import Names, flag
@@ -10,7 +8,7 @@ from neardup.settings.likeness import Likeness, Punctuation
 from neardup.settings.rows import Guard, Job, KeptLayout, ReadingReference, Referring, Rows
 from neardup.settings.running import Showing
 
-MIN_TOKENS_IN_A_LINE = 5
+MIN_TOKENS, MIN_TOKENS_IN_A_LINE = 50, 5
 
 
 class Compared(Likeness, Referring, Rows):
@@ -26,10 +24,10 @@ class TrimOptions(Showing, Guard, Referring, Rows):
     """Compare only rows that agree on this column."""
     keep: str | None = None
     """A SQL ordering, such as "created_at": the first copy in this order stays. Ties go to the smallest id."""
-    min_tokens: int = Field(50, ge=1, le=100_000)
-    """The shortest passage that is cut. With --lines, the least that a line must have, 5 by default."""
     lines: bool = False
     """Cut whole lines whose tokens an earlier line has."""
+    min_tokens: int = Field(None, ge=1, le=100_000, validate_default=True)  # type: ignore[assignment]
+    """The shortest passage that is cut: 50 tokens by default. With --lines, the least that a line must have: 5."""
     punctuation: Punctuation = "numbers"
     """Which punctuation is a token: none, signs beside numbers, or all, for source code."""
     drop_over: float | None = Field(None, ge=0, le=1)
@@ -39,10 +37,11 @@ class TrimOptions(Showing, Guard, Referring, Rows):
     scratch: str | None = None
     """A folder for intermediate files that every executor can reach. Commands default to one inside OUTPUT."""
 
-    @model_validator(mode="before")
+    @field_validator("min_tokens", mode="before")
     @classmethod
-    def _fill_min_tokens(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return {"min_tokens": MIN_TOKENS_IN_A_LINE} | given if given.get("lines") else given
+    def _fill_min_tokens(cls, given: object, validated: ValidationInfo) -> object:
+        default = MIN_TOKENS_IN_A_LINE if validated.data.get("lines") else MIN_TOKENS
+        return default if given is None else given
 
     @model_validator(mode="after")
     def _check_trim(self) -> "TrimOptions":
