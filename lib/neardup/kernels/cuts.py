@@ -16,7 +16,7 @@ def find_cuts(
     found[:, 0] = answers[:, 0] & POSITION
     holders = ranks[np.searchsorted(offsets, echoes[:, 1], "right") - 1]
     holders[holders >= sources_below] = NO_SOURCE
-    return _cover(_repeats(found[np.argsort(found[:, 0])], echoes, holders), offsets, width)
+    return _cover(_repeats(found[np.argsort(found[:, 0])], echoes.astype(np.int64), holders), offsets, width)
 
 
 @kernel
@@ -33,7 +33,7 @@ def _repeats(found: np.ndarray, echoes: np.ndarray, holders: np.ndarray) -> np.n
             answer += 1
         if echo == len(echoes):
             break
-        at, shift = np.int64(echoes[echo, 1]), np.int64(echoes[echo, 0] - echoes[echo, 1])
+        at, shift = echoes[echo, 1], echoes[echo, 0] - echoes[echo, 1]
         stop, run = at + echoes[echo, 2], _first_beyond(ends, at)
         while at < stop:
             if run < len(starts) and starts[run] <= at:

@@ -22,6 +22,7 @@ POSITION = U((1 << 32) - 1)
 ALONE, ALIKE, MIXED, CROWDED = range(4)
 IN_INPUT, IN_REFERENCE = 1, 2
 CROWD = 4096
+VERDICT_WORDS = 1
 
 _LOW_BITS = U(3)
 # Marks that differ only in these bits are taken for one, which costs a closer look and loses nothing.
@@ -58,7 +59,7 @@ def _tally(
 @kernel
 def judge_marks(parts: Ragged, sides_needed: int, crowd: int) -> np.ndarray:
     """Answers, a row each, for the questions whose mark is not ALONE. A part holds all questions about its marks."""
-    answers, answered = np.empty((len(parts.values) // 3, 1), U), 0
+    answers, answered = np.empty((len(parts.values) // 3, VERDICT_WORDS), U), 0
     for part in range(len(parts.offsets) - 1):
         questions = parts.values[parts.offsets[part] : parts.offsets[part + 1]].reshape(-1, 3)
         table = np.full(table_size(len(questions)), -1, np.int32)

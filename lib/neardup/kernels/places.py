@@ -26,7 +26,7 @@ def token_places(raw: Ragged, found: Tokens, keep_punctuation: bool) -> tuple[np
     if raw.values.max(initial=0) < 128:
         return firsts, lasts + 1
     source, starts, ends = padded(raw.values), np.empty_like(firsts), np.empty_like(lasts)
-    at = made = 0
+    at = made = np.int64(0)
     while at < len(raw.values):
         bounds = _segments(source, raw.offsets, at, unicode_tables().traits, _SEGMENTS_A_TURN)
         normal, offsets = normalise(Ragged(source[at : bounds[-1]], bounds - at), keep_punctuation)
@@ -53,7 +53,7 @@ def _positions(text: np.ndarray, bitmap: np.ndarray, count: int) -> np.ndarray:
 
 
 @kernel
-def _segments(text: np.ndarray, rows: np.ndarray, at: int, traits: np.ndarray, most: int) -> np.ndarray:
+def _segments(text: np.ndarray, rows: np.ndarray, at: np.int64, traits: np.ndarray, most: int) -> np.ndarray:
     """The bounds of about `most` segments. One is a run of ASCII, a character with its marks, or invisible."""
     bounds, count = np.empty(most + 3, np.int64), 1
     bounds[0], row = at, np.searchsorted(rows, at, "right")

@@ -17,6 +17,7 @@ from neardup.kernels.ragged import Ragged
 from neardup.kernels.stretches import Stretches
 
 NO_SOURCE = np.iinfo(np.int64).max
+REPEAT_WORDS = 3
 _HEADER = 3
 _ONE_DIGEST = U(1 << 63)
 
@@ -86,7 +87,7 @@ def _encode(
 ) -> Ragged:
     """The first questions have a digest each, and the rest their windows."""
     words = np.empty(_HEADER * len(starts) + len(digests) + counts[len(digests) :].sum(), U)
-    offsets, at = np.zeros(len(starts) + 1, np.int64), 0
+    offsets, at = np.zeros(len(starts) + 1, np.int64), np.int64(0)
     for question, start in enumerate(starts):
         words[at], words[at + 1], words[at + 2] = chunk | U(start), U(ranks[question]), U(counts[question])
         if question < len(digests):
@@ -100,18 +101,18 @@ def _encode(
 
 
 @inlined
-def _keys_in(count: np.uint64) -> int:
-    return 1 if count & _ONE_DIGEST else np.int64(count)
+def _keys_in(count: np.uint64) -> np.int64:
+    return np.int64(1) if count & _ONE_DIGEST else np.int64(count)
 
 
 @kernel
 def find_repeats(parts: Ragged, width: int, sources_below: int) -> np.ndarray:
     """Answers, a row each. Only a row whose rank is below `sources_below` can be a source."""
-    answers, answered = np.empty((len(parts.values), 3), U), 0
+    answers, answered = np.empty((len(parts.values), REPEAT_WORDS), U), 0
     for part in range(len(parts.offsets) - 1):
         words = parts.values[parts.offsets[part] : parts.offsets[part + 1]]
         firsts, ranks, addresses = _earliest(words)
-        at, following = 0, U(0)
+        at, following = np.int64(0), U(0)
         while at < len(words):
             keys, rank = _keys_in(words[at + 2]), np.int64(words[at + 1])
             count = words[at + 2] ^ _ONE_DIGEST if words[at + 2] & _ONE_DIGEST else U(1)
@@ -134,7 +135,7 @@ def _earliest(words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each key, the first word with that key; and for each such word, the least rank and address that have it."""
     table = np.zeros(table_size(len(words)), np.int32)
     firsts, ranks, addresses = np.empty(len(words), np.int32), np.empty(len(words), np.int64), np.empty(len(words), U)
-    at = 0
+    at = np.int64(0)
     while at < len(words):
         keys, rank = _keys_in(words[at + 2]), np.int64(words[at + 1])
         for key in range(keys):

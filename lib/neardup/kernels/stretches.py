@@ -72,7 +72,7 @@ def _find(hashes: np.ndarray, offsets: np.ndarray, scopes: np.ndarray, run: int,
         while at < end:
             first, stop, least, least_at, periodic = at, min(end, at + runs), hashes[at], at, False
             for other in range(at + one, at + runs):
-                least_at = other if hashes[other] <= least else least_at
+                least_at = U(other) if hashes[other] <= least else least_at
                 least = min(least, hashes[other])
             while True:
                 state = state * _BASE + hashes[at + runs - one]

@@ -9,12 +9,12 @@ from pyspark.sql import functions as F
 
 from neardup.errors import InputError
 from neardup.io.workspace import PARTITION_BYTES, Saved, Workspace
-from neardup.kernels.marks import CROWD, IN_INPUT, IN_REFERENCE, judge_marks
-from neardup.kernels.repeats import NO_SOURCE, find_repeats
+from neardup.kernels.marks import CROWD, IN_INPUT, IN_REFERENCE, VERDICT_WORDS, judge_marks
+from neardup.kernels.repeats import NO_SOURCE, REPEAT_WORDS, find_repeats
 from neardup.methods.passages import Passages
 from neardup.methods.rounds import ask_about_marks, ask_about_windows, cuts_from, verdicts_from
 from neardup.pipeline.corpus import ROW_BYTES, require_no_null_ids, require_unique_ids, with_digests
-from neardup.stages.asking import answered, questions_of
+from neardup.stages.asking import Ask, answered, questions_of
 from neardup.stages.batches import refusal
 from neardup.stages.columns import Prepared, digest_sum
 from neardup.stages.cuts import locate, spans_of
@@ -67,7 +67,7 @@ def find_passages(
     sides = [Side(rows, False), *([Side(reference, True)] if reference else [])]
     judged = _judge_marks(workspace, sides, passages)
     ranked = _rank(workspace, sides, judged)
-    text_partitions = workspace.partitions(judged.figures["bytes"] or 0)
+    text_partitions = workspace.partitions(judged.figures["bytes"])
     cuts = _find_cuts(workspace, sides, passages, ranked, text_partitions)
     located = _locate(workspace, sides[0], passages, cuts, drop_over, text_partitions)
     sources = ranked.frame.where(sides[-1].owns).select("rank", F.col(sides[-1].id_name).alias("source_id"))
@@ -79,13 +79,13 @@ def _judge_marks(workspace: Workspace, sides: list[Side], passages: Passages) ->
     """A line for each row, with the verdicts on its stretches."""
     rows = _together([side.rows() for side in sides]).withColumn("bytes", F.length("value"))
     with workspace.stage("mark"):
-        questions, size = _save_questions(workspace, "marks", questions_of(rows, partial(ask_about_marks, passages)))
+        questions, size = _ask(workspace, "marks", rows, partial(ask_about_marks, passages))
         judge = partial(judge_marks, sides_needed=IN_INPUT | (IN_REFERENCE if sides[1:] else 0), crowd=CROWD)
         added = {"tokens": "long", "is_short": "boolean", "verdicts": "binary"}
         schema = _with_nulls(rows.drop("value", "within"), added).schema
-        lines = answered(questions, workspace.partitions(size), judge, 1, verdicts_from, schema)
+        lines = answered(questions, workspace.partitions(size), judge, VERDICT_WORDS, verdicts_from, schema)
         figures = {f"{side.id_name}_{name}": figure for side in sides for name, figure in _side_figures(side).items()}
-        return workspace.save("verdicts", lines, bytes=F.sum("bytes"), **figures)
+        return workspace.save("verdicts", lines, bytes=_total(F.col("bytes")), **figures)
 
 
 def _rank(workspace: Workspace, sides: list[Side], judged: Saved) -> Saved:
@@ -95,32 +95,29 @@ def _rank(workspace: Workspace, sides: list[Side], judged: Saved) -> Saved:
         for side in sides:
             require_no_null_ids(_figures_of(side, judged)["null_ids"], side.prepared)
             require_unique_ids(judged.frame.where(side.owns).select(F.col(side.id_name).alias("id")), side.prepared)
-        order = [*(ordering.sort_key() for ordering in sides[0].prepared.keep_order), *(side.id_name for side in sides)]
+        ids = [F.col(side.id_name) for side in sides]
+        order = [ordering.sort_key() for ordering in sides[0].prepared.keep_order] + ids
         wanted = judged.frame.where(F.length("verdicts") > 0)
-        in_order = wanted.repartitionByRange(math.ceil(size / PARTITION_BYTES) or 1, *order).sortWithinPartitions(
-            *order
-        )
+        partitions = math.ceil(size / PARTITION_BYTES) or 1  # one needs no sample of the order
+        in_order = wanted.repartitionByRange(partitions, *order).sortWithinPartitions(*order)
         rank = F.monotonically_increasing_id() + F.when(F.col("is_reference"), _REFERENCE_RANKS).otherwise(0)
-        ranked = in_order.select(*order[-len(sides) :], "is_reference", "digest", "verdicts", rank.alias("rank"))
-        return workspace.save("ranks", ranked, bytes=F.sum(F.length("verdicts")))
+        ranked = in_order.select(*ids, "is_reference", "digest", "verdicts", rank.alias("rank"))
+        return workspace.save("ranks", ranked, bytes=_total(F.length("verdicts")))
 
 
 def _find_cuts(workspace: Workspace, sides: list[Side], passages: Passages, ranked: Saved, partitions: int) -> Saved:
     """A line for each ranked row, with its cuts in units."""
     sources_below = 0 if sides[1:] else NO_SOURCE
     with workspace.stage("compare", partitions):
-        lines = max(ranked.figures["lines"], (ranked.figures["bytes"] or 0) // LINE_BYTES)
+        lines = max(ranked.figures["lines"], ranked.figures["bytes"] // LINE_BYTES)
         rows = _together([side.read_again(ranked.frame, lines, "verdicts", "rank") for side in sides])
-        questions, size = _save_questions(
-            workspace, "windows", questions_of(rows, partial(ask_about_windows, passages))
-        )
+        questions, size = _ask(workspace, "windows", rows, partial(ask_about_windows, passages))
         find = partial(find_repeats, width=passages.width, sources_below=sources_below)
         schema = _with_nulls(rows.select("id", "is_reference", "digest"), {"cuts": "binary"}).schema
-        cuts = answered(
-            questions, workspace.partitions(size), find, 3, partial(cuts_from, passages, sources_below), schema
-        )
+        take_in = partial(cuts_from, passages, sources_below)
+        cuts = answered(questions, workspace.partitions(size), find, REPEAT_WORDS, take_in, schema)
         sizes = F.when(sides[0].owns, F.length("cuts"))
-        saved = workspace.save("cuts", cuts, rows_cut=F.count_if(sizes > 0), bytes=F.sum(sizes))
+        saved = workspace.save("cuts", cuts, rows_cut=F.count_if(sizes > 0), bytes=_total(sizes))
     _require_all_read(saved, ranked.figures["lines"])
     return saved
 
@@ -130,10 +127,8 @@ def _locate(
 ) -> Saved:
     tokens, tokens_cut, is_dropped = F.col("tokens"), F.col("tokens_cut"), F.col("is_dropped")
     with workspace.stage("locate", partitions):
-        rows = side.read_again(
-            cuts.frame.where(F.length("cuts") > 0), (cuts.figures["bytes"] or 0) // LINE_BYTES, "cuts"
-        )
-        located = locate(rows, passages)
+        wanted = cuts.frame.where(F.length("cuts") > 0)
+        located = locate(side.read_again(wanted, cuts.figures["bytes"] // LINE_BYTES, "cuts"), passages)
         saved = workspace.save(
             "located",
             located.withColumn("is_dropped", (tokens_cut == tokens) | (tokens_cut / tokens > drop_over)),
@@ -163,8 +158,9 @@ def _figures_of(side: Side, judged: Saved) -> dict[str, Any]:
     return {name.removeprefix(prefix): figure for name, figure in judged.figures.items() if name.startswith(prefix)}
 
 
-def _save_questions(workspace: Workspace, name: str, questions: DataFrame) -> tuple[DataFrame, int]:
-    saved = workspace.save(name, questions, bytes=_total(F.length("block")))
+def _ask(workspace: Workspace, name: str, rows: DataFrame, ask: Ask) -> tuple[DataFrame, int]:
+    """The questions as saved, and their bytes."""
+    saved = workspace.save(name, questions_of(rows, ask), bytes=_total(F.length("block")))
     return saved.frame, saved.figures["bytes"]
 
 

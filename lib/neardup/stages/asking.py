@@ -23,13 +23,15 @@ from neardup.stages.blocks import BLOCKS, blocks_of, map_parts, part_of
 from neardup.stages.cogroup import Chunks, map_groups
 from neardup.version import __version__
 
+Ask = Callable[[pa.Table, int], Asked]
+
 CHUNK_BYTES = 32 << 20
 CHUNKS_A_TASK = 1 << 12
 # The `part` of a chunk's memo among the blocks of questions. Its `checksum` is the chunk's number.
 _MEMO = -1
 
 
-def questions_of(rows: DataFrame, ask: Callable[[pa.Table, int], Asked]) -> DataFrame:
+def questions_of(rows: DataFrame, ask: Ask) -> DataFrame:
     """Save these before `answered` reads them: a retried task may form other chunks."""
     drivers_version = str(__version__)
 
