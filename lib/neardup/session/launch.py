@@ -19,6 +19,7 @@ from neardup.session.formats import format_settings
 from neardup.session.java import ClassArchive, require_java
 from neardup.session.local import local_settings, private_folder
 from neardup.session.log import NotStartedError, spark_log
+from neardup.session.s3 import committer_package
 from neardup.session.stand_by import daemon_standing_by
 from neardup.settings.running import Connecting
 
@@ -36,6 +37,7 @@ def launched(options: Connecting, paths: Mapping[str, str], meanwhile: Callable[
     given = options.spark_settings | ({"spark.master": options.master} if options.master else {})
     users = _defaults_in(home) | given
     formats = format_settings(paths, users, home, pyspark.__version__)
+    formats |= committer_package(users | formats, pyspark.__version__)
     is_local = given.get("spark.master", "local").startswith("local")
     archive = ClassArchive(java, home, may_create=is_local)
 

@@ -9,9 +9,12 @@ from pathlib import Path
 import pyspark
 
 from neardup.session.formats import delta_package, iceberg_package
+from neardup.session.s3 import committer_package
+from tests.processes import ENVIRONMENT, SPARK_HOME, conf_flags
 
-SPARK_HOME = Path(pyspark.__file__).parent
 HADOOP_VERSION = next(SPARK_HOME.glob("jars/hadoop-client-api-*.jar")).stem.rpartition("-")[2]
+# The tests have it on the class path already, and Spark would copy its hundreds of megabytes at every start.
+SDK = "software.amazon.awssdk:bundle,com.amazonaws:aws-java-sdk-bundle"
 
 
 def folder_of(profile):
@@ -36,15 +39,20 @@ def fetch_hadoop(profile):
     subprocess.run([*maven, *defined, "dependency:copy-dependencies"], check=True)
 
 
-def fetch_runtime(table_format):
+def fetch_package(package):
     """Into Spark's own cache, where the `neardup` command finds it."""
-    package = {"delta": delta_package, "iceberg": iceberg_package}[table_format](pyspark.__version__[:3])
-    environment = os.environ | {"SPARK_HOME": str(SPARK_HOME), "PYSPARK_PYTHON": sys.executable}
-    with tempfile.NamedTemporaryFile(suffix=".py") as empty_job:
-        submit = [SPARK_HOME / "bin/spark-submit", "--packages", package, empty_job.name]
-        subprocess.run(submit, env=environment, check=True)
+    settings = {"spark.jars.packages": package, "spark.jars.excludes": SDK}
+    settings |= committer_package(settings, pyspark.__version__)
+    with tempfile.NamedTemporaryFile(suffix=".py") as job:
+        submit = [SPARK_HOME / "bin/spark-submit", *conf_flags(settings), job.name]
+        subprocess.run(submit, env=os.environ | ENVIRONMENT, check=True)
 
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:
-        (fetch_runtime if name in ("delta", "iceberg") else fetch_hadoop)(name)
+        if name in ("delta", "iceberg"):
+            fetch_package((delta_package if name == "delta" else iceberg_package)(pyspark.__version__[:3]))
+        else:
+            fetch_hadoop(name)
+        if name == "s3":
+            fetch_package(f"org.apache.hadoop:hadoop-aws:{HADOOP_VERSION}")

@@ -20,16 +20,15 @@ class S3:
     endpoint: str = ""
     requests: list = field(default_factory=list)
     """(method, path, is_copy) for each request so far."""
-    ignores_conditions: bool = False
-    """Set this to act as a server that knows no If-None-Match."""
 
     @property
     def client(self):
         keys = {"aws_access_key_id": KEY, "aws_secret_access_key": SECRET}
         return boto3.client("s3", "us-east-1", endpoint_url=self.endpoint, **keys)
 
-    def new_bucket(self):
-        name = f"b{uuid.uuid4().hex[:12]}"
+    def new_bucket(self, ignores_conditions=False):
+        """Some servers know no If-None-Match."""
+        name = f"{'careless' if ignores_conditions else 'bucket'}-{uuid.uuid4().hex[:12]}"
         self.client.create_bucket(Bucket=name)
         return f"s3a://{name}"
 
@@ -61,7 +60,7 @@ def s3_server():
         # One at a time: moto checks a condition and then writes, which S3 does in one step.
         with lock:
             s3.requests.append((request["REQUEST_METHOD"], request["PATH_INFO"], "HTTP_X_AMZ_COPY_SOURCE" in request))
-            if s3.ignores_conditions:
+            if request["PATH_INFO"].startswith("/careless-"):
                 request.pop("HTTP_IF_NONE_MATCH", None)
             return moto(request, respond)
 
