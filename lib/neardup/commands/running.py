@@ -3,18 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pyspark.sql import DataFrame
-
 from neardup.api.results import Result
 from neardup.errors import InputError, explaining_full_disk
 from neardup.io.output import Output
 from neardup.io.progress import progress_for
 from neardup.io.provenance import fingerprint_of, located  # noqa: F401
-from neardup.io.readers import Input, explaining_read_errors
+from neardup.io.readers import explaining_read_errors
 from neardup.io.workspace import Workspace
 from neardup.methods.weights import WEIGHTS_FILE
-from neardup.names import quoted
-from neardup.settings.rows import Publishing
 from neardup.settings.running import Writing
 from neardup.stages.expressions import explaining_failed_sql
 from neardup.version import __version__
@@ -57,21 +53,6 @@ def _repeats_batch(earlier: Summary | None, header: Summary) -> bool:
     return bool(
         earlier and "batch_id" in header and all(earlier.get(name) == header[name] for name in ("store", "batch_id"))
     )
-
-
-def kept_tables(source: Input, options: Publishing) -> list[str]:
-    if missing := [name for name in options.partition_by if name.lower() not in map(str.lower, source.columns)]:
-        raise InputError(
-            f'--partition-by names no column: "{missing[0]}". The columns are {", ".join(source.columns)}.'
-        )
-    if len(set(options.partition_by)) == len(source.columns):
-        raise InputError("--partition-by names every column, which leaves none to write. Name fewer.")
-    return ["kept"] * options.write_kept
-
-
-def stage_kept(output: Output, kept: DataFrame, source: Input, options: Publishing, expected: int | None) -> None:
-    if options.write_kept:
-        output.stage("kept", kept.select(*map(quoted, source.columns)), expected, options.partition_by)
 
 
 def stage_weights(output: Output, result: Result) -> None:

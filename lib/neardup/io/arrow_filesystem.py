@@ -136,6 +136,22 @@ class ArrowFileSystem(FileSystem):
         return self._inner(draft)
 
 
+class MountedDbfs(ArrowFileSystem):
+    """On Databricks a Connect client has Spark's default file system as local folders, and Spark refuses file:."""
+
+    VOLUMES = "/Volumes/"
+
+    def __init__(self) -> None:
+        super().__init__("file", "")
+
+    def qualify(self, path: str) -> str:
+        return f"dbfs://{posixpath.normpath(split_uri(path)[2]).rstrip('/')}"
+
+    def _inner(self, path: str) -> str:
+        rest = posixpath.normpath(split_uri(path)[2] or "/")
+        return rest if rest.startswith(self.VOLUMES) else f"/dbfs{rest}"
+
+
 @contextmanager
 def _if_supported() -> Iterator[None]:
     try:

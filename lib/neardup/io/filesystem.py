@@ -100,7 +100,7 @@ def filesystem_for(spark: "SparkSession | None", path: str) -> FileSystem:
 
     Local paths always take Arrow's: Hadoop forks a process for each local file that it creates.
     """
-    from neardup.io.arrow_filesystem import ArrowFileSystem
+    from neardup.io.arrow_filesystem import ArrowFileSystem, MountedDbfs
 
     scheme, authority, _ = split_uri(path)
     if scheme != "file" and spark:
@@ -109,6 +109,8 @@ def filesystem_for(spark: "SparkSession | None", path: str) -> FileSystem:
 
         if context_of(spark) and not (hadoop := HadoopFileSystem(spark, path)).qualify(path).startswith("file:"):
             return hadoop
+    if scheme == "dbfs" or (path.startswith(MountedDbfs.VOLUMES) and "DATABRICKS_RUNTIME_VERSION" in os.environ):
+        return MountedDbfs()
     return ArrowFileSystem(scheme or "file", authority)
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,6 +17,8 @@ from neardup.settings.running import Connecting
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+LOCAL_SERVER = {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.ui.enabled": "false"}
 
 
 @contextmanager
@@ -51,7 +53,10 @@ def _session(
         if not (find_spec("grpc") and find_spec("grpc_status")):
             raise InputError("--remote needs the Spark Connect client. Install neardup with its [connect] extra.")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # for --remote local[N], which starts a server here
-        with SparkSession.builder.remote(options.remote).config(map=dict(settings)).getOrCreate() as spark:
+        if options.remote.startswith("local"):
+            os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+            settings = LOCAL_SERVER | settings
+        with connected(SparkSession.builder.remote(options.remote), settings) as spark:
             yield spark
     elif active := SparkSession.getActiveSession():
         with _borrowing(active, settings):
@@ -68,6 +73,17 @@ def _session(
             if "SPARK_REMOTE" not in os.environ and any(path.startswith("s3a:") for path in paths.values()):
                 use_magic_committer(spark)
             yield spark
+
+
+@contextmanager
+def connected(builder: "SparkSession.Builder", settings: Mapping[str, str]) -> Iterator["SparkSession"]:
+    """A Spark Connect session, which is a context manager itself only from PySpark 4.3."""
+    spark = builder.config(map=dict(settings)).getOrCreate()
+    try:
+        yield spark
+    finally:
+        with suppress(Exception):  # the server may be what failed
+            spark.stop()
 
 
 def drivers_file(name: str) -> str:

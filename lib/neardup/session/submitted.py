@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
-from neardup.session import runs_installed_pyspark
+from neardup.session import connected, runs_installed_pyspark
 from neardup.session.ending import keeping_signals
 from neardup.session.local import LOOPBACK, TUNING, private_folder
 from neardup.session.stand_by import daemon_standing_by
@@ -22,7 +22,7 @@ from neardup.session.stand_by import daemon_standing_by
 def submitted(settings: dict[str, str], meanwhile: Callable[[], object]) -> Iterator[SparkSession]:
     with ExitStack() as stack:
         if "SPARK_REMOTE" in os.environ:
-            yield stack.enter_context(SparkSession.builder.config(map=dict(settings)).getOrCreate())
+            yield stack.enter_context(connected(SparkSession.builder, settings))
             return
         with ThreadPoolExecutor(1) as pool, keeping_signals():
             pool.submit(meanwhile)

@@ -1,0 +1,96 @@
+"""Spark Connect, against a server of this PySpark's version."""
+
+import socket
+import sys
+import time
+
+import pytest
+from pyspark.errors import AnalysisException
+from pyspark.sql import SparkSession
+
+import neardup
+from neardup.io.arrow_filesystem import MountedDbfs
+from tests import reference
+from tests.files import CERTAIN, names_in, verdicts_in
+from tests.processes import NEARDUP, conf_flags, finished, starter
+
+pytestmark = [pytest.mark.lake, pytest.mark.connect]
+SERVERLESS_SETTINGS = ("spark.sql.session.timeZone", "spark.sql.shuffle.partitions", "spark.sql.ansi.enabled")
+
+
+@pytest.fixture(scope="module")
+def volume(tmp_path_factory):
+    return tmp_path_factory.mktemp("Volumes")
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, volume):
+    """Its default file system is called dbfs, and holds only `volume`."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    settings = {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+        "spark.ui.enabled": "false",
+        "spark.log.level": "OFF",
+        "spark.sql.warehouse.dir": tmp_path_factory.mktemp("warehouse").as_uri(),
+        "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.hadoop.fs.defaultFS": "dbfs:///",
+        "spark.hadoop.fs.dbfs.impl": "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme",
+        "spark.hadoop.fs.viewfs.overload.scheme.target.file.impl": "org.apache.hadoop.fs.LocalFileSystem",
+        f"spark.hadoop.fs.viewfs.mounttable.default.link.{volume}": volume.as_uri(),
+    }
+    main = "--class", "org.apache.spark.sql.connect.service.SparkConnectServer"
+    with starter(tmp_path_factory.mktemp("server")) as start:
+        process = start("spark-submit", "--master", "local[2]", *main, *conf_flags(settings))
+        while True:
+            with socket.socket() as probe:
+                if not probe.connect_ex(("127.0.0.1", port)):
+                    break
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.5)
+        yield f"sc://127.0.0.1:{port}"
+
+
+@pytest.fixture
+def serverless(server, volume, monkeypatch):
+    """A session that refuses neardup what serverless platforms do: the cache, checkpoints and most settings."""
+    from pyspark.sql.connect.conf import RuntimeConf
+    from pyspark.sql.connect.dataframe import DataFrame
+
+    def refuse(owner, name):
+        allowed = getattr(owner, name)
+
+        def refusing(self, *arguments, **options):
+            is_ours = sys._getframe(1).f_globals["__name__"].startswith("neardup")
+            if is_ours and not (arguments and arguments[0] in SERVERLESS_SETTINGS):
+                raise AnalysisException(f"[NOT_SUPPORTED_WITH_SERVERLESS] {name} {arguments}")
+            return allowed(self, *arguments, **options)
+
+        monkeypatch.setattr(owner, name, refusing)
+
+    for name in ("get", "set", "unset"):
+        refuse(RuntimeConf, name)
+    for name in ("cache", "persist", "unpersist", "checkpoint", "localCheckpoint"):
+        refuse(DataFrame, name)
+    monkeypatch.setenv("DATABRICKS_RUNTIME_VERSION", "client.3")
+    monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
+    monkeypatch.setattr(MountedDbfs, "VOLUMES", f"{volume}/")
+    session = SparkSession.builder.remote(server).create()
+    yield session
+    session.stop()
+
+
+def test_the_command_gives_the_same_clusters(server, start, tangle, tmp_path):
+    _, errors = finished(start(*NEARDUP, "dedup", tangle[0], "out", "--write-kept", "--remote", server, *CERTAIN))
+    assert verdicts_in(tmp_path / "out") == tangle[1] and errors == ""
+
+
+def test_the_functions_work_in_a_session_that_refuses_the_cache_and_settings(serverless, tangle, volume):
+    source, expected = tangle
+    rows = serverless.read.parquet(source.as_uri())
+    with neardup.dedup(rows, recall=CERTAIN[1], scratch=f"{volume}/scratch") as result:
+        assert reference.as_verdicts(result.clusters.toArrow().to_pylist()) == expected
+        assert all(file.startswith("dbfs:") for file in result.clusters.inputFiles())
+        assert result.kept.count() == result.summary["kept"] and len(names_in(volume / "scratch")) == 1
+    assert not names_in(volume / "scratch")
