@@ -14,6 +14,7 @@ from neardup.errors import explaining_full_disk
 from neardup.io.workspace import Workspace
 from neardup.settings.running import Resources
 from neardup.settings.sign import SignOptions
+from neardup.settings.trim import TrimOptions
 from neardup.stages.expressions import explaining_failed_sql
 from neardup.version import __version__
 
@@ -45,7 +46,7 @@ class Result:
 
 def in_scratch(
     spark: SparkSession,
-    options: Resources | SignOptions,
+    options: Resources | SignOptions | TrimOptions,
     run: Callable[[Workspace], SomeResult],
     inputs: Sequence[object] = (),
 ) -> SomeResult:
