@@ -1,11 +1,14 @@
 """Small input files, and results read back without Spark."""
 
 import json
+import lzma
 import random
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from neardup.io.formats.base import Piece
+from neardup.io.formats.streams import CODECS
 from tests import reference
 
 
@@ -48,3 +51,24 @@ def snapshot(folder):
 
 def names_in(folder):
     return sorted(path.name for path in folder.iterdir())
+
+
+def parsed(parser, content, name="a.txt"):
+    """The chunks that a parser makes of a file's content."""
+    content = content.encode() if isinstance(content, str) else content
+    extension = name.rpartition(".")[2]
+    piece = Piece(name, name, len(content), extension if extension in CODECS else "")
+    return list(parser.read(piece, pa.py_buffer(content)))
+
+
+def packed(content, extension):
+    if extension == "xz":
+        return lzma.compress(content, preset=0)
+    with pa.output_stream(sink := pa.BufferOutputStream(), compression=CODECS.get(extension)) as file:
+        file.write(content)
+    return sink.getvalue().to_pybytes()
+
+
+def unpacked(path):
+    codec = CODECS.get(path.suffix[1:])
+    return lzma.decompress(path.read_bytes()) if codec == "xz" else pa.input_stream(path, compression=codec).read()

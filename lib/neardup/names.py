@@ -1,6 +1,8 @@
 """Names that users give."""
 
 TABLE_PREFIX = "table:"
+# A text that is exactly one of these is missing.
+NAN_SPELLINGS = ("NaN", "nan")
 # Columns that we add beside the user's start with this, and reach no output.
 OURS = "__neardup_"
 GENERATED_ID = f"{OURS}id"

@@ -5,7 +5,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import yaml
 
+from neardup.commands import dedup as dedup_command
 from tests.files import lines_of, names_in, snapshot, summary_in, verdicts_in, write_rows, write_tangle
 from tests.reference import words
 
@@ -118,3 +120,96 @@ def test_old_dates_reach_kept_as_they_are(command, tmp_path):
     source = write_rows(tmp_path / "in.parquet", ["one", "two"], born=[date(1, 1, 1), date(1500, 3, 1)])
     assert command("dedup", source, tmp_path / "out", "--write-kept")[0] == 0
     assert lines_of(tmp_path / "out/kept") == lines_of(source)
+
+
+@pytest.mark.parametrize(
+    "remedy",
+    [("--generate-ids",), ("--select", "concat(input_file_name(), id) AS key", "--id-column", "key")],
+    ids=["generated", "computed"],
+)
+def test_ids_that_repeat_across_files_are_mended_as_the_message_says(command, tmp_path, remedy):
+    (source := tmp_path / "in").mkdir()
+    (source / "a.csv").write_text("id,text\n1,one\n2,two\n")
+    (source / "b.csv").write_text("id,text\n1,three\n2,one\n")
+    status, message = command("dedup", source, tmp_path / "out")
+    assert status == 2 and remedy[0] in message
+    assert command("dedup", source, tmp_path / "out", *remedy, "--write-kept", "--kept-format", "same")[0] == 0
+    kept = {path.name: path.read_text() for path in (tmp_path / "out/kept").iterdir()}
+    assert kept == {"a.csv": "id,text\n1,one\n2,two\n", "b.csv": "id,text\n1,three\n"}
+
+
+def test_a_linked_file_is_read_by_its_given_name_and_no_secret_option_is_written(command, tmp_path):
+    write_rows(tmp_path / "blobs/0af3", ["a", "a"])
+    (tmp_path / "blobs/77b1").write_text('{"text": "a"}\n{"text": "a"}\n')
+    for name, blob in ("train.parquet", "0af3"), ("train.jsonl", "77b1"):
+        (tmp_path / name).symlink_to(f"blobs/{blob}")
+    assert command("dedup", tmp_path / "train.jsonl", tmp_path / "json")[0] == 0
+    assert set(verdicts_in(tmp_path / "json")) == {f"train.jsonl#{number:012}" for number in (1, 2)}
+
+    options = "--read-option", "password=hunter2", "--read-option", "ignoreCorruptFiles=false"
+    status, printed = command("dedup", tmp_path / "train.parquet", tmp_path / "out", *options)
+    assert summary_in(tmp_path / "out")["settings"]["read_option"] == ["password=***", "ignoreCorruptFiles=false"]
+    refusals = [
+        command("dedup", tmp_path / "train.jsonl", tmp_path / "no", *given)
+        for given in (options, [options[0], "hunter2"])
+    ]
+    assert [status, *(status for status, _ in refusals)] == [0, 2, 2]
+    assert "hunter2" not in f"{printed} {refusals} {snapshot(tmp_path / 'out')}"
+
+
+@pytest.mark.parametrize("change", ["replace", "add", "table"])
+def test_kept_has_the_rows_that_were_decided_or_the_run_stops(spark, command, tmp_path, monkeypatch, change):
+    source = write_rows(tmp_path / "in/a.parquet", ["a", "a", "b"]).parent
+    spark.read.parquet(str(source)).createOrReplaceTempView("changing")
+    decide = dedup_command.run_dedup
+
+    def decide_then_change(*arguments):
+        result = decide(*arguments)
+        write_rows(source / ("b.parquet" if change == "add" else "a.parquet"), ["c", "c", "d"])
+        return result
+
+    monkeypatch.setattr(dedup_command, "run_dedup", decide_then_change)
+    status, printed = command(
+        "dedup", "table:changing" if change == "table" else source, tmp_path / "out", "--write-kept"
+    )
+    spark.catalog.dropTempView("changing")
+    if change == "add":
+        assert [row["text"] for row in lines_of(tmp_path / "out/kept")] == ["a", "b"]
+    else:
+        assert status == 2 and "changed" in printed and not (tmp_path / "out").exists()
+
+
+def test_a_hugging_face_folder_loads_again_with_its_features(command, tmp_path, monkeypatch):
+    for name, value in {"HF_HOME": str(tmp_path / "home"), "HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}.items():
+        monkeypatch.setenv(name, value)
+    datasets = pytest.importorskip("datasets")
+    features = datasets.Features(
+        text=datasets.Value("string"),
+        label=datasets.ClassLabel(names=["no", "yes"]),
+        grid=datasets.Array2D((1, 2), "float16"),
+    )
+    splits = {
+        name: datasets.Dataset.from_dict(
+            {"text": texts, "label": [1] * len(texts), "grid": [[[0.5, 1]]] * len(texts)}, features
+        )
+        for name, texts in {"test": ["a", "b"], "train": ["c", "a", "c", "d"]}.items()
+    }
+    for name, split in splits.items():
+        split.to_parquet(tmp_path / f"hub/data/{name}-00000-of-00001.parquet")
+    sizes = [{"name": name, "num_bytes": 99, "num_examples": len(split)} for name, split in splits.items()]
+    card = {"dataset_info": {"features": features._to_yaml_list(), "splits": sizes}, "license": "mit"}
+    (tmp_path / "hub/README.md").write_text(f"---\n{yaml.safe_dump(card)}---\n# A card\n")
+    datasets.load_dataset(str(tmp_path / "hub")).save_to_disk(tmp_path / "saved", num_shards={"train": 2, "test": 1})
+
+    for name, load, added in ("hub", datasets.load_dataset, "copies"), ("saved", datasets.load_from_disk, None):
+        options = "--write-kept", "--kept-format", "same", *(["--copies-column", added] if added else [])
+        status, printed = command("dedup", tmp_path / name, tmp_path / f"{name}-out", *options)
+        assert status == 0 and ("README.md" if added else "dataset_info.json") in printed
+        loaded = load(str(tmp_path / f"{name}-out/kept"))
+        assert {name: list(split["text"]) for name, split in loaded.items()} == {
+            "test": ["a", "b"],
+            "train": ["c", "d"],
+        }
+        assert loaded["train"].features == features | ({added: datasets.Value("int64")} if added else {})
+        assert loaded["train"].info.splits["train"].num_examples == 2 and loaded["train"][0]["grid"] == [[0.5, 1]]
+        assert not added or list(loaded["train"][added]) == [2, 1]

@@ -34,3 +34,13 @@ def test_two_parties_compare_signatures_without_text_or_secret_showing(spark, co
     status, message = command("match", tmp_path / "a", tmp_path / "c", tmp_path / "mixed")
     assert status == 2 and "different salts" in message
     assert "no secret" in command("sign", theirs, tmp_path / "d")[1]
+
+
+def test_the_other_party_learns_nothing_of_the_filter(command, tmp_path):
+    source = write_rows(tmp_path / "in.parquet", ["one", "two"], name=["Jo Doe", "Al"])
+    (tmp_path / "salt").write_text(SECRET)
+    options = "--salt-file", tmp_path / "salt", "--select", "replace(text, 'Jo Doe') AS text", "--where"
+    signed = command("sign", source, tmp_path / "out", *options, "name != 'Jo Doe'")
+    refused = command("sign", source, tmp_path / "no", *options, "nmae != 'Jo Doe'")
+    assert (signed[0], refused[0]) == (0, 2) and [line["id"] for line in lines_of(tmp_path / "out/signatures")] == [2]
+    assert "Jo Doe" not in f"{signed} {refused} {snapshot(tmp_path / 'out')}"

@@ -47,4 +47,6 @@ def run_dedup(workspace: Workspace, rows: DataFrame, options: DedupOptions) -> D
     dropped = verdicts.where("not keep").select("id", "duplicate_of")
     survivors = Survivors(rows, options, prepared, signed.rows, dropped, counts.dropped, signed.input_digest)
     summary |= {"kept": signed.rows - counts.dropped, "input_digest": signed.input_digest}
-    return DedupResult(summary, workspace, survivors, verdicts, pairs)
+    result = DedupResult(summary, workspace, survivors, verdicts, pairs)
+    result.weights = method.weights
+    return result

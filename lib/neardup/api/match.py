@@ -90,7 +90,9 @@ def run_match(
     }
     matched = matches.frame.where("place = 1").select("id")
     survivors = Survivors(rows, options, prepared, counts.rows, matched, matches.matched_rows, counts.input_digest)
-    return MatchResult(summary, workspace, survivors, matches.frame.drop("place"))
+    result = MatchResult(summary, workspace, survivors, matches.frame.drop("place"))
+    result.weights = method.weights
+    return result
 
 
 def _search_alike(

@@ -12,6 +12,7 @@ from neardup.io.workspace import Workspace
 from neardup.methods import Shape
 from neardup.methods.salted import Signer
 from neardup.pipeline.corpus import ROW_BYTES, require_no_null_ids, require_unique_ids
+from neardup.pipeline.fitting import weights_for
 from neardup.settings.sign import SignOptions
 from neardup.stages.columns import prepare
 from neardup.stages.expressions import SqlError, explaining_failed_sql, require_spark_frame
@@ -45,7 +46,7 @@ def _signed(workspace: Workspace, rows: DataFrame, secret: bytes, options: SignO
     prepared = prepare(rows, options, options)
     if prepared.shape is Shape.SIGNATURES:
         raise InputError("the input already holds signatures. Give `sign` the text.")
-    signer = Signer(options, prepared.shape, secret)
+    signer = Signer(options, prepared.shape, secret, weights_for(workspace, options, prepared))
     with workspace.stage("sign"):
         signatures, figures = workspace.save(
             "signatures",

@@ -2,8 +2,9 @@ from pyspark.sql import SparkSession
 
 from neardup.api.dedup import run_dedup
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.running import Summary, describe_clusters, located, run_and_publish, tell
+from neardup.commands.running import Summary, describe_clusters, run_and_publish, stage_weights, tell
 from neardup.io.output import Output
+from neardup.io.provenance import located
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
 from neardup.settings.dedup import DedupJob
@@ -11,7 +12,7 @@ from neardup.settings.dedup import DedupJob
 
 def run(spark: SparkSession, options: DedupJob, input_path: str, output_path: str) -> None:
     input_path = located(spark, input_path)
-    source = read_input(spark, input_path, options, options.id_column)
+    source = read_input(spark, input_path, options, options.id_column, lean=True)
     output = Output(spark, output_path, source.roots, ["clusters", "pairs", *kept_tables(source, options)])
 
     def work(workspace: Workspace) -> Summary:
@@ -19,9 +20,10 @@ def run(spark: SparkSession, options: DedupJob, input_path: str, output_path: st
         with workspace.stage("write"):
             output.stage("clusters", result.clusters, result.summary["clustered_rows"])
             output.stage("pairs", result.pairs, result.summary["pairs"])
+        stage_weights(output, result)
         stage_kept(output, workspace, result.survivors, source, options)
         return result.summary | {"notes": [*result.summary["notes"], *source.notes]}
 
-    header = {"command": "dedup", "input": input_path}
+    header = {"command": "dedup", "input": input_path, "snapshot": source.snapshot}
     summary = run_and_publish(output, options, header, [source.fingerprint()], work)
     tell(summary, output, describe_clusters(summary))

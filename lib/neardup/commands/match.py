@@ -2,8 +2,9 @@ from pyspark.sql import DataFrame, SparkSession
 
 from neardup.api.match import run_match, settings_for_store
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.running import Summary, located, run_and_publish, tell
+from neardup.commands.running import Summary, run_and_publish, stage_weights, tell
 from neardup.io.output import Output
+from neardup.io.provenance import located
 from neardup.io.readers import read_input, read_reference
 from neardup.io.workspace import Workspace
 from neardup.settings.match import MatchJob
@@ -12,27 +13,33 @@ from neardup.store.manifest import Store, is_store
 
 def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path: str, output_path: str) -> None:
     input_path, reference_path = located(spark, input_path), located(spark, reference_path)
+    header: Summary = {"command": "match", "input": input_path, "reference": reference_path}
     reference: DataFrame | Store
     state: str | None
     if is_store(spark, reference_path):
-        reference = Store(spark, reference_path)
+        reference, dataset = Store(spark, reference_path), None
         options = settings_for_store(reference, options)
         roots, state = [reference.folder], str(reference.state.tables)
     else:
         options = options.settled()
-        dataset = read_reference(spark, reference_path, options)
+        dataset = read_reference(spark, reference_path, options, lean=True)
         reference, roots, state = dataset.rows, list(dataset.roots), dataset.fingerprint()
-    source = read_input(spark, input_path, options, options.id_column)
+        header["reference_snapshot"] = dataset.snapshot
+    source = read_input(spark, input_path, options, options.id_column, lean=True)
     output = Output(spark, output_path, [*source.roots, *roots], ["matches", *kept_tables(source, options)])
 
     def work(workspace: Workspace) -> Summary:
         result = run_match(workspace, source.rows, reference, options)
+        if dataset:
+            dataset.require_unchanged()
         with workspace.stage("write"):
             output.stage("matches", result.matches, result.summary["matches"])
+        stage_weights(output, result)
         stage_kept(output, workspace, result.survivors, source, options)
-        return result.summary | {"notes": [*result.summary["notes"], *source.notes]}
+        of_reference = (f"In the reference: {note}" for note in (dataset.notes if dataset else ()))
+        return result.summary | {"notes": [*result.summary["notes"], *source.notes, *of_reference]}
 
-    header = {"command": "match", "input": input_path, "reference": reference_path}
+    header["snapshot"] = source.snapshot
     summary = run_and_publish(output, options, header, [source.fingerprint(), state], work)
     tell(
         summary,

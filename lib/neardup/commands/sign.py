@@ -9,15 +9,16 @@ from neardup.settings.sign import SignJob
 
 
 def run(spark: SparkSession, options: SignJob, input_path: str, output_path: str) -> None:
-    source = read_input(spark, input_path, options, options.id_column)
+    source = read_input(spark, input_path, options, options.id_column, lean=True)
     output = Output(spark, output_path, source.roots, ["signatures"])
 
     def work(workspace: Workspace) -> Summary:
         result = run_sign(workspace, source.rows, options.secret, options)
         with workspace.stage("write"):
             output.stage("signatures", result.signatures, result.summary["rows"])
+        source.require_unchanged()
         return result.summary
 
     # This OUTPUT goes to another party, so it does not say where the input is. Nothing is reused: the salt may differ.
-    summary = run_and_publish(output, options, {"command": "sign"}, [None], work)
-    tell(summary, output, f"{summary['rows']:,} rows signed.")
+    summary = run_and_publish(output, options, {"command": "sign", "snapshot": source.snapshot}, [None], work)
+    tell(summary, output, f"{summary['rows']:,} rows signed.", *source.notes)

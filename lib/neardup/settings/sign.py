@@ -7,11 +7,12 @@ from typing import Any
 from pydantic import PrivateAttr, model_validator
 
 from neardup.settings.base import HIDDEN
-from neardup.settings.likeness import Likeness
+from neardup.settings.likeness import LoneLikeness
 from neardup.settings.rows import Job, Rows
+from neardup.settings.running import Showing
 
 
-class SignOptions(Likeness, Rows):
+class SignOptions(Showing, LoneLikeness, Rows):
     """The options of `neardup.sign`."""
 
     scratch: str | None = None

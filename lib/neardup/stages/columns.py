@@ -9,7 +9,7 @@ from pyspark.sql import types as T
 
 from neardup.errors import InputError
 from neardup.methods import SEPARATOR, Shape
-from neardup.names import GENERATED_ID
+from neardup.names import GENERATED_ID, NAN_SPELLINGS
 from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Rows
 from neardup.sql import wall_clock
@@ -111,8 +111,8 @@ def _fields_of(found: list[tuple[Column, T.DataType]]) -> tuple[Column, Shape] |
 
 
 def _unless_nan(text: Column) -> Column:
-    """pandas marks a missing value as NaN, which Spark spells so on its way into a column of text."""
-    return F.when(text != "NaN", text)
+    """pandas marks a missing value as NaN, which reaches a column of text in Java's spelling or in Python's."""
+    return F.when(~text.isin(*NAN_SPELLINGS), text)
 
 
 def _chat_in(rows: DataFrame, name: str, column: Column, kind: T.DataType) -> tuple[Column, T.DataType] | None:

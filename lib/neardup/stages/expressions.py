@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import Column, DataFrame
@@ -119,10 +119,24 @@ def judging_sql(option: str, sql: str, rows: DataFrame) -> Iterator[None]:
 
 
 @contextmanager
+def _without_error_logs() -> Iterator[None]:
+    """PySpark 4 also prints each such error, with the SQL and the value, before it raises it."""
+    with ExitStack() as restoring:
+        with suppress(ImportError):
+            from pyspark.logger import PySparkLogger
+
+            for logger in map(PySparkLogger.getLogger, ("SQLQueryContextLogger", "DataFrameQueryContextLogger")):
+                restoring.callback(setattr, logger, "disabled", logger.disabled)
+                logger.disabled = True
+        yield
+
+
+@contextmanager
 def explaining_failed_sql(options: Options) -> Iterator[None]:
     """Spark quotes the value on which an expression fails, so only the kind of failure is passed on."""
     try:
-        yield
+        with _without_error_logs():
+            yield
     except InputError:
         raise
     except Exception as error:

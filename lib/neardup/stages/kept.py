@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from neardup.errors import InputError
-from neardup.names import GENERATED_ID, OURS, quoted
+from neardup.names import GENERATED_ID, NAN_SPELLINGS, NUMBER_TYPE, OURS, quoted
 from neardup.settings.rows import Merging, Rows
 from neardup.stages.columns import Prepared, id_of
 from neardup.stages.expressions import chosen_rows, computed, expression
@@ -61,7 +61,7 @@ class Survivors:
     def marked(self, columns: Sequence[str]) -> Marked:
         """Only ids and new values are sent anywhere, until there are too many to broadcast."""
         old = {name: F.col(f"{OURS}old_{number}") for number, name in enumerate(columns)}
-        copies = (F.col(quoted(name)).alias(f"{OURS}old_{number}") for number, name in enumerate(columns))
+        copies = (_unmarked(self.rows.schema[name]).alias(f"{OURS}old_{number}") for number, name in enumerate(columns))
         chosen = chosen_rows(self.rows.select("*", *copies), self.options)
         key, digest = id_of(chosen, self.options.id_column), F.xxhash64(*self.prepared.deciding.values())
         chosen = chosen.withColumns({_ID: key, DIGEST: digest})
@@ -92,7 +92,7 @@ class Survivors:
         rows = computed(self.rows, self.options)
         return rows.where(~expression(self.options.where, rows).eqNullSafe(True))
 
-    def require_decided(self, rows: int, digest: int) -> None:
+    def require_decided(self, rows: int, digest: int | None) -> None:
         """Compare a later read of the input with the one that the verdicts rest on."""
         if rows != self.input_rows or self.input_digest not in (None, digest):
             raise InputError(
@@ -125,9 +125,14 @@ class Survivors:
         return donors.groupBy(F.col(f"{OURS}keeper").alias(_ID)).agg(F.struct(*firsts).alias(_DONATED))
 
 
+def _unmarked(field: T.StructField) -> Column:
+    """An expression leaves a column's metadata behind."""
+    return F.coalesce(quoted(field.name)) if NUMBER_TYPE in field.metadata else F.col(quoted(field.name))
+
+
 def _is_blank(column: Column, kind: T.DataType) -> Column:
     if isinstance(kind, T.StringType):
-        return column.isNull() | F.trim(column).isin("", "NaN")
+        return column.isNull() | F.trim(column).isin("", *NAN_SPELLINGS)
     if isinstance(kind, (T.FloatType, T.DoubleType)):
         return column.isNull() | F.isnan(column)
     if isinstance(kind, (T.ArrayType, T.MapType, T.BinaryType)):

@@ -1,11 +1,10 @@
-import gzip
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from neardup.io.readers import explaining_read_errors, read_input
 from neardup.settings.rows import Reading
+from tests.files import packed
 
 SETTINGS_THAT_READERS_LEAVE = (
     "spark.sql.files.openCostInBytes",
@@ -22,7 +21,7 @@ def save(tmp_path):
         path = tmp_path / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, str):
-            content = gzip.compress(content.encode()) if name.endswith(".gz") else content.encode()
+            content = packed(content.encode(), name.rpartition(".")[2])
         if isinstance(content, bytes):
             path.write_bytes(content)
         else:

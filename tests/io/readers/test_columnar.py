@@ -1,5 +1,6 @@
-from datetime import datetime
+from datetime import datetime, time
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.orc
@@ -7,17 +8,19 @@ import pyarrow.parquet as pq
 import pytest
 
 from neardup.errors import InputError
-from neardup.io.readers import parquet
+from neardup.io.readers import columnar
 
 
 @pytest.fixture(params=["footers read by the driver", "schemas merged by Spark"])
 def either_way(request, monkeypatch):
     if "Spark" in request.param:
-        monkeypatch.setattr(parquet, "MAX_LOCAL_FOOTERS", 0)
+        monkeypatch.setattr(columnar, "MAX_LOCAL_FOOTERS", 0)
 
 
-def test_plain_parquet_opens_with_sparks_own_schema_and_no_spark_job(spark, save, open_input):
-    columns = {f"c{number}": pa.array([None], kind) for number, kind in enumerate(parquet._PLAIN_TYPES)}
+def test_parquet_opens_with_sparks_own_schema_and_no_spark_job(spark, save, open_input):
+    kinds = pa.large_string(), pa.int8(), pa.uint32(), pa.float32(), pa.date32(), pa.timestamp("ms"), pa.binary()
+    kinds += pa.timestamp("us", "UTC"), pa.decimal128(9, 2), pa.map_(pa.string(), pa.struct({"x": pa.timestamp("us")}))
+    columns = {f"c{number}": pa.array([None], kind) for number, kind in enumerate(kinds)}
     path = save("a.parquet", {"id": [1], "a.b": [[0.5]], **columns})
     jobs = spark.sparkContext.statusTracker().getJobIdsForGroup
     before = set(jobs())
@@ -27,7 +30,8 @@ def test_plain_parquet_opens_with_sparks_own_schema_and_no_spark_job(spark, save
 
 
 @pytest.mark.end_to_end
-def test_parquet_from_pandas_keeps_its_values(spark, save, open_input, tmp_path):
+@pytest.mark.parametrize("unit", ["us", "ns"], ids=["read by Spark", "read by pyarrow"])
+def test_parquet_from_pandas_keeps_its_values(spark, save, open_input, tmp_path, unit):
     moment = pd.Series(["1969-12-31 23:59:59.123456", "2024-03-10 02:30:00.000001"], dtype="datetime64[ns]")
     table = pa.table(
         {
@@ -35,7 +39,7 @@ def test_parquet_from_pandas_keeps_its_values(spark, save, open_input, tmp_path)
             "kind": pd.Series(["a", "b"], dtype="category"),
             "naive": moment,
             "zoned": moment.dt.tz_localize("UTC"),
-            "nested": pa.array([{"at": [moment[0]]}, None], pa.struct({"at": pa.list_(pa.timestamp("ns"))})),
+            "nested": pa.array([{"at": [moment[0]]}, None], pa.struct({"at": pa.list_(pa.timestamp(unit))})),
             "nothing": [None, None],
         }
     )
@@ -68,9 +72,7 @@ def test_files_whose_schemas_differ_lose_no_column_and_no_value(save, read, tmp_
     ]
 
 
-@pytest.mark.parametrize(
-    ("other", "cause"), [("1", "bigint in .*a.parquet.*string in .*b.parquet"), (0.5, "too large")]
-)
+@pytest.mark.parametrize(("other", "cause"), [("1", "int64 in .*a.parquet.*string in .*b.parquet"), (0.5, "too large")])
 def test_types_that_cannot_merge_exactly_are_refused(save, read, tmp_path, other, cause):
     save("a.parquet", {"id": [2**53 + 1]})
     save("b.parquet", {"id": [other]})
@@ -120,3 +122,27 @@ def test_orc_files_merge_by_name_and_a_bad_one_is_refused(save, read, tmp_path):
     save("b.orc", (tmp_path / "a.orc").read_bytes()[:-20])
     with pytest.raises(InputError, match=r"b\.orc: it is truncated"):
         read(tmp_path)
+
+
+@pytest.mark.end_to_end
+def test_arrow_files_and_streams_merge_and_give_spark_the_nearest_types(save, read, tmp_path):
+    half = pa.FixedSizeListArray.from_arrays(pa.array(np.float16([0.5, 2])), 2)
+    first = pa.table({"id": pa.array([1], pa.uint8()), "v": half, "at": [time(1, 2, 3)]})
+    second = pa.table({"ID": [2], "text": pa.array(["b"], pa.string_view())})
+    for name, table, new in ("a.feather", first, pa.ipc.new_file), ("b.arrow", second, pa.ipc.new_stream):
+        with new(tmp_path / name, table.schema) as writer:
+            writer.write(table)
+    assert read(tmp_path) == [
+        {"id": 1, "v": [0.5, 2.0], "at": "01:02:03.000000", "text": None},
+        {"id": 2, "v": None, "at": None, "text": "b"},
+    ]
+    with pytest.raises(InputError, match=r"c\.arrow: it is truncated"):
+        read(save("c.arrow", (tmp_path / "b.arrow").read_bytes()[:-20]))
+
+
+def test_a_column_that_is_all_null_in_some_of_many_remote_files_is_read(save, read, viewfs, monkeypatch):
+    monkeypatch.setattr(columnar, "MAX_REMOTE_FOOTERS", 4)
+    notes = [None if number == 7 else "x" for number in range(20)]
+    for number, note in enumerate(notes):
+        save(f"{number:02}.parquet", {"id": [number], "note": [note]})
+    assert [row["note"] for row in read(viewfs)] == notes

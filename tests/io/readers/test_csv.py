@@ -1,4 +1,3 @@
-import bz2
 import gzip
 
 import pytest
@@ -6,6 +5,8 @@ import pytest
 from neardup.errors import InputError
 from neardup.io.readers import read_input
 from neardup.settings.dedup import DedupJob
+from neardup.settings.rows import Rows
+from neardup.stages.expressions import computed
 
 
 @pytest.mark.end_to_end
@@ -26,7 +27,12 @@ def test_ids_that_would_change_as_numbers_stay_text(save, read):
 def test_only_columns_that_the_job_orders_by_become_numbers(spark, save, open_input):
     path = save("a.csv", "id,text,Score,zip,a.b\n1,5,9.50,007,1\n2,6,10,1,2\n3,7,NA,2,3\n")
     rows = read_input(spark, str(path), DedupJob(keep="score desc, zip, length(text)", where="`a.b` != 'x'")).rows
-    assert sorted(rows.collect()) == [(1, "5", 9.5, "007", "1"), (2, "6", 10.0, "1", "2"), (3, "7", None, "2", "3")]
+    assert sorted(row["Score"] for row in rows.collect()) == ["10", "9.50", "NA"]
+    assert sorted(computed(rows, Rows()).collect()) == [
+        (1, "5", 9.5, "007", "1"),
+        (2, "6", 10.0, "1", "2"),
+        (3, "7", None, "2", "3"),
+    ]
 
 
 def test_ordering_by_numbers_that_cannot_be_read_is_refused(spark, save, open_input):
@@ -57,9 +63,8 @@ def test_a_large_file_is_numbered_in_order_and_spread_whatever_the_split_size(sp
         ("b.csv", "id,body\n2,b\n", 'b.csv lacks the column "text"'),
         ("b.csv", "id,text\nTotal,\n", "totals row"),
         ("b c.csv.gz", gzip.compress(b"id,text\n" + b"2,b\n" * 99)[:-12], "b c.csv.gz: it is truncated"),
-        ("b.csv.bz2", bz2.compress(b"id,text\n" + b"2,b\n" * 99)[:-15], "b.csv.bz2: it is truncated"),
     ],
-    ids=["ragged", "other columns", "totals", "truncated gzip", "truncated bzip2"],
+    ids=["ragged", "other columns", "totals", "truncated gzip"],
 )
 def test_one_bad_file_stops_the_run_by_name(save, read, tmp_path, name, content, cause):
     save("a.csv.gz", "id,text\n1,a\n")

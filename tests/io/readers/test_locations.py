@@ -1,6 +1,6 @@
 import os
 import shutil
-from datetime import date
+from datetime import date, datetime
 
 import pytest
 
@@ -8,14 +8,17 @@ from neardup.errors import InputError
 
 
 @pytest.mark.end_to_end
-def test_each_text_file_is_one_row_named_by_its_path(save, read, open_input, tmp_path):
+def test_each_text_file_is_one_row_named_by_its_path(save, read, tmp_path, viewfs):
     texts = {"_index +%.md": "first", "a [1]+%20.txt": "two\r\nlines\n", "b/_c/é.txt": "c", "b/d.txt.gz": "zipped"}
     texts |= {"empty.txt": "", "t 10:30.txt": "colon"}
     for name, text in texts.items():
         save(name, text)
     save("wide.txt", "上 wide".encode("utf-16"))
     save(".git/config", "not a text")
-    assert read(tmp_path) == [{"id": id, "text": text} for id, text in (texts | {"wide.txt": "上 wide"}).items()]
+    expected = [{"id": id, "text": text} for id, text in (texts | {"wide.txt": "上 wide"}).items()]
+    assert read(tmp_path) == expected
+    (tmp_path / "t 10:30.txt").unlink()  # which Hadoop cannot even list
+    assert read(viewfs) == [row for row in expected if ":" not in row["id"]]
 
 
 def test_a_text_file_in_another_encoding_is_named(save, read, tmp_path):
@@ -63,9 +66,11 @@ def test_a_glob_occupies_and_reads_only_its_matches(save, read, open_input, tmp_
 @pytest.mark.end_to_end
 def test_inputs_are_read_through_another_scheme(save, read, open_input, viewfs):
     save("p/lang=en/a b.parquet", {"text": ["a"]})
-    save("c/a.csv.gz", "id,text\n1,a\n")
+    texts = {"a.csv.gz": "a", "b.csv.lz4": "b", "c.csv.zst": "c", "d.csv.xz": "d", "e.csv": "e\r\n\n\ufeff"}
+    for number, (name, text) in enumerate(texts.items()):
+        save(f"c/{name}", f'\ufeffid,text\n{number},"{text}"')
     assert read(f"{viewfs}/p") == [{"id": "lang=en/a b.parquet#000000000001", "text": "a", "lang": "en"}]
-    assert read(f"{viewfs}/c/*.gz") == [{"id": 1, "text": "a"}]
+    assert [row["text"] for row in read(f"{viewfs}/c/*.csv*")] == list(texts.values())
     assert open_input(f"{viewfs}/p/").roots == (f"{viewfs}/p",)
 
 
@@ -121,3 +126,18 @@ def test_a_table_and_a_view_of_it_tell_where_their_files_are(spark, save, read, 
         spark.sql("DROP TABLE notes")
     with pytest.raises(InputError, match=r"table:default\.notes"):
         open_input("table:default.notes")
+
+
+def test_side_files_are_passed_over_and_named(save, open_input, tmp_path):
+    for name in ("README.md", ".gitattributes", "LICENSE", "dataset_info.json", "train/_2024.parquet"):
+        save(name, '{"text": "not a row"}')
+    save("train/a.parquet", {"id": [1]})
+    source = open_input(tmp_path)
+    assert source.rows.collect() == [(1,)]
+    assert source.notes == ("Passed over, as not data: LICENSE, README.md, dataset_info.json, train/_2024.parquet.",)
+
+
+def test_files_are_chosen_by_their_time(save, read, tmp_path):
+    for year in (2001, 2002, 2003):
+        os.utime(save(f"{year}.parquet", {"id": [year]}), (0, datetime(year, 6, 1).timestamp()))
+    assert read(tmp_path, "modifiedAfter=2002-01-01T00:00:00", "modifiedBefore=2003-01-01T00:00:00") == [{"id": 2002}]

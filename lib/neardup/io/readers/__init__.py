@@ -9,47 +9,60 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from neardup.errors import InputError
+from neardup.io.formats.base import Parser, ReadOptions
+from neardup.io.formats.columnar import ArrowParser, OrcParser, ParquetParser
+from neardup.io.formats.csv import CsvParser
+from neardup.io.formats.json import JsonParser
+from neardup.io.formats.plain import LinesParser, WholeFileParser
+from neardup.io.readers.columnar import read_orc, read_parquet
 from neardup.io.readers.csv import read_csv
 from neardup.io.readers.errors import explaining_read_errors, headline
-from neardup.io.readers.json import read_json
 from neardup.io.readers.listing import list_input
-from neardup.io.readers.orc import read_orc
-from neardup.io.readers.parquet import read_parquet
-from neardup.io.readers.positions import FILE, ROW, partitions_of, with_generated_id, with_partition_columns
-from neardup.io.readers.source import Source, parse_options
+from neardup.io.readers.parsing import parse
+from neardup.io.readers.positions import FILE, ROW, file_metadata, generated_id, with_partition_columns
+from neardup.io.readers.source import Source
 from neardup.io.readers.table import Table, open_table
-from neardup.io.readers.text import read_text
-from neardup.names import GENERATED_ID
-from neardup.settings.rows import Reading
+from neardup.names import GENERATED_ID, OURS
 
 __all__ = ["Input", "explaining_read_errors", "read_input", "read_reference"]
 
-READERS: dict[str, Callable[[Source], DataFrame]] = {
+_PARSERS: dict[str, Callable[[ReadOptions], Parser]] = {
+    "parquet": ParquetParser,
+    "orc": OrcParser,
+    "arrow": ArrowParser,
+    "json": JsonParser,
+    "lines": LinesParser,
+    "text": WholeFileParser,
+}
+_READERS: dict[str, Callable[[Source, Any], DataFrame]] = {
     "parquet": read_parquet,
     "orc": read_orc,
-    "json": read_json,
     "csv": read_csv,
     "tsv": read_csv,
-    "text": read_text,
 }
+_FILES_NAMED = 10
 
 
 @dataclass(frozen=True)
 class Input:
     rows: DataFrame
     columns: tuple[str, ...]
-    """The input's own columns: those of `rows`, less a generated id."""
+    """The input's own columns. `rows` may have more, such as a generated id."""
     roots: tuple[str, ...]
     """The qualified files and folders that the input occupies."""
     fingerprint: Callable[[], str | None]
     """Differs once a file is added, removed or rewritten. None where that cannot be told, as for a view."""
+    table: Table | None = None
+    files: tuple[Source, Parser] | None = None
+    partition_columns: tuple[str, ...] = ()
+    """Those that come from folders named key=value."""
     notes: tuple[str, ...] = ()
     """For the summary: what was passed over."""
-    snapshot: dict[str, Any] | None = None
-    """The version of a table that `rows` are pinned to."""
     generated_ids: bool = False
-    table: Table | None = None
-    partition_columns: tuple[str, ...] = ()
+
+    @property
+    def snapshot(self) -> dict[str, Any] | None:
+        return self.table.snapshot if self.table else None
 
     def with_id_prefix(self, prefix: str) -> "Input":
         """Ids that the input brought stay as they are."""
@@ -59,41 +72,83 @@ class Input:
 
     def require_unchanged(self) -> None:
         """Call it after the last read of `rows`, and before anything is published or committed."""
+        if self.files:
+            self.files[0].listing.require_unchanged()
 
 
-def read_reference(spark: SparkSession, location: str, job: Any) -> Input:
+def read_input(spark: SparkSession, location: str, job: Any, id_column: str = "id", lean: bool = False) -> Input:
+    """Open an input by a job's `Reading` options, in a session whose settings and cache are ours to use.
+
+    With `lean`, the rows may lack a Parquet column that Spark cannot read, unless the job's other options need it.
+    """
+    options = ReadOptions.of(job.read_option)
+    if job.generate_ids and id_column != "id":
+        raise InputError(f'--generate-ids makes ids, and the id column "{id_column}" names others. Give one of them.')
+    try:
+        with explaining_read_errors():
+            if table := open_table(spark, location, options):
+                if job.generate_ids:
+                    raise InputError(f"{location} is a table, whose rows have no fixed place. Give it an id column.")
+                return Input(table.rows, tuple(table.rows.columns), table.roots(), table.fingerprint, table)
+            listing = list_input(spark, location, job.format, options)
+            lean &= getattr(job, "kept_format", "same") in ("parquet", "same") and not getattr(
+                job, "fill_blanks", False
+            )
+            return _read_files(Source(spark, listing, options, job, id_column, lean))
+    except (AnalysisException, IllegalArgumentException) as error:
+        raise InputError(f"cannot read {location}: {headline(error)}.") from None
+
+
+def read_reference(spark: SparkSession, location: str, job: Any, lean: bool = False) -> Input:
     """Open a job's second input, by its `Referring` and `ReadingReference` options."""
     own = {
         "format": job.reference_format,
         "column": job.reference_column or job.column,
-        "select": getattr(job, "reference_select", ()),
+        "select": job.reference_select,
         "generate_ids": job.generate_ids and not job.reference_id_column,
+        "kept_format": "parquet",
         "where": None,
         "keep": None,
     }
-    id_column = job.reference_id_column or job.id_column
-    return read_input(spark, location, job.model_copy(update=own), id_column)
+    return read_input(spark, location, job.model_copy(update=own), job.reference_id_column or job.id_column, lean)
 
 
-def read_input(spark: SparkSession, location: str, reading: Reading, id_column: str = "id") -> Input:
-    """Open an input, in a session whose settings and cache are ours to use.
+def _read_files(source: Source) -> Input:
+    listing, compared = source.listing, source.setting("column") or ["text"]
+    if listing.format in ("csv", "tsv"):
+        parser: Parser = CsvParser(
+            source.options, "," if listing.format == "csv" else "\t", [source.id_column, *compared]
+        )
+    else:
+        parser = _PARSERS[listing.format](source.options)
+    rows = _READERS.get(listing.format, parse)(source, parser)
+    if listing.format == "text":
+        rows = rows.select(F.col(FILE).alias("id"), "*")
+    elif listing.format == "json" and not parser.found:  # With no keys, the job should still find what it looks for.
+        rows = rows.withColumns(dict.fromkeys(compared, F.lit(None).cast("string")))
+    stored = rows.columns
+    rows = with_partition_columns(rows, listing)
+    columns = tuple(name for name in rows.columns if not name.startswith(OURS))
+    from_folders = tuple(name for name in columns if name not in stored)
+    if source.asks_for_file_names and "_metadata" not in columns:
+        rows = rows.withColumn("_metadata", file_metadata(listing))
+    if source.needs_id(columns):
+        rows = rows.select(generated_id().alias(GENERATED_ID if "id" in map(str.lower, columns) else "id"), "*")
+    return Input(
+        rows if getattr(source.job, "writes_kept", False) else rows.drop(FILE, ROW),
+        columns,
+        listing.occupied(),
+        listing.fingerprint,
+        files=(source, parser),
+        partition_columns=from_folders,
+        notes=_notes(source, parser),
+        generated_ids=source.needs_id(columns) or (listing.format, source.id_column) == ("text", "id"),
+    )
 
-    Where `reading` is a whole job's options, the columns that they name help to read a CSV file.
-    """
-    options = parse_options(reading.read_option)
-    try:
-        with explaining_read_errors():
-            if found := open_table(spark, location, options):
-                columns = tuple(found.rows.columns)
-                return Input(found.rows, columns, found.roots(), found.fingerprint, (), found.snapshot, table=found)
-            listing = list_input(spark, location, reading.format, options.pop("pathglobfilter", "*"))
-            source = Source(spark, listing, options, reading, id_column)
-            rows = with_partition_columns(READERS[listing.format](source), listing)
-            columns = tuple(name for name in rows.columns if name not in (FILE, ROW))
-            generated = source.needs_id(columns) or listing.format == "text"
-            if source.needs_id(columns):
-                rows = with_generated_id(rows, listing)
-            read = Input(rows.drop(FILE, ROW), columns, listing.occupied(), listing.fingerprint, (), None, generated)
-            return replace(read, partition_columns=tuple(key for key in partitions_of(listing) if key in columns))
-    except (AnalysisException, IllegalArgumentException) as error:
-        raise InputError(f"cannot read {location}: {headline(error)}.") from None
+
+def _notes(source: Source, parser: Parser) -> tuple[str, ...]:
+    notes = [f"Passed over {what}: {count:,}." for what, count in sorted(parser.passed_over.items())]
+    if files := source.listing.passed_over:
+        more = f" and {len(files) - _FILES_NAMED:,} more" if len(files) > _FILES_NAMED else ""
+        notes.append(f"Passed over, as not data: {', '.join(map(source.listing.name_of, files[:_FILES_NAMED]))}{more}.")
+    return tuple(notes)

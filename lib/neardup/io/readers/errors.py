@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from urllib.parse import unquote
 
 from neardup.errors import InputError, from_executors
+from neardup.io.formats.base import TRUNCATED
 
-TRUNCATED = "it is truncated, corrupt or of another format. Restore it, or take it out of the input"
 _FILE = re.compile(
     r"(?:while reading file|[Cc]ould not read footer for file|cannot be converted in file|Malformed ORC file"
     r"|Failed merging schema of file|Cannot read file at path|Checksum error):? (?:\w*Status\{path=)?(\w+:/[^\s;]+)"
@@ -38,14 +38,14 @@ def explaining_read_errors() -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        if (file := _FILE.search(str(error))) and (cause := cause_of(error)):
+        if (file := _FILE.search(str(error))) and (cause := _cause_of(error)):
             raise InputError(f"cannot read {unquote(file[1].rstrip('.:'))}: {cause}.") from None
         if kind := re.search(r"Illegal Parquet type: (.*\))", str(error)):
-            raise InputError(f"this Spark cannot read Parquet's {kind[1]}. Save that column as another type.") from None
+            raise InputError(f"this Spark cannot read Parquet's {kind[1]}. Name the table's folder instead.") from None
         raise
 
 
-def cause_of(error: Exception) -> str | None:
+def _cause_of(error: Exception) -> str | None:
     """What is wrong with a file that Spark failed to read, if the fault is the file's."""
     text = str(error)
     causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, text))

@@ -2,33 +2,49 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from functools import cached_property
+from urllib.parse import unquote
+
+import pyarrow as pa
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
 
 from neardup.errors import InputError
-from neardup.io.filesystem import Entry, FileSystem, filesystem_for
-from neardup.io.readers.errors import TRUNCATED
+from neardup.io.filesystem import Entry, FileSystem, filesystem_for, parent_of
+from neardup.io.formats.base import TRUNCATED, Piece, ReadOptions
+from neardup.io.formats.streams import CODECS
 from neardup.io.readers.logs import committed, is_stream_log, logs_above
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 FORMATS = {
     **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
+    **dict.fromkeys(("arrow", "arrows", "feather", "ipc"), "arrow"),
     **dict.fromkeys(("json", "jsonl", "ndjson"), "json"),
     **dict.fromkeys(("tsv", "tab"), "tsv"),
     **dict.fromkeys(("txt", "text", "md", "rst", "html", "htm"), "text"),
     "orc": "orc",
     "csv": "csv",
 }
-COMPRESSED = re.compile(r"\.(gz|bz2|deflate|snappy|lz4|zst)$")
-_MAGIC = {b"PAR": "parquet", b"ORC": "orc"}
+BY_HADOOP = "hadoop"  # in place of a codec, for Hadoop's own framing of Snappy and LZ4
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+WHOLE_NUMBER = r"(0|-?[1-9][0-9]*)"
+_COMPRESSED = re.compile(rf"\.({'|'.join(CODECS)}|snappy)$", re.IGNORECASE)
+_MAGIC = {b"PAR": "parquet", b"ORC": "orc", b"ARR": "arrow", b"\xff\xff\xff": "arrow"}
+_LZ4_FRAME = b"\x04\x22\x4d\x18"
 _GLOB = re.compile(r"[*?\[{]")
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
 _MARKERS = re.compile(
     r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_.*)|__MACOSX|.*(_\$folder\$|\._COPYING_)"
+)
+_SIDE_FILES = re.compile(
+    r"(readme|licen[cs]e|copying|notice|citation|changelog|authors|\w*sums)([-_]\w+)?(\.(md|txt|rst))?"
+    r"|(dataset_infos?|dataset_dict|state|croissant|datapackage|dataset-metadata)\.json|cache-[0-9a-f]{16}\w*\.arrow"
+    r"|.*\.(py|ya?ml|png|jpe?g|svg|pdf|bib|cff|md5|sha256|lock)",
+    re.IGNORECASE,
 )
 
 
@@ -40,9 +56,10 @@ class Listing:
     roots: tuple[str, ...]
     """The file or folder that was named, or the glob's matches."""
     files: tuple[Entry, ...]
-    complete: bool = True
-    """Whether Spark, given the roots, would find just these files."""
-    format: str = ""
+    passed_over: tuple[Entry, ...]
+    seen_by_spark: frozenset[str]
+    """The files that Spark may find, given the roots."""
+    format: str
 
     @property
     def is_local(self) -> bool:
@@ -55,8 +72,29 @@ class Listing:
     def name_of(self, file: Entry) -> str:
         return file.path[len(self.base.rstrip("/")) + 1 :]
 
-    def only(self, files: Sequence[Entry]) -> "Listing":
-        return replace(self, files=tuple(files), complete=self.complete and len(files) == len(self.files))
+    def pieces(self) -> list[Piece]:
+        """One for each file."""
+        codecs = [found[1].lower() if (found := _COMPRESSED.search(file.name)) else "" for file in self.files]
+        is_framed = (
+            "lz4" in codecs and self.filesystem.read_bytes(self.files[codecs.index("lz4")].path, 4) == _LZ4_FRAME
+        )
+        by_hadoop = (
+            () if self.format in ("parquet", "orc", "arrow") else ("snappy",) if is_framed else ("snappy", "lz4")
+        )
+        return [
+            Piece(file.path, self.name_of(file), file.size, BY_HADOOP if codec in by_hadoop else codec)
+            for file, codec in zip(self.files, codecs)
+        ]
+
+    @cached_property
+    def partitions(self) -> dict[str, tuple[str, pa.DataType]]:
+        """For each key of folders named key=value, its column's name and type."""
+        values: dict[str, set[str]] = {}
+        for folder in dict.fromkeys(name for file in self.files for name in self.name_of(file).split("/")[:-1]):
+            key, _, value = folder.partition("=")
+            if key and "=" in folder:
+                values.setdefault(key, set()).update({value} - {HIVE_NULL, ""})
+        return {key: (unquote(key), _lossless_type(found)) for key, found in values.items()}
 
     def occupied(self) -> tuple[str, ...]:
         """The roots, and where those that are links lead."""
@@ -66,6 +104,14 @@ class Listing:
     def fingerprint(self) -> str:
         return hashlib.sha256(repr(self.files).encode()).hexdigest()
 
+    def require_unchanged(self) -> None:
+        """A file that has come since does no harm, because only the listed ones are ever read."""
+        folders = {parent_of(file.path) for file in self.files if len(self.files) > 1}
+        now = {entry for folder in folders for entry in self.filesystem.entries(folder)}
+        for file in self.files:
+            if file not in now and self.filesystem.entry(file.path) != file:
+                raise InputError(f"{file.path} changed during the run. Run on input that nothing is writing to.")
+
 
 def hidden_from_spark(name: str) -> bool:
     """Whether Spark passes over a file with this path below the folder that it reads."""
@@ -73,35 +119,53 @@ def hidden_from_spark(name: str) -> bool:
     return name.startswith(("_", ".")) or any(folder.startswith("_") and "=" not in folder for folder in folders)
 
 
-def list_input(spark: "SparkSession", location: str, given_format: str | None, name_filter: str) -> Listing:
+def list_input(spark: SparkSession, location: str, given_format: str | None, options: ReadOptions) -> Listing:
+    """Takes the options that choose files out of `options`."""
     filesystem, base, roots = _find_roots(spark, location)
-    logs = list(logs_above(filesystem, roots))
-    found = [file for root in roots for file in _files_under(filesystem, root, logs)]
-    listing = Listing(filesystem, base, tuple(root.path for root in roots), tuple(found), complete=not logs)
-    patterns = _expand(name_filter)
-    files = [file for file in sorted(set(found)) if any(fnmatchcase(file.name, pattern) for pattern in patterns)]
+    paths, logs = tuple(root.path for root in roots), list(logs_above(filesystem, roots))
+    found = sorted({file for root in roots for file in _files_under(filesystem, root, logs)})
+    files = _chosen(spark, found, options)
     for log in sorted(set(logs)):
-        files = committed(spark, files, log, listing.roots)
+        files = committed(spark, files, log, paths)
     if not files:
         raise InputError(f"{location} holds no data files. Check the path.")
     # Beside the files of a table, _schema.json is a note. Among texts, _index.md is one more text.
-    visible = [file for file in files if not hidden_from_spark(listing.name_of(file))]
-    chosen = _format_of(listing.only(visible or files), given_format)
+    visible = [file for file in files if not hidden_from_spark(file.path[len(base.rstrip("/")) + 1 :])]
+    data = [file for file in visible if not _SIDE_FILES.fullmatch(file.name)] or visible
+    chosen = _format_of(filesystem, base, data or files, given_format)
     if chosen == "text":
-        texts = set(visible) | {file for file in files if given_format or _format_by_extension(file.name) == chosen}
-        listing = replace(listing, complete=listing.complete and len(visible) == len(files))
-        return replace(listing.only(sorted(texts)), format=chosen)
-    if not visible:
+        if not given_format and paths == (files[0].path,):
+            raise InputError(
+                f"{paths[0]} would be a single row, since a text file is one row. Give --format lines, csv, tsv or "
+                "json if it holds many rows, or --format text if one is meant."
+            )
+        data = sorted({*data, *(file for file in files if given_format or _format_by_extension(file.name) == chosen)})
+    elif not data:
         raise InputError(f"Spark passes over names that start with _ or a dot, such as {files[0].path}. Rename it.")
-    for file in visible:
-        if ":" in file.name:
+    for file in data:
+        if ":" in file.name and chosen in ("parquet", "orc"):
             raise InputError(f"Spark cannot read {file.path}, because of the colon in its name. Rename it.")
-        if not file.size and COMPRESSED.search(file.name):
+        if not file.size and _COMPRESSED.search(file.name):
             raise InputError(f"cannot read {file.path}: {TRUNCATED}.")
-    return replace(listing.only(visible), format=chosen)
+    # Among the roots, Spark would apply a stream's log in its own way, and skip the folders that it hides.
+    is_plain = not logs and {*data} <= {*visible}
+    seen = frozenset(file.path for file in found if is_plain and not hidden_from_spark(file.name))
+    return Listing(filesystem, base, paths, tuple(data), tuple(sorted({*files} - {*data})), seen, chosen)
 
 
-def _find_roots(spark: "SparkSession", location: str) -> tuple[FileSystem, str, list[Entry]]:
+def _chosen(spark: SparkSession, files: list[Entry], options: ReadOptions) -> list[Entry]:
+    patterns = _expand(options.pop("pathglobfilter", "*"))
+    files = [file for file in files if any(fnmatchcase(file.name, pattern) for pattern in patterns)]
+    for name, sign in (("modifiedAfter", 1), ("modifiedBefore", -1)):
+        if (moment := options.pop(name.lower(), None)) is not None:
+            [(microseconds,)] = spark.range(1).select(F.unix_micros(F.try_to_timestamp(F.lit(moment)))).collect()
+            if microseconds is None:
+                raise InputError(f"--read-option {name} is {moment!r}: give a time such as 2024-05-01T13:00:00.")
+            files = [file for file in files if sign * (file.modified // 1000 - microseconds) > 0]
+    return files
+
+
+def _find_roots(spark: SparkSession, location: str) -> tuple[FileSystem, str, list[Entry]]:
     if not location:
         raise InputError("the input path is empty. Name a file, a folder, a glob or table:NAME.")
     glob = _GLOB.search(location)
@@ -123,34 +187,38 @@ def _find_roots(spark: "SparkSession", location: str) -> tuple[FileSystem, str, 
     raise InputError(f"no file matches {location}. Check the pattern.")
 
 
-def _format_of(listing: Listing, given: str | None) -> str:
+def _format_of(filesystem: FileSystem, base: str, files: Sequence[Entry], given: str | None) -> str:
     """The one format of all the files. `given` settles extensions that tell nothing, or that all tell the same."""
-    if given == "text":
+    examples = {_format_by_extension(file.name) or given: file for file in reversed(files)}
+    if given in ("text", "lines"):
         return given
-    examples = {_format_by_extension(file.name) or given: file for file in reversed(listing.files)}
     if len(examples) > 1:
-        first, second = (listing.name_of(file) for file in sorted(examples.values())[:2])
+        first, second = (file.path.removeprefix(f"{base}/") for file in sorted(examples.values())[:2])
         raise InputError(
-            f"{listing.label} mixes formats, as in {first} and {second}. Choose the files with a glob, such as "
+            f"{base} mixes formats, as in {first} and {second}. Choose the files with a glob, such as "
             "'folder/*.csv', or with --read-option 'pathGlobFilter=*.csv'. --format text reads any files as texts."
         )
     [(found, file)] = examples.items()
-    if not given and found == "text" and listing.roots == (file.path,):
-        raise InputError(
-            f"{file.path} would be a single row, since a text file is one row. Give --format csv, tsv or json if it "
-            "holds many rows, or --format text if one is meant."
-        )
-    if chosen := given or found or _MAGIC.get(listing.filesystem.read_bytes(file.path, 3)):
+    if chosen := given or found or _MAGIC.get(filesystem.read_bytes(file.path, 3)):
         return chosen
     raise InputError(
-        f"cannot tell the format of {file.path} from its name. Give --format parquet, orc, json, csv, tsv or text; "
-        "save a spreadsheet as CSV, and unpack an archive, first."
+        f"cannot tell the format of {file.path} from its name. Give --format parquet, orc, arrow, json, csv, tsv, "
+        "lines or text; save a spreadsheet as CSV, and unpack an archive, first."
     )
 
 
 def _format_by_extension(name: str) -> str | None:
-    _, dot, extension = COMPRESSED.sub("", name.lower()).rpartition(".")
+    _, dot, extension = _COMPRESSED.sub("", name.lower()).rpartition(".")
     return FORMATS.get(extension) if dot else None
+
+
+def _lossless_type(values: Collection[str]) -> pa.DataType:
+    if values and all(re.fullmatch(WHOLE_NUMBER, value) and abs(int(value)) < 2**63 for value in values):
+        return pa.int32() if all(abs(int(value)) < 2**31 for value in values) else pa.int64()
+    with suppress(ValueError):
+        if values and all(str(date.fromisoformat(value)) == value for value in values):
+            return pa.date32()
+    return pa.string()
 
 
 def _is_data(entry: Entry) -> bool:

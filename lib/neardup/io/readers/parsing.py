@@ -1,154 +1,137 @@
-"""Runs a strict parser over whole files, once, and keeps its records on the executors' disks.
+"""Runs a parser over the files, and keeps its rows on the executors' disks.
 
 Spark's CSV and JSON parsers lose data without a word, even in FAILFAST mode: a quote left open swallows the rows after
-it, a second object on a line is skipped, and bytes of another encoding become U+FFFD. So Spark only fetches and
-unpacks the bytes, and Python's own csv and json modules parse them.
+it, a second object on a line is skipped, and bytes of another encoding become U+FFFD.
 """
 
-import json
+import pickle
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import groupby, islice
-from operator import itemgetter
-from typing import Any, Protocol
-from urllib.parse import unquote
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark import StorageLevel
-from pyspark.sql import DataFrame
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
-from neardup.errors import InputError, on_executor
-from neardup.io.filesystem import Entry, split_uri
-from neardup.io.readers.errors import cause_of, explaining_read_errors
-from neardup.io.readers.listing import COMPRESSED, Listing
+from neardup.errors import InputError
+from neardup.io.filesystem import split_uri
+from neardup.io.formats.arrow_types import conformed_table, gathered
+from neardup.io.formats.base import Parser, Piece
+from neardup.io.formats.columnar import ColumnarParser
 from neardup.io.readers.positions import FILE, ROW
-from neardup.io.readers.source import Source
+from neardup.io.readers.source import Source, overriding
+from neardup.io.readers.transport import PIECE, SMALL_BYTES, Arrival, map_pieces, pieces_of, task_count, weight
 from neardup.io.tuning import task_slots
+from neardup.names import OURS
 
-RECORD = "record"
-_BATCH_ROWS, _BATCH_BYTES = 4096, 8 << 20
-_TASK_BYTES, _SMALL_INPUT_BYTES = 128 << 20, 4 << 20
-_USUAL_COMPRESSION = 4
-
-
-class Parser(Protocol):
-    """Each task works with its own copy."""
-
-    record_type: pa.DataType
-
-    def records(self, file: str, chunks: Iterable[bytes]) -> Iterator[Any]: ...
-
-    def findings(self) -> Any:
-        """What the driver must know of the files that this copy has parsed, as a small JSON value."""
+_FINDINGS = f"{OURS}findings"
+_HEAD_BYTES, _HEAD_CHUNKS, _BATCH_BYTES = 1 << 20, 3, 1 << 20
 
 
-def lines_of(source: Source) -> DataFrame:
-    lines = source.load(source.listing, "text", lineSep="\n", wholetext="false")
-    whole = F.when(F.col("_metadata.file_block_start") > 0, F.raise_error("a file was split between tasks"))
-    chunk = whole.otherwise(F.concat(F.col("value").cast("binary"), F.unhex(F.lit("0A"))))
-    return lines.select(F.col("_metadata.file_path").alias(FILE), chunk.alias("chunk"))
+@dataclass
+class _Findings:
+    """Of one task."""
+
+    rows: Counter[int] = field(default_factory=Counter)  # by piece
+    is_whole: bool = True
+    found: Any = None
+    passed_over: Counter[str] = field(default_factory=Counter)
 
 
-def parse(source: Source, chunks: DataFrame, parser: Parser) -> tuple[DataFrame, list[Any]]:
-    """From FILE and its chunks of bytes, in order, to FILE, ROW and RECORD, and each task's findings."""
-
-    def parse_files(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        with on_executor():
-            yield from _batches(parser, _numbered_records(parser, batches))
-
-    record_type = "array<string>" if pa.types.is_list(parser.record_type) else "string"
-    parsed = chunks.mapInArrow(parse_files, f"{FILE} string, {ROW} bigint, {RECORD} {record_type}, findings string")
-    slots = task_slots(source.spark)
-    if partitions := _partitions_to_spread_over(source.listing, slots):
-        parsed = parsed.repartition(partitions)
-    # Spark plans the scan once, as it fills the cache, so these need not outlast that.
-    with source.overriding(_whole_file_settings(source, slots)), _naming_bad_archive(source):
-        view = f"neardup_{uuid.uuid4().hex}"  # Spark Connect finds a cached plan again only by name.
-        parsed.createTempView(view)
-        parsed = source.spark.table(view).persist(StorageLevel.DISK_ONLY)
-        findings = parsed.where(F.col("findings").isNotNull()).select("findings").collect()
-    records = parsed.where(F.col("findings").isNull()).drop("findings")
-    return records, [json.loads(found) for (found,) in findings]
-
-
-@contextmanager
-def _naming_bad_archive(source: Source) -> Iterator[None]:
-    """Spark 3.5 does not say which file it failed to unpack, so find it by halving."""
-
-    def fails(files: list[Entry]) -> bool:
-        try:
-            source.load(source.listing.only(files), "text").count()
-        except Exception as error:
-            return cause_of(error) is not None
-        return False
-
-    try:
-        with explaining_read_errors():
-            yield
-    except InputError:
-        raise
-    except Exception as error:
-        cause = cause_of(error)
-        suspects = [file for file in source.listing.files if cause and COMPRESSED.search(file.name)]
-        while half := len(suspects) // 2:
-            suspects = suspects[:half] if fails(suspects[:half]) else suspects[half:]
-        if suspects and fails(suspects):
-            raise InputError(f"cannot read {suspects[0].path}: {cause}.") from None
-        raise
+def parse(source: Source, parser: Parser) -> DataFrame:
+    """Spark needs the columns before any row, so they are guessed from the input's start. Only if the rest proves to
+    hold others, or other types, are the files parsed a second time."""
+    pieces = pieces_of(source, parser)
+    if not parser.found:
+        _learn_from_head(source, pieces, parser)
+    for _ in range(2):
+        guess, parser.passed_over = parser.schema(), Counter()
+        rows, findings = _parsed(source, pieces, deepcopy(parser))
+        for task in findings:
+            parser.learn(task.found)
+            parser.passed_over += task.passed_over
+        if fault := parser.fault():
+            raise InputError(f"{source.listing.label} has {fault}.")
+        if parser.schema() == guess and all(task.is_whole for task in findings):
+            counts = sum((task.rows for task in findings), Counter[int]())
+            return _numbered_by_file(rows.where(F.col(_FINDINGS).isNull()), pieces, counts).drop(_FINDINGS, PIECE)
+        with suppress(PySparkException):
+            rows.unpersist()
+    raise InputError(f"{source.listing.label} changed while it was read. Run on input that nothing is writing to.")
 
 
-def _whole_file_settings(source: Source, slots: int) -> dict[str, int]:
-    """A split holds the largest file, so that one task meets all of a file's lines, in order."""
-    sizes = [file.size for file in source.listing.files]
-    open_cost = 32 << 10
-    fair_share = min((sum(sizes) + open_cost * len(sizes)) // slots, _TASK_BYTES)
-    return {
-        "spark.sql.files.maxPartitionBytes": max(*sizes, fair_share, _SMALL_INPUT_BYTES),
-        "spark.sql.files.minPartitionNum": 1,
-        "spark.sql.files.openCostInBytes": open_cost,
-        # Spark 3.5 bounds a batch by rows alone, and the cache does in every version.
-        "spark.sql.execution.arrow.maxRecordsPerBatch": 512 if source.spark.version.startswith("3.") else 10_000,
-        "spark.sql.inMemoryColumnarStorage.batchSize": 256,
-    }
+def _learn_from_head(source: Source, pieces: Sequence[Piece], parser: Parser) -> None:
+    first, listing = next((piece for piece in pieces if piece.size), pieces[0]), source.listing
+    with suppress(InputError):  # A task will meet any real fault.
+        path = first.path
+        head = (
+            split_uri(path)[2] if listing.is_local else pa.py_buffer(listing.filesystem.read_bytes(path, _HEAD_BYTES))
+        )
+        for _ in islice(parser.read(first, head), _HEAD_CHUNKS):
+            pass
 
 
-def _partitions_to_spread_over(listing: Listing, slots: int) -> int | None:
-    """None unless one file is so large a part of the input that later stages would wait for its partition."""
-    sizes = [file.size * (_USUAL_COMPRESSION if COMPRESSED.search(file.name) else 1) for file in listing.files]
-    if max(sizes) <= max(_SMALL_INPUT_BYTES, 1.25 * sum(sizes) / slots):
-        return None
-    return slots * (1 + sum(sizes) // (slots * _TASK_BYTES))
+def batch_limits(spark: SparkSession) -> dict[str, str]:
+    """Spark 3.5 bounds a batch by rows alone."""
+    return {"spark.sql.execution.arrow.maxRecordsPerBatch": "512"} if spark.version.startswith("3.") else {}
 
 
-def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, bytes]]:
-    """Each run of one file's values in a batch, joined."""
-    for batch in batches:
-        files, values = pc.run_end_encode(batch.column(0)), batch.column(1).cast(pa.large_binary())
-        _, offsets, data = values.buffers()
-        bounds = np.frombuffer(offsets, np.int64)[values.offset :][[0, *files.run_ends.to_pylist()]]
-        for file, start, end in zip(files.values.to_pylist(), bounds, bounds[1:]):
-            yield file, data[start:end].to_pybytes() if end > start else b""
+def _parsed(source: Source, pieces: Sequence[Piece], parser: Parser) -> tuple[DataFrame, list[_Findings]]:
+    spark, schema = source.spark, parser.schema()
+    ours = {FILE: pa.string(), ROW: pa.int64(), PIECE: pa.int32()} if source.needs_positions(schema.names) else {}
+    sent = pa.schema([*schema, *ours.items(), (_FINDINGS, pa.binary())])
+    rows = map_pieces(source, pieces, partial(_batches, parser, pieces, sent), from_arrow_schema(sent, True))
+    weights = list(map(weight, pieces))
+    if max(weights) > max(SMALL_BYTES, 1.25 * sum(weights) / task_slots(spark)):
+        rows = rows.repartition(task_count(source, pieces))  # Else later stages would wait for one file's partition.
+    with overriding(spark, batch_limits(spark) | {"spark.sql.inMemoryColumnarStorage.compressed": "false"}):
+        with suppress(PySparkException):  # Where a platform refuses this, each read parses the files again.
+            view = f"neardup_{uuid.uuid4().hex}"  # Spark Connect finds a cached plan again only by name.
+            rows.createTempView(view)
+            rows = spark.table(view).persist(StorageLevel.DISK_ONLY)
+        findings = rows.where(F.col(_FINDINGS).isNotNull()).select(_FINDINGS).collect()
+    return rows, [pickle.loads(found) for (found,) in findings]
 
 
-def _numbered_records(parser: Parser, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, int, Any]]:
-    for file, chunks in groupby(_chunks(batches), itemgetter(0)):
-        scheme, authority, path = split_uri(unquote(file))
-        for row, record in enumerate(parser.records(f"{scheme}://{authority}{path}", map(itemgetter(1), chunks)), 1):
-            yield file, row, record
+def _batches(
+    parser: Parser, pieces: Sequence[Piece], sent: pa.Schema, arrivals: Iterable[Arrival]
+) -> Iterator[pa.RecordBatch]:
+    findings, schema = _Findings(), parser.schema()
+
+    def tables() -> Iterator[pa.Table]:
+        for number, path, _ in arrivals:
+            piece = pieces[number]
+            for rows, _ in parser.read(piece, path):
+                before, count = findings.rows[number], len(rows)
+                findings.rows[number] += count
+                findings.is_whole &= parser.schema() == schema
+                if findings.is_whole and count:
+                    rows = conformed_table(rows, schema, piece.path) if isinstance(parser, ColumnarParser) else rows
+                    places = [piece.name, before + 1 + np.arange(count), np.full(count, number, np.int32)]
+                    ours = [pa.repeat(places[0], count), *places[1:]] if FILE in sent.names else []
+                    yield pa.table([*rows.columns, *ours, pa.nulls(count, pa.binary())], sent)
+
+    for rows in gathered(tables(), _BATCH_BYTES):
+        yield from rows.combine_chunks().to_batches()
+    findings.found, findings.passed_over = parser.found, parser.passed_over
+    yield pa.RecordBatch.from_pylist([{_FINDINGS: pickle.dumps(findings)}], sent)
 
 
-def _batches(parser: Parser, records: Iterator[tuple[str, int, Any]]) -> Iterator[pa.RecordBatch]:
-    types = pa.string(), pa.int64(), parser.record_type, pa.string()
-    names = [FILE, ROW, RECORD, "findings"]
-    size = 1
-    while taken := list(islice(records, size)):
-        columns = [*zip(*taken), [None] * len(taken)]
-        table = pa.table([pa.array(column, kind) for column, kind in zip(columns, types)], names)
-        yield from table.to_batches()
-        size = max(1, min(4 * size, _BATCH_ROWS, size * _BATCH_BYTES // table.nbytes))
-    last = None, None, None, json.dumps(parser.findings())
-    yield pa.record_batch([pa.array([value], kind) for value, kind in zip(last, types)], names)
+def _numbered_by_file(rows: DataFrame, pieces: Sequence[Piece], counts: Counter[int]) -> DataFrame:
+    """A task numbers the rows from the start of its piece."""
+    rows_before = [0] * len(pieces)
+    for number, piece in enumerate(pieces):
+        rows_before[number] = rows_before[number - 1] + counts[number - 1] if piece.start else 0
+    if ROW not in rows.columns or not any(rows_before):
+        return rows
+    return rows.withColumn(ROW, F.col(ROW) + F.from_json(F.lit(str(rows_before)), "array<long>")[F.col(PIECE)])

@@ -1,20 +1,15 @@
 """Columns that come from where a row lies: its generated id, and the values in Hive-style folder names."""
 
-import re
-from collections.abc import Collection
-from datetime import date
-from urllib.parse import unquote
-
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_type
 
 from neardup.io.filesystem import split_uri
-from neardup.io.readers.listing import Listing
+from neardup.io.readers.listing import HIVE_NULL, Listing
+from neardup.names import OURS
 
-FILE = "__neardup_file"  # The file's URI as Spark spells it, percent-encoded.
-ROW = "__neardup_row"  # From 1 in each file.
-WHOLE_NUMBER = r"(0|-?[1-9][0-9]*)"
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+FILE = f"{OURS}file"  # its path within INPUT
+ROW = f"{OURS}row"  # from 1 in each file
 _ROW_DIGITS = 12
 
 
@@ -25,43 +20,30 @@ def metadata(rows: DataFrame, field: str) -> Column:
     return F.col(f"{name}.{field}")
 
 
-def file_name(listing: Listing) -> Column:
-    """FILE relative to the input. It counts folders, because Spark may spell the scheme and host in another way."""
+def file_name(rows: DataFrame, listing: Listing) -> Column:
+    """FILE, in a scan by Spark. It counts folders, because Spark may spell the scheme and host in another way."""
     depth = split_uri(listing.base)[2].rstrip("/").count("/")
-    return _unquoted(F.regexp_replace(FILE, f"^[^/]*(//[^/]*)?(/[^/]+){{{depth}}}/", ""))
+    name = F.regexp_replace(metadata(rows, "file_path"), f"^[^/]*(//[^/]*)?(/[^/]+){{{depth}}}/", "")
+    return _unquoted(name).alias(FILE)
 
 
-def with_generated_id(rows: DataFrame, listing: Listing) -> DataFrame:
-    number = F.lpad(F.col(ROW).cast("string"), _ROW_DIGITS, "0")
-    return rows.select(F.concat(file_name(listing), F.lit("#"), number).alias("id"), "*")
+def generated_id() -> Column:
+    return F.concat(F.col(FILE), F.lit("#"), F.lpad(F.col(ROW).cast("string"), _ROW_DIGITS, "0"))
 
 
-def partitions_of(listing: Listing) -> dict[str, set[str]]:
-    """The values that each key has in folders named key=value."""
-    partitions: dict[str, set[str]] = {}
-    for folder in dict.fromkeys(name for file in listing.files for name in listing.name_of(file).split("/")[:-1]):
-        key, _, value = folder.partition("=")
-        if key and "=" in folder:
-            partitions.setdefault(key, set()).update({value} - {_HIVE_NULL, ""})
-    return partitions
+def file_metadata(listing: Listing) -> Column:
+    """What Spark's own sources call `_metadata`."""
+    path, name = F.concat(F.lit(f"{listing.base}/"), F.col(FILE)), F.substring_index(FILE, "/", -1)
+    return F.struct(path.alias("file_path"), name.alias("file_name"), (F.col(ROW) - 1).alias("row_index"))
 
 
 def with_partition_columns(rows: DataFrame, listing: Listing) -> DataFrame:
-    for key, values in partitions_of(listing).items():
-        if unquote(key).lower() not in map(str.lower, rows.columns):
-            value = F.regexp_extract(file_name(listing), rf"(?:^|/)\Q{key}\E=([^/]*)/", 1)
-            value = F.when(~value.isin(_HIVE_NULL, ""), _unquoted(value))
-            rows = rows.withColumn(unquote(key), value.cast(_lossless_type(values)))
+    for key, (name, kind) in listing.partitions.items():
+        if name.lower() not in map(str.lower, rows.columns):
+            value = F.regexp_extract(FILE, rf"(?:^|/)\Q{key}\E=([^/]*)/", 1)
+            value = F.when(~value.isin(HIVE_NULL, ""), _unquoted(value))
+            rows = rows.withColumn(name, value.cast(from_arrow_type(kind)))
     return rows
-
-
-def _lossless_type(values: Collection[str]) -> str:
-    if values and all(re.fullmatch(WHOLE_NUMBER, value) and abs(int(value)) < 2**63 for value in values):
-        return "int" if all(abs(int(value)) < 2**31 for value in values) else "bigint"
-    try:
-        return "date" if values and all(str(date.fromisoformat(value)) == value for value in values) else "string"
-    except ValueError:
-        return "string"
 
 
 def _unquoted(text: Column) -> Column:

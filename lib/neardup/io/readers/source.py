@@ -1,56 +1,22 @@
-"""What each format's reader is given."""
+"""An input of files, and what the job wants from it."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from os.path import splitext
+from typing import Any
 
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
-from neardup.errors import InputError
 from neardup.io.filesystem import literal
+from neardup.io.formats.base import ReadOptions
 from neardup.io.readers.listing import Listing
 from neardup.io.tuning import set_if_unset
-from neardup.names import quoted
-from neardup.settings.rows import Reading
 
-# Spark's own reader applies these, whatever the format.
-FILE_OPTIONS = ("modifiedafter", "modifiedbefore", "ignorecorruptfiles", "ignoremissingfiles", "recursivefilelookup")
 MANY_FILES = 32
-_SYNONYMS = {"delimiter": "sep", "charset": "encoding"}
-
-
-class ReadOptions(dict[str, str]):
-    """The --read-option pairs. Keys are in lower case, since Spark ignores their case."""
-
-    def choice(self, name: str, *choices: str) -> str:
-        """The first choice is the default."""
-        value = self.get(name.lower(), choices[0]).lower()
-        if value not in map(str.lower, choices):
-            raise InputError(f"--read-option {name} is {self[name.lower()]!r}: give {' or '.join(choices)}.")
-        return value
-
-    def flag(self, name: str, default: bool = False) -> bool:
-        return self.choice(name, str(default).lower(), str(not default).lower()) == "true"
-
-    def drops_malformed(self) -> bool:
-        return self.choice("mode", "FAILFAST", "DROPMALFORMED") == "dropmalformed"
-
-    def allow_only(self, *names: str) -> None:
-        for name in sorted(self.keys() - {*map(str.lower, names), *FILE_OPTIONS}):
-            raise InputError(f"--read-option {name} does not apply to this format. It takes {', '.join(names)}.")
-
-
-def parse_options(pairs: Sequence[str]) -> ReadOptions:
-    options = ReadOptions()
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
-        if not (key and equals):
-            raise InputError(f"--read-option is {pair!r}: give KEY=VALUE, such as sep=; or encoding=latin1.")
-        key = key.strip().lower()
-        options[_SYNONYMS.get(key, key)] = value
-    return options
 
 
 @dataclass(frozen=True)
@@ -58,43 +24,62 @@ class Source:
     spark: SparkSession
     listing: Listing
     options: ReadOptions
-    job: Reading
+    job: Any  # its `Reading` options, and any others that it has
     id_column: str
+    is_lean: bool
+    """Whether the columns that the job does not name may be missing from the rows."""
+
+    def setting(self, *options: str) -> list[str]:
+        values = (getattr(self.job, option, None) or () for option in options)
+        return [part for value in values for part in ([value] if isinstance(value, str) else value)]
+
+    @property
+    def sql(self) -> str:
+        return "\n".join(self.setting("keep", "where", "select"))
+
+    @property
+    def asks_for_file_names(self) -> bool:
+        return bool(re.search(r"\b(_metadata|input_file_name)\b", self.sql, re.IGNORECASE))
 
     def needs_id(self, columns: Iterable[str]) -> bool:
-        return self.id_column == "id" and "id" not in map(str.lower, columns)
+        names = [
+            *columns,
+            *(select.replace("`", " ").rsplit(None, 1)[-1] for select in self.setting("select") if select),
+        ]
+        return self.job.generate_ids or (self.id_column == "id" and "id" not in map(str.lower, names))
 
-    def compared_columns(self) -> tuple[str, ...]:
-        return (*getattr(self.job, "column", ("text",)), *getattr(self.job, "reference_column", ()))
+    def needs_positions(self, columns: Iterable[str]) -> bool:
+        is_copied = self.setting("kept_format") == ["same"] or self.listing.format in ("parquet", "arrow", "text")
+        return is_copied or self.needs_id(columns) or self.asks_for_file_names or bool(self.listing.partitions)
 
-    def sql(self) -> str:
-        """The job's own SQL over the input's columns."""
-        return " ".join(getattr(self.job, option, None) or "" for option in ("keep", "where"))
-
-    def load(self, listing: Listing, format: str, schema: StructType | None = None, **options: str) -> DataFrame:
-        """Exactly the listed files. Partition columns come later, because Spark would turn a folder zip=007 into 7."""
-        paths = listing.roots if listing.complete else [file.path for file in listing.files]
-        if len(listing.files) > MANY_FILES:
+    def load(self, paths: Sequence[str], format: str, schema: StructType | None = None, **options: str) -> DataFrame:
+        """Exactly these files. Partition columns come later, because Spark would turn a folder zip=007 into 7."""
+        if len(self.listing.files) > MANY_FILES:
             # At Spark's 4 MB a file, small files make a task of every 32.
             set_if_unset(self.spark, "spark.sql.files.openCostInBytes", str(256 << 10))
-            if listing.is_local:  # Else Spark lists them in a job, with one task for each path.
+            if self.listing.is_local:  # Else Spark lists them in a job, with one task for each path.
                 set_if_unset(self.spark, "spark.sql.sources.parallelPartitionDiscovery.threshold", str(2**31 - 1))
-        reader = self.spark.read.schema(schema) if schema else self.spark.read
-        given = {key.lower(): value for key, value in options.items()}
-        reader = reader.options(**{**self.options, **given, "recursivefilelookup": "true"})
+        # Each path costs a call to the JVM and one to the file system, so name the roots where that means the same.
+        extension = splitext(paths[0])[1]
+        for ending in ("", extension) if re.fullmatch(r"\.\w+", extension) else ("",):
+            if {path for path in self.listing.seen_by_spark if path.endswith(ending)} == set(paths):
+                paths, options = self.listing.roots, options | {"pathGlobFilter": f"*{ending}"}
+                break
+        reader = self.spark.read.schema(schema) if schema is not None else self.spark.read
+        reader = reader.options(**self.options).options(**options, recursiveFileLookup="true")
         return reader.format(format).load([literal(path) for path in paths])
 
-    @contextmanager
-    def overriding(self, settings: dict[str, int]) -> Iterator[None]:
-        before = {setting: self.spark.conf.get(setting, None) for setting in settings}
-        try:
-            for setting, value in settings.items():
-                self.spark.conf.set(setting, str(value))
-            yield
-        finally:
-            for setting, earlier in before.items():
-                self.spark.conf.unset(setting) if earlier is None else self.spark.conf.set(setting, earlier)
 
-
-def named(name: str) -> Column:
-    return F.col(quoted(name))
+@contextmanager
+def overriding(spark: SparkSession, settings: dict[str, str]) -> Iterator[None]:
+    before = {}
+    for setting, value in settings.items():
+        with suppress(PySparkException):  # serverless platforms refuse most settings
+            earlier = spark.conf.get(setting, None)
+            spark.conf.set(setting, value)
+            before[setting] = earlier
+    try:
+        yield
+    finally:
+        for setting, earlier in before.items():
+            spark.conf.unset(setting) if earlier is None else spark.conf.set(setting, earlier)

@@ -6,18 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neardup.errors import InputError
-from neardup.io.readers.csv_parser import CsvParser
-from neardup.io.readers.source import parse_options
+from neardup.io.formats.base import ReadOptions
+from neardup.io.formats.csv import CsvParser
+from tests.files import parsed
+
+pytestmark = pytest.mark.usefixtures("any_blocks")
 
 ROWS = [["1", "café, noir"], ["2", "b"]]
 CLEAN = 'id,text\n1,"café, noir"\n2,b\n'
 
 
 def parse(content, *options, usual=","):
-    """Feeds the parser as Spark does at worst: a line at a time, the last one given a line feed too."""
-    content = content.encode() if isinstance(content, str) else content
-    lines = [line + b"\n" for line in content.removesuffix(b"\n").split(b"\n")]
-    return list(CsvParser.of(parse_options(options), usual, ["id", "text"]).records("a.csv", lines))
+    chunks = parsed(CsvParser(ReadOptions.of(options), usual, ["id", "text"]), content, "a.csv")
+    return [[row[name] for name in sorted(row, key=str.lower)] for rows, _ in chunks for row in rows.to_pylist()]
 
 
 @given(
@@ -73,10 +74,10 @@ def test_quotes_in_tsv_are_text_on_request_and_quoted_line_breaks_need_none():
         ('id,text\n1,"a\nb"\n2,secret,c\n', "line 4 has 3 fields"),
         ("id,text,day\n1,secret\n", "line 2 has 2 fields"),
         ("id,text,\n1,a,secret\n", "line 2 has 3 fields"),
-        ("Sales\n\nid;text\n1;secret\n", "header seems to be on line 3.*skipRows=2"),
-        ("Sales,\nid,text\n1,secret\n", "header seems to be on line 2"),
+        ("Sales\n\nid;text\n1;secret\n", "line 3 seems to be the header.*skipRows=2"),
+        ("Sales,\nid,text\n1,secret\n", "line 2 seems to be the header"),
         ("id,text,Text\n1,secret,b\n", "columns 2 and 3"),
-        ('id\ttext\n1\t"secret\n2\tb"\n', "a quote on line 2"),
+        ('id\ttext\n1\t"secret\n2\tb"\n', "line 2 has a quote that either"),
         ("id,text\n1,a\n2,secret é\n".encode("cp1252"), "line 3 is not UTF-8"),
         ("id,text\n1,secret\n".encode("utf-16-le"), "line 1 is not UTF-8"),
     ],
@@ -87,7 +88,23 @@ def test_a_malformed_file_is_refused_by_name_and_line_without_its_text(content, 
     assert "secret" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("option", ["sepp=;", "sep=", "sep=ab", "encoding=klingon", "skipRows=x", "header=1", "sep"])
+@pytest.mark.parametrize("option", ["sepp=;", "sep=", "sep=ab", "encoding=klingon", "skipRows=x", "header=1"])
 def test_a_bad_option_is_refused(option):
     with pytest.raises(InputError, match="--read-option"):
         parse(CLEAN, option)
+
+
+def test_a_row_that_equals_the_header_is_data_in_one_column_and_is_counted_in_more():
+    assert parse("text\ntext\nb\n") == [["text"], ["b"]]
+    parser = CsvParser(ReadOptions(), ",", [])
+    parsed(parser, "a,b\n1,2\na,b\n")
+    assert parser.passed_over == {"rows that repeat the header": 1}
+
+
+@given(st.text('a ,"\\\r\n'), st.sampled_from([(), ("escape=\\",)]))
+def test_a_changed_record_reads_back_with_its_new_values(text, options):
+    parser = CsvParser(ReadOptions.of(options), ",", [])
+    parser.add_column("z")
+    [(_, [record])] = parsed(parser, "id,text,\r\n007,old,\r\n")
+    changed = parser.changed(record, {("Text",): text, ("z",): 2})
+    assert parse(parser.opening + changed, *options) == [["007", text, "2"]]

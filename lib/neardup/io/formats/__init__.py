@@ -1,0 +1,1 @@
+"""From the bytes of one file to Arrow tables, without Spark. This runs on executors."""

@@ -1,0 +1,142 @@
+"""One schema for files whose schemas differ, and the nearest types that Spark holds."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from neardup.errors import InputError
+
+_PLAIN = {
+    **dict.fromkeys((pa.large_string(), pa.string_view()), pa.string()),
+    **dict.fromkeys((pa.large_binary(), pa.binary_view()), pa.binary()),
+    pa.uint8(): pa.int16(),
+    pa.uint16(): pa.int32(),
+    pa.uint32(): pa.int64(),
+    pa.uint64(): pa.decimal128(20, 0),
+    pa.float16(): pa.float32(),
+    pa.date64(): pa.date32(),
+}
+
+
+def _stored(kind: pa.DataType) -> pa.DataType:
+    if types.is_dictionary(kind):
+        return _stored(kind.value_type)
+    return _stored(kind.storage_type) if isinstance(kind, pa.BaseExtensionType) else kind
+
+
+def leaves(kind: pa.DataType, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], pa.DataType]]:
+    kind = _stored(kind)
+    if not kind.num_fields:
+        yield path, kind
+    for field in map(kind.field, range(kind.num_fields)):
+        yield from leaves(field.type, (*path, field.name.lower() if types.is_struct(kind) else ""))
+
+
+def with_leaves(kind: pa.DataType, leaf: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """Every kind of list becomes a plain one, and every field nullable."""
+    kind = _stored(kind)
+    if types.is_struct(kind):
+        return pa.struct([(field.name, with_leaves(field.type, leaf)) for field in kind])
+    if types.is_map(kind):
+        return pa.map_(with_leaves(kind.key_type, leaf), with_leaves(kind.item_type, leaf))
+    return pa.list_(with_leaves(kind.value_type, leaf)) if hasattr(kind, "value_type") else leaf(kind)
+
+
+def spark_leaf(kind: pa.DataType) -> pa.DataType:
+    if types.is_timestamp(kind):
+        return pa.timestamp("us", kind.tz and "UTC")
+    if types.is_decimal(kind):
+        return pa.decimal128(kind.precision, kind.scale) if kind.precision <= 38 else pa.string()
+    if types.is_null(kind) or types.is_time(kind):
+        return pa.string()
+    if types.is_duration(kind):
+        return pa.int64()
+    return pa.binary() if types.is_fixed_size_binary(kind) else _PLAIN.get(kind, kind)
+
+
+def for_spark(schema: pa.Schema) -> pa.Schema:
+    return pa.schema(with_leaves(pa.struct(schema), spark_leaf))
+
+
+def merged(schemas: dict[pa.Schema, str]) -> pa.Schema:
+    """Each schema comes with a file that has it. Columns meet by name, in any letter case."""
+    columns: dict[str, dict[pa.Field, str]] = {}
+    for schema, file in schemas.items():
+        if len(set(map(str.lower, schema.names))) < len(schema):
+            raise InputError(f"{file} has two columns of one name, letter case aside. Rename one.")
+        for field in schema:
+            columns.setdefault(field.name.lower(), {}).setdefault(field, file)
+    first = next(iter(schemas), pa.schema([]))
+    return first if len(schemas) < 2 else pa.schema(map(_merged_field, columns.values()), first.metadata)
+
+
+def _merged_field(files: dict[pa.Field, str]) -> pa.Field:
+    first, kinds = next(iter(files)), {field.type: file for field, file in files.items() if field.type != pa.null()}
+    if len(kinds) < 2:
+        return first.with_type(next(iter(kinds), pa.null())).with_nullable(True)
+    plain = [pa.schema({"": with_leaves(kind, lambda leaf: _PLAIN.get(leaf, leaf))}) for kind in kinds]
+    try:
+        kind = pa.unify_schemas(plain, promote_options="permissive").types[0]
+        decimals = {path for schema in plain for path, leaf in leaves(schema.types[0]) if types.is_decimal(leaf)}
+        if not any(path in decimals and types.is_floating(leaf) for path, leaf in leaves(kind)):
+            return pa.field(first.name, kind)
+    except pa.ArrowException:
+        pass
+    found = ", and ".join(f"{kind} in {file}" for kind, file in kinds.items())
+    raise InputError(f'column "{first.name}" is {found}. Rewrite the files with one type for it.')
+
+
+def conformed(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """A cast that matches fields by name, and fills absent ones with nulls. It cuts only nanoseconds."""
+    if values.type == kind:
+        return values
+    if values.null_count == len(values):
+        return pa.nulls(len(values), kind)
+    if isinstance(values, (pa.ExtensionArray, pa.DictionaryArray)):
+        return conformed(values.storage if isinstance(values, pa.ExtensionArray) else values.dictionary_decode(), kind)
+    if isinstance(kind, pa.BaseExtensionType):
+        return pa.ExtensionArray.from_storage(kind, conformed(values, kind.storage_type))
+    if types.is_struct(kind):
+        fields = {field.name.lower(): values.field(place) for place, field in enumerate(values.type)}
+        arrays = [conformed(fields.get(field.name.lower(), pa.nulls(len(values))), field.type) for field in kind]
+        return pa.StructArray.from_arrays(arrays, fields=list(kind), mask=values.is_null())
+    if kind.num_fields:
+        lists = values.cast(pa.list_(values.type.field(0))) if types.is_map(kind) else values
+        offsets = pa.array(np.append(0, pc.list_value_length(lists).fill_null(0)).cumsum(), pa.int32())
+        inner = conformed(lists.flatten(), kind.field(0).type)
+        if types.is_map(kind):
+            return pa.MapArray.from_arrays(offsets, *inner.flatten(), kind, mask=values.is_null())
+        return pa.ListArray.from_arrays(offsets, inner, mask=values.is_null()).cast(kind)
+    if types.is_timestamp(values.type) and values.type.unit == "ns" != kind.unit:
+        values = pc.floor_temporal(values.view(pa.timestamp("ns")), unit="microsecond")
+    elif types.is_time(kind) and types.is_string(values.type):
+        values = pc.binary_join_element_wise("1970-01-01", values, " ").cast(pa.timestamp("ns"))
+    return values.cast(kind)
+
+
+def conformed_table(rows: pa.Table, schema: pa.Schema, file: str) -> pa.Table:
+    try:
+        wanted = pa.struct(schema)
+        batches = [conformed(batch.to_struct_array(), wanted).flatten() for batch in rows.to_batches()]
+    except pa.ArrowInvalid:
+        raise InputError(
+            f"{file} has a value that is too large for the type that its column has in other files, such as an integer "
+            "over 2^53 beside floats. Rewrite the files with one type for each column."
+        ) from None
+    return pa.Table.from_batches([pa.record_batch(arrays, schema=schema) for arrays in batches], schema)
+
+
+def gathered(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
+    """Join tables until they have this many bytes."""
+    held, held_bytes = [], 0
+    for table in tables:
+        held.append(table)
+        held_bytes += table.nbytes + 1024
+        if held_bytes >= size:
+            yield pa.concat_tables(held)
+            held, held_bytes = [], 0
+    if held:
+        yield pa.concat_tables(held)

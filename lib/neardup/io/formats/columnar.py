@@ -1,0 +1,108 @@
+"""Parquet, Arrow and ORC through pyarrow, which holds every type that they can."""
+
+from collections.abc import Callable, Iterator
+from itertools import accumulate, groupby
+from operator import itemgetter
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from neardup.io.formats.arrow_types import conformed_table, for_spark, leaves, merged, with_leaves
+from neardup.io.formats.base import Chunk, Parser, Piece, ReadOptions
+
+CHUNK_BYTES = 8 << 20
+ARROW_FILE_MAGIC = b"ARROW1"
+SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+
+
+class ColumnarParser(Parser):
+    """Chunks have the file's own types. While it reads a file, it knows that file's `own_schema` and `compression`."""
+
+    own_schema: pa.Schema
+    compression: str | None = None
+
+    def __init__(self, options: ReadOptions) -> None:
+        super().__init__(options)
+        self.found: dict[pa.Schema, str] = {}
+        self.wanted: Callable[[str], bool] | None = None  # by a column's name; None for all
+
+    def schema(self) -> pa.Schema:
+        return for_spark(pa.schema(field for field in merged(self.found) if not self.wanted or self.wanted(field.name)))
+
+    def learn(self, found: dict[pa.Schema, str]) -> None:
+        for schema, file in found.items():
+            self.found[schema] = min(file, self.found.get(schema, file))
+        self.found = dict(sorted(self.found.items(), key=lambda item: item[1]))
+
+
+class ArrowParser(ColumnarParser):
+    is_stream = True
+
+    def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]:
+        self.options.allow_only()
+        head = file.read_at(min(file.size(), 1 << 16), 0)
+        file.seek(0)
+        self.is_stream = not head.startswith(ARROW_FILE_MAGIC)
+        # The reader does not tell, but a compressed buffer starts with its codec's magic number.
+        self.compression = "zstd" if b"\x28\xb5\x2f\xfd" in head else "lz4" if b"\x04\x22\x4d\x18" in head else None
+        reader = pa.ipc.open_stream(file) if self.is_stream else pa.ipc.open_file(file)
+        self.own_schema = reader.schema
+        self.learn({reader.schema: piece.path})
+        for batch in reader if self.is_stream else map(reader.get_batch, range(reader.num_record_batches)):
+            batch.validate(full=True)
+            step = _rows_a_chunk(len(batch), batch.nbytes)
+            yield from (Chunk(pa.table(batch.slice(start, step))) for start in range(0, len(batch), step))
+
+
+class ParquetParser(ColumnarParser):
+    def cuts(self, path: str, step: int) -> list[int]:
+        footer = pq.read_metadata(path)
+        groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
+        starts = accumulate((group.num_rows for group in groups), initial=0)
+        parts = (size // step for size in accumulate((group.total_byte_size for group in groups[:-1]), initial=0))
+        return [next(alike)[1] for _, alike in groupby(zip(parts, starts), itemgetter(0))][1:]
+
+    def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]:
+        reader = open_parquet(file)
+        self.own_schema = schema_of(reader)
+        names = [name for name in self.own_schema.names if not self.wanted or self.wanted(name)]
+        schema = pa.schema(map(self.own_schema.field, names), self.own_schema.metadata)
+        groups = [reader.metadata.row_group(number) for number in range(reader.num_row_groups)]
+        for number, (group, start) in enumerate(zip(groups, accumulate((g.num_rows for g in groups), initial=0))):
+            self.compression = group.column(0).compression
+            if group.num_rows and piece.start <= start < piece.end:
+                step = _rows_a_chunk(group.num_rows, group.total_byte_size)
+                for batch in reader.iter_batches(step, [number], names if self.wanted else None, use_threads=False):
+                    yield Chunk(conformed_table(pa.table(batch), schema, piece.path))
+
+
+class OrcParser(ColumnarParser):
+    def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]:
+        from pyarrow import orc
+
+        reader = orc.ORCFile(file)
+        self.own_schema, self.compression = reader.schema, reader.compression
+        return (Chunk(pa.table(reader.read_stripe(number))) for number in range(reader.nstripes))
+
+
+def _rows_a_chunk(rows: int, size: int) -> int:
+    return max(1, min(rows * CHUNK_BYTES // (size + 1), 16_384))
+
+
+def open_parquet(file: pa.NativeFile) -> pq.ParquetFile:
+    """In nanoseconds, Spark's INT96 timestamps would wrap round after the year 2262."""
+    return pq.ParquetFile(file, coerce_int96_timestamp_unit="us", buffer_size=1 << 20, pre_buffer=False)
+
+
+def schema_of(reader: pq.ParquetFile) -> pa.Schema:
+    """An INT96 is an instant, but Arrow reads it as a time without a zone."""
+    stored = (column.physical_type == "INT96" for column in reader.schema)
+    fields = []
+    for field in reader.schema_arrow:
+        instants = [next(stored) for _ in leaves(field.type)]
+        fields.append(field.with_type(_zoned(field.type, iter(instants))) if any(instants) else field)
+    return pa.schema(fields, reader.schema_arrow.metadata)
+
+
+def _zoned(kind: pa.DataType, instants: Iterator[bool]) -> pa.DataType:
+    return with_leaves(kind, lambda leaf: pa.timestamp("us", "UTC") if next(instants) else leaf)

@@ -1,0 +1,180 @@
+"""Brings files to Python on the executors.
+
+A local file is opened where it lies. Any other comes through Spark, which has the cluster's file systems and
+credentials, and is put together again in the executor's temporary folder.
+"""
+
+import codecs
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, reduce
+from itertools import chain, groupby, pairwise
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
+
+from neardup.errors import InputError, on_executor
+from neardup.io.filesystem import split_uri
+from neardup.io.formats.base import Parser, Piece
+from neardup.io.readers.listing import BY_HADOOP, hidden_from_spark
+from neardup.io.readers.positions import ROW
+from neardup.io.readers.source import Source
+from neardup.io.tuning import task_slots
+from neardup.names import OURS
+
+PIECE = f"{OURS}piece"
+TASK_BYTES, SMALL_BYTES = 128 << 20, 4 << 20
+MAX_DRIVER_BYTES = 64 << 20
+_OPEN_COST, _USUAL_COMPRESSION = 32 << 10, 4
+_AS_IT_IS = "org.apache.hadoop.io.compress.PassthroughCodec"
+# Spark's own build of Hadoop has this option under the second name, by an accident of shading.
+_ITS_EXTENSION = ("io.compress.passthrough.extension", "org.apache.hadoop.shaded.io.compress.passthrough.extension")
+
+Batches = Iterator[pa.RecordBatch]
+Arrival = tuple[int, str, Batches]
+"""A piece's number, a local path to its file until the next arrives, and the lines that were sent with it."""
+
+
+def weight(piece: Piece) -> int:
+    """About the bytes that it unpacks to."""
+    return piece.size * (_USUAL_COMPRESSION if piece.codec else 1) + _OPEN_COST
+
+
+def task_count(source: Source, pieces: Sequence[Piece]) -> int:
+    total, slots = sum(map(weight, pieces)), task_slots(source.spark)
+    return min(slots * math.ceil(total / TASK_BYTES / slots), math.ceil(total / SMALL_BYTES))
+
+
+def pieces_of(source: Source, cutter: Parser | None = None) -> list[Piece]:
+    """In file order. With a `cutter`, large local files are shared between tasks."""
+    files = source.listing.pieces()
+    step, pieces = sum(map(weight, files)) // task_count(source, files) + 1, []
+    for file in files:
+        can_cut = cutter and source.listing.is_local and not file.codec and file.size > step
+        cuts = cutter.cuts(split_uri(file.path)[2], step) if cutter and can_cut else []
+        size = file.size // (len(cuts) + 1)
+        pieces += [file._replace(start=start, end=end, size=size) for start, end in pairwise([0, *cuts, file.end])]
+    return pieces
+
+
+def map_pieces(
+    source: Source,
+    pieces: Sequence[Piece],
+    work: Callable[[Iterator[Arrival]], Iterable[pa.RecordBatch]],
+    schema: StructType | str,
+    lines: DataFrame | None = None,
+) -> DataFrame:
+    """`work` runs once a task. Each of `lines` goes to its PIECE, in order of ROW."""
+    spark, tasks = source.spark, task_count(source, pieces)
+    fetched = {n: piece for n, piece in enumerate(pieces) if piece.codec == BY_HADOOP or not source.listing.is_local}
+    if lines is None and not fetched:
+        weights = np.array(list(map(weight, pieces)))
+        task_of = np.unique((weights.cumsum() - weights / 2) * tasks // weights.sum(), return_inverse=True)[1]
+        tasks = int(task_of[-1]) + 1
+        sent, arrivals = spark.range(tasks, numPartitions=tasks), partial(_in_place, pieces, task_of)
+    else:
+        carried = _read_by_driver(source, fetched)
+        calls = spark.range(len(pieces), numPartitions=1).select(
+            F.col("id").alias(PIECE), F.lit(None).cast("long").alias(ROW)
+        )
+        parts = [calls, *_blocks(source, {n: piece for n, piece in fetched.items() if n not in carried})]
+        sent = reduce(_united, parts if lines is None else [*parts, lines])
+        # Pieces fall to tasks by hash, so it takes more tasks to keep the cores evenly busy.
+        sent = sent.repartition(1 if tasks == 1 else max(tasks, min(2 * len(pieces), 4 * task_slots(spark))), PIECE)
+        sent = sent.sortWithinPartitions(PIECE, ROW, *{"place"} & set(sent.columns))
+        arrivals = partial(_arrivals, pieces, set(fetched), carried)
+
+    def run(batches: Batches) -> Batches:
+        with on_executor():
+            yield from work(arrivals(batches))
+
+    return sent.mapInArrow(run, schema)
+
+
+def _united(some: DataFrame, more: DataFrame) -> DataFrame:
+    return some.unionByName(more, allowMissingColumns=True)
+
+
+def _in_place(pieces: Sequence[Piece], task_of: np.ndarray, batches: Batches) -> Iterator[Arrival]:
+    tasks = [task for batch in batches for task in batch.column(0).to_pylist()]
+    for number in np.flatnonzero(np.isin(task_of, tasks)).tolist():
+        yield number, split_uri(pieces[number].path)[2], iter(())
+
+
+def _read_by_driver(source: Source, pieces: dict[int, Piece]) -> dict[int, bytes]:
+    """Spark passes over names such as _index.md, and Hadoop takes a name with a colon for a URI."""
+    names = {number: piece.name.rpartition("/")[2] for number, piece in pieces.items()}
+    odd = {number: pieces[number] for number, name in names.items() if hidden_from_spark(name) or ":" in name}
+    if sum(piece.size for piece in odd.values()) > MAX_DRIVER_BYTES:
+        example = min(odd.values()).path
+        raise InputError(f"Spark cannot read files with names like {example}. Rename them without _ or a colon.")
+    return {number: source.listing.filesystem.read_bytes(piece.path) for number, piece in odd.items()}
+
+
+def _blocks(source: Source, pieces: dict[int, Piece]) -> Iterator[DataFrame]:
+    """Spark's text source is the one that streams a file of any size. Hadoop is told not to unpack it."""
+    numbers = {split_uri(piece.path)[2]: number for number, piece in pieces.items()}
+
+    def joined(batches: Batches) -> Batches:
+        for order, batch in enumerate(batches):
+            for run in _runs(batch, batch.column(0), batch.column(1)):
+                number = numbers.get(split_uri(unquote(run.column(0)[0].as_py()))[2], -1)
+                place = [{"split": run.column(1)[0].as_py(), "order": order}]
+                block = pc.binary_join(pa.ListArray.from_arrays([0, len(run)], run.column(2).cast(pa.binary())), b"\n")
+                yield pa.record_batch({PIECE: [number], "place": place, "block": block})
+
+    for codec, alike in groupby(sorted(pieces.values(), key=lambda piece: piece.codec), lambda piece: piece.codec):
+        packed = {"io.compression.codecs": _AS_IT_IS, **dict.fromkeys(_ITS_EXTENSION, f".{codec or 'none'}")}
+        lines = source.load([piece.path for piece in alike], "text", lineSep="\n", wholetext="false", **packed)
+        lines = lines.select("_metadata.file_path", "_metadata.file_block_start", F.col("value").cast("binary"))
+        blocks = lines.mapInArrow(joined, f"{PIECE} long, place struct<split: long, order: long>, block binary")
+        yield blocks.where(F.col(PIECE) >= 0)
+
+
+def _arrivals(
+    pieces: Sequence[Piece], fetched: set[int], carried: dict[int, bytes], batches: Batches
+) -> Iterator[Arrival]:
+    runs = (run for batch in batches for run in _runs(batch, batch[PIECE], batch[ROW].is_valid()))
+    for number, slices in groupby(runs, lambda run: run[PIECE][0].as_py()):
+        piece = pieces[number]
+        with tempfile.TemporaryDirectory(prefix="neardup-") as folder:
+            copy = Path(folder, "file")
+            lines: Batches = iter(())
+            with copy.open("wb") as file:
+                file.write(carried.get(number, b""))
+                for batch in slices:
+                    if not batch[ROW].null_count:
+                        lines = chain([batch], slices)  # noqa: B031
+                        break
+                    for block in batch["block"].drop_null() if "block" in batch.schema.names else ():
+                        file.writelines([block.as_buffer(), b"\n"])
+            yield number, _mended(copy, piece) if number in fetched else split_uri(piece.path)[2], lines
+
+
+def _runs(batch: pa.RecordBatch, *keys: pa.Array) -> Batches:
+    """The slices in which no key changes."""
+    ends = {end for key in keys for end in pc.run_end_encode(key).run_ends.to_pylist()}
+    return (batch[start:end] for start, end in pairwise([0, *sorted(ends)]))
+
+
+def _mended(copy: Path, piece: Piece) -> str:
+    """The text source drops a byte-order mark, and hides whether the last line had a break. The size tells both."""
+    missing = 0 if piece.codec == BY_HADOOP else piece.size - copy.stat().st_size
+    if missing not in (-1, 0, 2, 3):
+        return f"{copy}-is-gone"
+    if missing > 0:
+        with copy.rename(f"{copy}-unmarked").open("rb") as rest, copy.open("wb") as file:
+            file.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(rest, file)
+    if missing in (-1, 2):
+        os.truncate(copy, piece.size)
+    return str(copy)
