@@ -2,9 +2,10 @@ from pyspark.sql import SparkSession
 
 from neardup.api.trim import run_trim
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.running import Summary, located, run_and_publish, tell
+from neardup.commands.running import Summary, run_and_publish, tell
 from neardup.errors import InputError
 from neardup.io.output import Output
+from neardup.io.provenance import located
 from neardup.io.readers import read_input, read_reference
 from neardup.io.workspace import Workspace
 from neardup.settings.trim import TrimJob
