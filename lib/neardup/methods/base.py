@@ -11,6 +11,7 @@ from neardup.kernels.measures import FIRST_DISTANCE, SET_MEASURES, Rule
 from neardup.kernels.ragged import Ragged
 
 if TYPE_CHECKING:
+    from neardup.methods.codes import Coder
     from neardup.methods.weights import Weights
 
 
@@ -53,6 +54,8 @@ class Method(ABC):
     least_size_ratio: float = 0.0
     # What a result or a store must save, for the same features to be made again.
     weights: "Weights | None" = None
+    # Set where bands only sample a short code, which is then searched in place of their keys.
+    coder: "Coder | None" = None
 
     @abstractmethod
     def features(self, values: pa.Array) -> Features:

@@ -13,6 +13,7 @@ class FromFeatures(Method):
     def __init__(self, method: Method) -> None:
         self._method = method
         self.rule, self.bands, self.sketch_words = method.rule, method.bands, method.sketch_words
+        self.coder = method.coder
 
     def features(self, values: pa.Array) -> Features:
         return Features(from_arrow(values, np.uint64), np.zeros(len(values), np.uint64))
