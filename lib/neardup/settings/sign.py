@@ -38,7 +38,7 @@ class SignJob(Job, SignOptions):
     @model_validator(mode="after")
     def _read_secret(self) -> "SignJob":
         # Taken out of the environment, so that Spark's processes do not inherit it.
-        inherited = os.environb.pop(b"NEARDUP_SALT", b"")
+        inherited = os.fsencode(os.environ.pop("NEARDUP_SALT", ""))
         try:
             self._secret = Path(self.salt_file).read_bytes() if self.salt_file else inherited
         except OSError as error:

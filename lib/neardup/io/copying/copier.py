@@ -56,7 +56,8 @@ class _Task:
         for number, path, lines in arrivals:
             piece, edits[number] = self.pieces[number], Edits(lines, self.changes, 0)
             (drafts / piece.name).parent.mkdir(parents=True, exist_ok=True)
-            yield copy_file(self.parser, piece, path, edits[number], drafts / piece.name, self.changes.copies_column)
+            copy_file(self.parser, piece, path, edits[number], drafts / piece.name, self.changes.copies_column)
+            yield
 
     def _convert(self, arrivals: Iterator[Arrival], edits: dict[int, Edits], drafts: Path) -> Iterator[None]:
         def tables(arrivals: Iterable[Arrival]) -> Iterator[pa.Table]:

@@ -134,7 +134,7 @@ def _blocks(source: Source, pieces: dict[int, Piece]) -> Iterator[DataFrame]:
 
     for codec, alike in groupby(sorted(pieces.values(), key=lambda piece: piece.codec), lambda piece: piece.codec):
         packed = {"io.compression.codecs": _AS_IT_IS, **dict.fromkeys(_ITS_EXTENSION, f".{codec or 'none'}")}
-        lines = source.load([piece.path for piece in alike], "text", lineSep="\n", wholetext="false", **packed)
+        lines = source.load([piece.path for piece in alike], "text", None, lineSep="\n", wholetext="false", **packed)
         lines = lines.select("_metadata.file_path", "_metadata.file_block_start", F.col("value").cast("binary"))
         blocks = lines.mapInArrow(joined, f"{PIECE} long, place struct<split: long, order: long>, block binary")
         yield blocks.where(F.col(PIECE) >= 0)
