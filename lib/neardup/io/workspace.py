@@ -9,7 +9,7 @@ import math
 import re
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -23,8 +23,8 @@ from neardup.io.progress import Progress
 from neardup.io.tuning import borrowed_settings, context_of, task_slots
 
 PARTITION_BYTES = 96 << 20
-# Below this, a second task costs more to start than it saves.
-SMALL_BYTES = 1 << 20
+# Below this, a shuffle costs more than a second task saves.
+SMALL_BYTES = 16 << 20
 # Spark groups and joins a single partition without a shuffle.
 FEW_BYTES = 256 << 10
 # Hashes do not compress, and dictionaries of them only cost time. Small row groups bound a task's memory.
@@ -33,6 +33,7 @@ SCRATCH_FORMAT = {
     "parquet.column.statistics.enabled": "false",
     "parquet.size.statistics.enabled": "false",
     "compression": "none",
+    "mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
     "parquet.page.size.row.check.min": "2",
     "parquet.enable.dictionary": "false",
     "parquet.block.size": str(32 << 20),
@@ -59,14 +60,20 @@ class Saved(NamedTuple):
 
 
 def write_parquet(
-    frame: DataFrame, path: str, options: dict[str, str], figures: dict[str, Column], partition_by: Sequence[str] = ()
+    frame: DataFrame,
+    path: str,
+    options: dict[str, str],
+    figures: Mapping[str, Column | str],
+    partition_by: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Returns the aggregates in `figures` and `lines`, worked out on the way, and the size of each of the `files`."""
     observation = Observation()
-    wanted = {"lines": F.count(F.lit(1)), "tasks": F.collect_set(_TASK), **figures}
-    counted = frame.withColumn(_TASK, F.spark_partition_id()).observe(
-        observation, *(figure.alias(name) for name, figure in wanted.items())
+    wanted = [F.expr("count(1) as lines"), F.expr(f"collect_set({_TASK}) as tasks")]
+    wanted += (
+        F.expr(f"{figure} as {name}") if isinstance(figure, str) else figure.alias(name)
+        for name, figure in figures.items()
     )
+    counted = frame.selectExpr("*", f"spark_partition_id() as {_TASK}").observe(observation, *wanted)
     counted.drop(_TASK).write.options(**options).partitionBy(*partition_by).parquet(path)
     found, files = dict(observation.get), _data_files(filesystem_for(frame.sparkSession, path), path)
     if lost := set(found.pop("tasks")) - {int(re.findall(r"(?:^|/)part-(\d+)", name)[-1]) for name in files}:
@@ -127,7 +134,7 @@ class Workspace:
             yield
         self.seconds[title] = round(self.seconds.get(title, 0) + time.perf_counter() - started, 2)
 
-    def save(self, name: str, frame: DataFrame, **figures: Column) -> Saved:
+    def save(self, name: str, frame: DataFrame, **figures: Column | str) -> Saved:
         earlier = self._reusable.pop(name, None)
         if earlier and _data_files(self.files, f"{self.folder}/{earlier['folder']}") == earlier["figures"]["files"]:
             self._finished[name] = earlier

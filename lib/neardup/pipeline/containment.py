@@ -9,9 +9,9 @@ from neardup.errors import InputError
 from neardup.io.workspace import Workspace
 from neardup.methods.minhash import MinHash
 from neardup.pipeline.corpus import (
+    COUNTING_ROWS,
     LINK_BYTES,
     ROW_BYTES,
-    counting_rows,
     require_no_null_ids,
     require_unique_ids,
     row_counts,
@@ -56,7 +56,7 @@ def find_contained(
             part = items.where((F.col("size") > 0) & (F.pmod(F.xxhash64("id"), F.lit(passes)) == number))
             found = contained_items(with_digests(pages), part, method.shingler, method.rule.limit, top)
             searches.append(
-                workspace.save(f"contained-{number}", found, **counting_rows(), links=F.sum(F.size("scores")))
+                workspace.save(f"contained-{number}", found, **COUNTING_ROWS, links=F.sum(F.size("scores")))
             )
     counts, links = row_counts(searches[0].figures), sum(search.figures["links"] or 0 for search in searches)
     require_no_null_ids(counts.null_ids, pages)

@@ -16,6 +16,15 @@ from neardup.stages.sign import SHORT_ROW_SHINGLES, RowCounts, sign
 
 # Rough sizes in a task, from which partition counts follow.
 ROW_BYTES, LINK_BYTES = 100, 60
+# The figures of `row_counts`, for rows that have an `id`, a `size` and a `row_digest`.
+COUNTING_ROWS = {
+    "rows": "count(1)",
+    "null_ids": "count_if(id is null)",
+    "empty_rows": "count_if(size = 0)",
+    "short_rows": f"count_if(size between 1 and {SHORT_ROW_SHINGLES})",
+    "features": "sum(size)",
+    "input_digest": "bit_xor(row_digest)",
+}
 
 
 class Corpus(NamedTuple):
@@ -30,13 +39,13 @@ class Corpus(NamedTuple):
 
 def sign_corpus(workspace: Workspace, prepared: Prepared, reader: Method, is_reference: bool = False) -> Corpus:
     """Features are as large as the text, so they are not saved: the few rows that need them are read again."""
-    totals = {name: F.sum(name) for name in RowCounts._fields} | {"input_digest": F.bit_xor("input_digest")}
+    totals = {name: f"sum({name})" for name in RowCounts._fields} | {"input_digest": "bit_xor(input_digest)"}
     with workspace.stage("sign"):
         blocks = sign(with_digests(prepared), reader, is_reference)
         signed, figures = workspace.save("reference" if is_reference else "signed", blocks, **totals)
         counts = row_counts(figures)
         require_no_null_ids(counts.null_ids, prepared)
-        if repeated_id_hashes(signed, workspace.partitions(16 * counts.rows)).agg(F.count("*")).collect()[0][0]:
+        if repeated_id_hashes(signed, workspace.partitions(6 * counts.rows)).collect():
             require_unique_ids(prepared.rows, prepared)
     return Corpus(prepared, reader, signed, counts)
 
@@ -48,22 +57,9 @@ def with_digests(prepared: Prepared) -> DataFrame:
 def save_features(workspace: Workspace, prepared: Prepared, method: Method, name: str, **figures: Column) -> Saved:
     """The rows `with_features`. The figures include those of `row_counts`."""
     with workspace.stage("sign"):
-        saved = workspace.save(name, with_features(with_digests(prepared), method), **counting_rows(), **figures)
+        saved = workspace.save(name, with_features(with_digests(prepared), method), **COUNTING_ROWS, **figures)
     require_no_null_ids(saved.figures["null_ids"], prepared)
     return saved
-
-
-def counting_rows() -> dict[str, Column]:
-    """The figures of `row_counts`, for rows that have an `id`, a `size` and a `row_digest`."""
-    size = F.col("size")
-    return {
-        "rows": F.count(F.lit(1)),
-        "null_ids": F.count_if(F.col("id").isNull()),
-        "empty_rows": F.count_if(size == 0),
-        "short_rows": F.count_if(size.between(1, SHORT_ROW_SHINGLES)),
-        "features": F.sum(size),
-        "input_digest": F.bit_xor("row_digest"),
-    }
 
 
 def row_counts(figures: dict[str, int]) -> RowCounts:

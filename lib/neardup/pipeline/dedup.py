@@ -64,10 +64,10 @@ def decide_clusters(
         verdicts, found = workspace.save(
             "verdicts",
             decide(links, rows, order, method, budget, partitions),
-            clusters=F.count_if(F.col("id") == F.col("leader")),
-            dropped=F.count("duplicate_of"),
-            largest=F.max("cluster_size"),
-            others=F.sum(F.size("others")),
+            clusters="count_if(id = leader)",
+            dropped="count(duplicate_of)",
+            largest="max(cluster_size)",
+            others="sum(size(others))",
         )
     pairs = found["dropped"] + (found["others"] or 0)
     return verdicts, ClusterCounts(found["clusters"], found["lines"], found["dropped"], found["largest"] or 0, pairs)

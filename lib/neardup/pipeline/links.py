@@ -12,7 +12,7 @@ from neardup.methods.base import Method
 from neardup.pipeline.corpus import LINK_BYTES, ROW_BYTES, Corpus
 from neardup.sql import union_of
 from neardup.stages.buckets import shared_buckets, with_sketches
-from neardup.stages.candidates import candidate_pairs, is_hot, thinned_buckets
+from neardup.stages.candidates import IS_HOT, candidate_pairs, thinned_buckets
 from neardup.stages.fetch import INPUT_CHANGED, fetch
 from neardup.stages.records import FIRST_REFERENCE
 from neardup.stages.verify import HotSearch, dense_rows_in, links_in, verify
@@ -47,9 +47,9 @@ def find_candidates(workspace: Workspace, sides: Sequence[Corpus], method: Metho
         members, found = workspace.save(
             "candidates",
             thinned_buckets(sketched, method, across_sides, budget, partitions),
-            features=F.sum("size"),
-            partners=F.sum("partners"),
-            hot_buckets=F.sum(F.when(is_hot(), 1 / F.col("bucket_size"))),
+            features="sum(size)",
+            partners="sum(partners)",
+            hot_buckets=f"sum(if({IS_HOT}, 1 / bucket_size, 0))",
         )
     pairs, hot_buckets = (found["partners"] or 0) // 2, round(found["hot_buckets"] or 0)
     return Candidates(members, found["lines"], found["features"] or 0, pairs, hot_buckets)
@@ -69,11 +69,13 @@ def verify_candidates(
     with workspace.stage("verify", partitions):
         pairs = candidate_pairs(candidates.members, len(sides) > 1, partitions)
         values = [(_fetch_side(workspace, candidates, sides, number), side.reader) for number, side in enumerate(sides)]
+        if partitions == 1:  # few rows are wanted, but all tasks should share the scan
+            values = [(rows.repartition(1), reader) for rows, reader in values]
         verified, found = workspace.save(
             "links",
             verify(pairs, values, method, search, budget, partitions),
-            links=F.sum(F.size("partners")),
-            dense_bytes=F.sum(F.length("features")),
+            links="sum(size(partners))",
+            dense_bytes="sum(length(features))",
         )
     if found["lines"] < candidates.member_count:
         raise InputError(INPUT_CHANGED)
@@ -82,8 +84,7 @@ def verify_candidates(
 
 
 def _fetch_side(workspace: Workspace, candidates: Candidates, sides: Sequence[Corpus], number: int) -> DataFrame:
-    side, is_reference = sides[number], F.col("node") >= FIRST_REFERENCE
-    own = candidates.members.where(is_reference if number else ~is_reference)
+    side, own = sides[number], candidates.members.where(f"node div {FIRST_REFERENCE} = {number}")
     values = fetch(
         side.prepared.rows,
         own,
@@ -93,6 +94,6 @@ def _fetch_side(workspace: Workspace, candidates: Candidates, sides: Sequence[Co
     if not (number and candidates.hot_buckets):
         return values
     # Of equally close reference rows, the search of a hot bucket takes those that come first.
-    hot = own.where(is_hot()).select(F.col("node").alias("component"), "node")
+    hot = own.where(IS_HOT).select(F.col("node").alias("component"), "node")
     copies = side.rows_of(hot, workspace.partitions(side.counts.rows * ROW_BYTES))
     return values.join(copies.groupBy("node").agg(F.min("id").alias("rank")), "node", "left")

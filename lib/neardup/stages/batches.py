@@ -22,7 +22,7 @@ CHUNK_BYTES = 16 << 20
 def spaced_out(rows: DataFrame, *wide: str) -> DataFrame:
     """Spark 3.5 bounds a batch by rows only, so there empty rows follow a long value. `IS_REAL` is false in those."""
     if not rows.sparkSession.version.startswith("3."):
-        return rows.withColumn(IS_REAL, F.lit(True))
+        return rows.selectExpr("*", f"true as {IS_REAL}")
     sizes = (
         f"length({name})" if isinstance(rows.schema[name].dataType, BinaryType) else f"8 * size({name})"
         for name in wide

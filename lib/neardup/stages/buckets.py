@@ -61,6 +61,8 @@ def _sketched(members: np.ndarray, rows: np.ndarray) -> pa.RecordBatch:
 
 
 def repeated_id_hashes(signed: DataFrame, partitions: int) -> DataFrame:
+    """Some, if there are any: at most one for each two million rows and each task."""
+
     def find(chunks: Iterable[Ragged]) -> Batches:
         for hashes, _ in chunks:
             yield batch_of(id_hash=hashes[~is_first(hashes)][:1].view(np.int64))

@@ -11,8 +11,7 @@ from itertools import combinations, product
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+from pyspark.sql import DataFrame
 
 from neardup.errors import InputError
 from neardup.kernels.buckets import NAME_BITS, TAG_BITS, UNTESTED, merge_buckets
@@ -28,6 +27,7 @@ from neardup.stages.records import FIRST_REFERENCE, sketched_member
 
 # A node in a bucket. `partners` counts the pairs that the self-join gives it, and is 0 in a hot bucket.
 CANDIDATES = "bucket long, node long, id_hash long, identity long, size long, bucket_size long, partners long"
+IS_HOT = "partners = 0"
 LARGEST_JOINED_BUCKET = 32
 # A bucket is cut into slices of about this many 8-byte words, and a task holds two slices at a time.
 SLICE_WORDS = 10_000_000
@@ -37,10 +37,6 @@ OVER_BUDGET = (
     "so many rows are nearly alike without matching that one group of them needs over {budget:,} comparisons. "
     "Strip the text that they share, split them with --within, raise --threshold, or raise --max-comparisons."
 )
-
-
-def is_hot() -> Column:
-    return F.col("partners") == 0
 
 
 def thinned_buckets(members: DataFrame, method: Method, across_sides: bool, budget: int, partitions: int) -> DataFrame:
@@ -60,10 +56,11 @@ def thinned_buckets(members: DataFrame, method: Method, across_sides: bool, budg
 
 def candidate_pairs(candidates: DataFrame, across_sides: bool, partitions: int) -> DataFrame:
     """`bucket`, `node`, `partner`."""
-    members = spread(candidates.where(~is_hot()).select("bucket", "node"), partitions, "bucket")
-    node, partner = F.col("node"), F.col("partner")
+    members = spread(candidates.where(f"not {IS_HOT}").select("bucket", "node"), partitions, "bucket")
     pairs = members.join(members.toDF("bucket", "partner").hint("shuffle_hash"), "bucket", "inner")
-    return pairs.where((node < FIRST_REFERENCE) & (partner >= FIRST_REFERENCE) if across_sides else node < partner)
+    return pairs.where(
+        f"node < {FIRST_REFERENCE} and partner >= {FIRST_REFERENCE}" if across_sides else "node < partner"
+    )
 
 
 def _merged(rows: np.ndarray, method: Method, across_sides: bool) -> Ragged:

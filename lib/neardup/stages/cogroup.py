@@ -9,7 +9,6 @@ from functools import partial, reduce
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from neardup.stages.batches import Batches, map_batches, numbers, whole_groups
@@ -35,7 +34,7 @@ def map_groups(
     With `streams_last`, a group's rows of the last frame may run on into later chunks, so they need not fit in memory.
     `over_group` are window functions, which become columns of the last frame.
     """
-    numbered = (frame.withColumn(FRAME, F.lit(number).cast("byte")) for number, frame in enumerate(frames))
+    numbered = (frame.selectExpr("*", f"{number}y as {FRAME}") for number, frame in enumerate(frames))
     stacked = reduce(lambda some, more: some.unionByName(more, allowMissingColumns=True), numbered)
     stacked = spread(stacked, partitions, key).sortWithinPartitions(key, FRAME, *order)
     if over_group:  # the second sort is free, unless a Spark version lets the window disturb the order
@@ -53,8 +52,11 @@ def map_groups(
 
 
 def spread(rows: DataFrame, partitions: int, key: str) -> DataFrame:
-    """Partitions of our own, since a session's number of them may be far too small or too large."""
-    return rows.repartition(partitions, key)
+    """Partitions of our own, since a session's number of them may be far too small or too large.
+
+    One partition needs no shuffle, so the work that makes `rows` is then done in that task too.
+    """
+    return rows.repartition(partitions, key) if partitions > 1 else rows.coalesce(1)
 
 
 def _apart(columns: list[list[str]], stacked: pa.Table) -> list[pa.Table]:

@@ -22,7 +22,7 @@ def contained_items(
     `reference` has `id`, `scope` and `features`, and goes through the driver. Ties go to the smallest id.
     """
     id_type = reference.schema["id"].dataType
-    items = sorted(reference.select("id", portable_id(id_type).alias("name"), "scope", "features").collect())
+    items = sorted(reference.selectExpr("id", f"{portable_id(id_type)} as name", "scope", "features").collect())
     packed = pa.array([item["features"] for item in items], pa.large_binary())
     names = pa.array([item["name"] for item in items], pa.int64() if portable_type(id_type) == "long" else pa.binary())
     scope = np.array([item["scope"] for item in items], np.int64)

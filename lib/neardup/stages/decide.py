@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from neardup.kernels.grouping import as_words, first_equal, is_first, positions_in, ragged_by
@@ -45,10 +45,9 @@ def decide(links: DataFrame, rows: DataFrame, order: Order, method: Method, budg
 
     Where some rows are dense, the rows have `features` too.
     """
-    cluster = Window.partitionBy("component")
-    smallest = F.min("id").over(cluster)
+    smallest, over = "min(id)", "over (partition by component)"
     if order.naming:
-        smallest = F.min(F.when(F.col("id").isNotNull(), F.struct(*order.naming, "id"))).over(cluster)["id"]
+        smallest = f"min_by(id, if(id is null, null, struct({', '.join(order.naming)}, id)))"
     swept = [name for name in (*rows.columns, "cluster_id", "cluster_size") if name not in order.columns]
     return map_groups(
         [links, rows],
@@ -59,16 +58,15 @@ def decide(links: DataFrame, rows: DataFrame, order: Order, method: Method, budg
         VERDICTS.format(id=rows.schema["id"].dataType.simpleString()),
         wide="features" if "features" in swept else "",
         streams_last=True,
-        over_group={"cluster_id": smallest, "cluster_size": F.count("id").over(cluster)},
+        over_group={"cluster_id": F.expr(f"{smallest} {over}"), "cluster_size": F.expr(f"count(id) {over}")},
     )
 
 
 def pairs_in(verdicts: DataFrame) -> DataFrame:
     """`id_a`, `id_b`, `score`: each dropped row with its keeper, and the other listed links."""
-    partners = F.array_append("others", F.col("duplicate_of"))
-    ends = F.arrays_zip(partners.alias("other"), F.array_append("other_scores", F.col("score")).alias("score"))
-    pairs = verdicts.select("id", F.inline(ends).alias("other", "score")).where(F.col("other").isNotNull())
-    return pairs.select(F.least("id", "other").alias("id_a"), F.greatest("id", "other").alias("id_b"), "score")
+    ends = "inline(arrays_zip(array_append(others, duplicate_of), array_append(other_scores, score))) as (other, score)"
+    pairs = verdicts.selectExpr("id", ends).where("other is not null")
+    return pairs.selectExpr("least(id, other) as id_a", "greatest(id, other) as id_b", "score")
 
 
 def sweep_clusters(chunks: Chunks, method: Method, budget: int) -> Batches:

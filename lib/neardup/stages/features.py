@@ -79,6 +79,6 @@ def value_slices(values: pa.Array) -> Iterator[tuple[int, pa.Array]]:
 
 
 def arrow_values(values: pd.Series) -> pa.Array:
-    first = values.first_valid_index()
-    is_vector = first is not None and not isinstance(values[first], (bytes, bytearray))
-    return pa.array(values, None if is_vector else pa.large_binary())
+    objects = values.to_numpy()
+    is_vector = isinstance(next((value for value in objects if value is not None), None), np.ndarray)
+    return pa.array(objects, None if is_vector else pa.large_binary())

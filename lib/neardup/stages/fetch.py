@@ -3,7 +3,7 @@
 from pyspark.sql import DataFrame
 
 from neardup.io.workspace import Checkpoint
-from neardup.stages.candidates import is_hot
+from neardup.stages.candidates import IS_HOT
 from neardup.stages.joins import join_hint
 from neardup.stages.sieve import sifted
 from neardup.stages.sign import id_hash
@@ -16,7 +16,7 @@ INPUT_CHANGED = (
 
 def fetch(rows: DataFrame, candidates: DataFrame, count: int, checkpoint: Checkpoint) -> DataFrame:
     """`bucket`, `node`, `identity`, `is_hot`, `value` and `within` of about `count` candidates."""
-    wanted = candidates.select("id_hash", "bucket", "node", "identity", is_hot().alias("is_hot"))
+    wanted = candidates.selectExpr("id_hash", "bucket", "node", "identity", f"{IS_HOT} as is_hot")
     values, hint = rows.select(id_hash().alias("id_hash"), "value", "within"), join_hint(wanted, count)
     if hint != "broadcast":
         values = sifted(values, wanted.select("id_hash"), count, checkpoint)

@@ -71,11 +71,9 @@ def copies_in(rows: np.ndarray) -> Copies:
     return Copies(first, least[first])
 
 
-def portable_id(kind: DataType) -> Column:
-    """`id` as a long or as bytes. It has no null, with which pandas would turn large integers into floats."""
-    if isinstance(kind, IntegralType):
-        return F.coalesce(F.col("id").cast("long"), F.lit(0))
-    return F.col("id").cast("string").cast("binary")
+def portable_id(kind: DataType) -> str:
+    """SQL for `id` as a long or as bytes. It has no null, with which pandas would turn large integers into floats."""
+    return "coalesce(bigint(id), 0)" if isinstance(kind, IntegralType) else "binary(string(id))"
 
 
 def portable_type(kind: DataType) -> str:

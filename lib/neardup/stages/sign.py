@@ -64,7 +64,7 @@ def id_hash() -> Column:
 
 
 def blocks_in(signed: DataFrame, column: str) -> DataFrame:
-    return signed.select("part", "checksum", F.col(column).alias("block"))
+    return signed.selectExpr("part", "checksum", f"{column} as block")
 
 
 def sign(rows: DataFrame, method: Method, is_reference: bool = False) -> DataFrame:
@@ -81,12 +81,8 @@ def sign(rows: DataFrame, method: Method, is_reference: bool = False) -> DataFra
                 blocks = _blocks(about, signed, numbers, is_reference)
                 yield blocks.to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
 
-    about = {
-        "id": portable_id(rows.schema["id"].dataType),
-        "id_hash": id_hash(),
-        "has_id": F.col("id").isNotNull(),
-    }
-    chosen = rows.select("value", "within", "row_digest", *(column.alias(name) for name, column in about.items()))
+    about = f"{portable_id(rows.schema['id'].dataType)} as id", "xxhash64(id) as id_hash", "id is not null as has_id"
+    chosen = rows.selectExpr("value", "within", "row_digest", *about)
     return spaced_out(chosen, "value").mapInPandas(partial(half_duplex, sign_partition), SIGNED)
 
 

@@ -119,7 +119,7 @@ def _check(pairs: pa.Table, members: pa.Table, rows: SignedRows, search: HotSear
 
 def links_in(verified: DataFrame) -> DataFrame:
     """`node`, `partner`, `score`. A link may stand more than once."""
-    return verified.select("node", F.inline(F.arrays_zip("partners", "scores")).alias("partner", "score"))
+    return verified.selectExpr("node", "inline(arrays_zip(partners, scores)) as (partner, score)")
 
 
 def dense_rows_in(verified: DataFrame) -> DataFrame:

@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
 from neardup.methods.stored import FromFeatures
-from neardup.pipeline.corpus import Corpus, counting_rows, row_counts, sign_corpus
+from neardup.pipeline.corpus import COUNTING_ROWS, Corpus, row_counts, sign_corpus
 from neardup.stages.columns import Prepared
 from neardup.stages.featured import features_as_values
 from neardup.stages.joins import small
@@ -48,5 +48,5 @@ def reference_corpus(workspace: Workspace, store: Store, rows: Corpus, method: M
 def reference_items(workspace: Workspace, store: Store) -> tuple[DataFrame, RowCounts]:
     items = live_rows(store, store.state).select("id", "scope", "size", "features", id_hash().alias("row_digest"))
     with workspace.stage("read"):
-        saved, figures = workspace.save("reference", items, **counting_rows())
+        saved, figures = workspace.save("reference", items, **COUNTING_ROWS)
     return saved, row_counts(figures)
