@@ -85,3 +85,15 @@ def test_an_empty_reference_matches_nothing_and_a_repeated_id_in_it_is_named(fra
     assert found_in(neardup.match(frame(["a"]), frame([]))) == []
     with pytest.raises(neardup.InputError, match=r"repeats 1 value \(5\).*--reference-id-column"):
         neardup.match(frame(["a"]), frame([(5, "a"), (5, "b")]))
+
+
+@pytest.mark.end_to_end
+def test_one_to_one_takes_the_best_pairs_first_and_copies_compete(frame, sides):
+    rows, others = sides
+    expected, used = [], set()
+    for row, other, score in sorted(best(rows, others, jaccard, 0.8, len(others)), key=lambda link: -link[2]):
+        if not {row, other} & used:
+            used |= {row, other}
+            expected.append((row, other, score))
+    result = neardup.match(frame(rows), frame(others, "id string, text string"), one_to_one=True, recall=0.9999999)
+    assert found_in(result) == sorted(expected)

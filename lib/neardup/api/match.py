@@ -104,7 +104,7 @@ def _search_alike(
     else:
         reference = sign_corpus(workspace, side, method, is_reference=True)
         count, digest = reference.counts.rows, reference.counts.input_digest
-    matches, linked = best_matches(workspace, rows, reference, method, options.top, options.max_comparisons)
+    matches, linked = best_matches(workspace, rows, reference, method, options)
     return Searched(matches, rows.counts, {"reference_rows": count, "reference_digest": digest, **linked.summary()})
 
 

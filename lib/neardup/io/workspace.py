@@ -67,8 +67,11 @@ def write_parquet(
     partition_by: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Returns the aggregates in `figures` and `lines`, worked out on the way, and the size of each of the `files`."""
-    observation = Observation()
-    wanted = [F.expr("count(1) as lines"), F.expr(f"collect_set({_TASK}) as tasks")]
+    observation = Observation()  # Spark Connect 4.0 returns no array from it
+    wanted = [
+        F.expr("count(1) as lines"),
+        F.expr(f"array_join(cast(collect_set({_TASK}) as array<string>), ' ') as tasks"),
+    ]
     wanted += (
         F.expr(f"{figure} as {name}") if isinstance(figure, str) else figure.alias(name)
         for name, figure in figures.items()
@@ -76,7 +79,9 @@ def write_parquet(
     counted = frame.selectExpr("*", f"spark_partition_id() as {_TASK}").observe(observation, *wanted)
     counted.drop(_TASK).write.options(**options).partitionBy(*partition_by).parquet(path)
     found, files = dict(observation.get), _data_files(filesystem_for(frame.sparkSession, path), path)
-    if lost := set(found.pop("tasks")) - {int(re.findall(r"(?:^|/)part-(\d+)", name)[-1]) for name in files}:
+    if lost := set(map(int, found.pop("tasks").split())) - {
+        int(re.findall(r"(?:^|/)part-(\d+)", name)[-1]) for name in files
+    }:
         raise InputError(
             f"what {len(lost):,} of the tasks wrote to {path} is not there for the driver. Every executor and the "
             "driver must share OUTPUT, STORE and the scratch folder: name such a folder with --scratch, or scratch=."

@@ -96,7 +96,7 @@ def merge_buckets(
                 continue
             root = root_of(parent, a)
             for b in rows[:later]:
-                if parent[b] != root and sides[a] != sides[b] and may_link(members, a, b):
+                if parent[b] != root and sides[a] != sides[b] and may_link(members, a, members, b):
                     unite(parent, a, b)
                     root = root_of(parent, a)
     for member in range(len(parent)):

@@ -1,6 +1,7 @@
 """Exact containment: which items have a given share of their shingles in a page.
 
 An item can lack only so many shingles, so a page that contains it holds one of its rarest few (see `prefixes`).
+Of a page, only the shingles that some item has are kept.
 """
 
 from typing import NamedTuple
@@ -8,12 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from neardup.kernels.bits import table_size
-from neardup.kernels.grouping import first_equal, ragged_by
-from neardup.kernels.hot import offer
+from neardup.kernels.grouping import first_equal
 from neardup.kernels.jit import kernel
-from neardup.kernels.measures import JACCARD, Rule, row_of
-from neardup.kernels.prefixes import prefix_length
+from neardup.kernels.linking import Links, SignedRows
+from neardup.kernels.measures import CONTAINMENT, Rule, row_of
+from neardup.kernels.memory import U
+from neardup.kernels.prefixes import ITEM_BITS, Probes, rarest_first
 from neardup.kernels.ragged import Ragged
+from neardup.kernels.search import Postings, postings_of, search
+
+_NO_LIMIT = 1 << 62
 
 
 class ItemIndex(NamedTuple):
@@ -22,93 +27,66 @@ class ItemIndex(NamedTuple):
     shingles: np.ndarray
     table: np.ndarray  # open addressing: term + 1
     present: np.ndarray  # a bitmap that turns most of a page's shingles away without touching the table
-    terms: Ragged  # of each item
-    postings: Ragged  # for each term, the items that have it among their rarest
-    scope: np.ndarray
-    rule: Rule
-    # Working memory: the last page that held each term, or met each item.
-    term_seen: np.ndarray
-    item_seen: np.ndarray
+    postings: Postings
 
 
 def index_items(items: Ragged, scope: np.ndarray, threshold: float) -> ItemIndex:
-    terms = first_equal(items.values)
-    owner = np.repeat(np.arange(items.rows), items.sizes)
-    rarest_first = np.lexsort((np.bincount(terms)[terms], owner))
-    rare = rarest_first[np.arange(len(terms)) - items.offsets[owner] < prefix_length(items.sizes, threshold)[owner]]
-    entries = ragged_by(terms[rare], len(terms))
-    table, present = _hash_terms(items.values, terms)
-    return ItemIndex(
-        items.values,
-        table,
-        present,
-        Ragged(terms, items.offsets),
-        Ragged(owner[rare][entries.values], entries.offsets),
-        scope,
-        Rule(JACCARD, threshold),
-        np.full(len(terms), -1),
-        np.full(items.rows, -1),
-    )
+    shingles = items.values ^ np.repeat(scope.view(U), items.sizes)
+    terms = first_equal(shingles)
+    rows = _unbanded(Rule(CONTAINMENT, threshold), Ragged(terms, items.offsets))
+    rarest, rest = rarest_first(rows.features, np.arange(items.rows), np.zeros(items.rows, U), threshold, False)
+    prefixes = Ragged((rarest.values & ITEM_BITS).view(np.int64), rarest.offsets)
+    probes = Probes(prefixes, rest, rest > 0, items.sizes)
+    postings = postings_of(rows, probes, np.ones(items.rows, bool), len(terms))
+    return ItemIndex(shingles, *_hash_terms(shingles, terms), postings)
+
+
+def terms_in(index: ItemIndex, pages: Ragged, scope: np.ndarray) -> Ragged:
+    return _terms_in(index.shingles, index.table, index.present, pages, scope.view(U))
+
+
+def contained(index: ItemIndex, pages: Ragged, top: int) -> Links:
+    """For each page of terms, its `top` items. Ties go to the earlier item."""
+    rest = np.full(len(pages.values), _NO_LIMIT)
+    probes = Probes(pages, rest, rest > 0, pages.sizes)
+    rows = _unbanded(index.postings.rows.rule, pages)
+    return search(rows, probes, np.arange(pages.rows), index.postings, top, _NO_LIMIT)
+
+
+def _unbanded(rule: Rule, terms: Ragged) -> SignedRows:
+    """Rows that all share a band, and have no sketch."""
+    keys, features = np.zeros((terms.rows, 1), U), Ragged(terms.values.view(U), terms.offsets)
+    return SignedRows(rule, features, keys, keys, np.empty((0, 4)), 0.0)
 
 
 @kernel
 def _hash_terms(shingles: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     table = np.zeros(table_size(len(terms)), np.uint32)
     present = np.zeros(len(table), np.uint8)
-    mask = np.uint64(len(table) - 1)
+    mask = U(len(table) - 1)
     for term in range(len(terms)):
         if terms[term] == term:
             slot = shingles[term] & mask
-            present[slot] |= 1 << (shingles[term] >> np.uint64(61))
+            present[slot] |= 1 << (shingles[term] >> U(61))
             while table[slot]:
-                slot = (slot + np.uint64(1)) & mask
+                slot = (slot + U(1)) & mask
             table[slot] = term + 1
     return table, present
 
 
 @kernel
-def terms_in(index: ItemIndex, pages: Ragged) -> tuple[np.ndarray, np.ndarray]:
-    """The values and offsets of each page's terms."""
+def _terms_in(shingles: np.ndarray, table: np.ndarray, present: np.ndarray, pages: Ragged, scope: np.ndarray) -> Ragged:
     found, offsets = np.empty(pages.offsets[-1] - pages.offsets[0], np.int64), np.zeros(len(pages.offsets), np.int64)
-    shingles, table, present = index.shingles, index.table, index.present
-    mask, count = np.uint64(len(table) - 1), 0
+    mask, count = U(len(table) - 1), 0
     for page in range(len(offsets) - 1):
-        for shingle in row_of(pages, page):
+        for plain in row_of(pages, page):
+            shingle = plain ^ scope[page]
             slot = shingle & mask
-            if present[slot] >> (shingle >> np.uint64(61)) & 1:
+            if present[slot] >> (shingle >> U(61)) & 1:
                 while table[slot] and shingles[table[slot] - 1] != shingle:
-                    slot = (slot + np.uint64(1)) & mask
+                    slot = (slot + U(1)) & mask
                 if table[slot]:
                     found[count] = table[slot] - 1
                     count += 1
         offsets[page + 1] = count
-    return found[:count], offsets
-
-
-@kernel
-def fill_contained(
-    index: ItemIndex, pages: Ragged, scope: np.ndarray, first_page: int, best: np.ndarray, shares: np.ndarray
-) -> None:
-    """`pages` are terms, numbered from `first_page` so that the index's working memory never needs clearing."""
-    term_seen, item_seen = index.term_seen, index.item_seen
-    for page in range(len(best)):
-        stamp, held = first_page + page, 0
-        for term in row_of(pages, page):
-            term_seen[term] = stamp
-        for term in row_of(pages, page):
-            for item in row_of(index.postings, term):
-                if item_seen[item] == stamp or index.scope[item] != scope[page]:
-                    continue
-                item_seen[item] = stamp
-                wanted = row_of(index.terms, item)
-                # Pages that share boilerplate meet thousands of items, and most lose to those already held.
-                least = shares[page, held - 1] if held == best.shape[1] else index.rule.limit
-                if least == 1 and held == best.shape[1] and item > best[page, held - 1]:
-                    continue
-                common, hopeless = len(wanted), least * len(wanted) - 1
-                for other in wanted:
-                    common -= term_seen[other] != stamp
-                    if common < hopeless:
-                        break
-                if common / len(wanted) >= least:
-                    held = offer(index.rule, best[page], shares[page], held, item, common / len(wanted))
+    return Ragged(found[:count], offsets)

@@ -11,6 +11,12 @@ from neardup.kernels.ragged import Ragged
 
 # Rounding must never make a size bound stricter than the measure.
 SIZE_SLACK = 1e-6
+# Meeting a row again, or passing it by on its weight alone, costs about this share of a comparison.
+REVISIT = 1 / 16
+
+
+class OverBudgetError(Exception):
+    """More comparisons were needed than were allowed."""
 
 
 class SignedRows(NamedTuple):
@@ -32,29 +38,29 @@ class Links(NamedTuple):
 
 
 @inlined
-def may_link(rows: SignedRows, a: int, b: int) -> bool:
+def may_link(rows: SignedRows, a: int, others: SignedRows, b: int) -> bool:
     """Whether sizes and sketches allow a link. Of the features this reads only the offsets."""
-    offsets = rows.features.offsets
-    size_a, size_b = offsets[a + 1] - offsets[a], offsets[b + 1] - offsets[b]
+    size_a = rows.features.offsets[a + 1] - rows.features.offsets[a]
+    size_b = others.features.offsets[b + 1] - others.features.offsets[b]
     if min(size_a, size_b) + SIZE_SLACK < rows.least_size_ratio * max(size_a, size_b):
         return False
     tests = rows.sketch_tests
     for test in range(len(tests)):
         differing = 0
         for word in range(int(tests[test, 0]), int(tests[test, 1])):
-            differing += popcount(rows.sketch[a, word] ^ rows.sketch[b, word])
+            differing += popcount(rows.sketch[a, word] ^ others.sketch[b, word])
         if differing > tests[test, 2] + tests[test, 3] * (size_a + size_b):
             return False
     return True
 
 
 @inlined
-def link_score(rows: SignedRows, a: int, b: int, table: np.ndarray) -> float:
+def link_score(rows: SignedRows, a: int, others: SignedRows, b: int, table: np.ndarray) -> float:
     """The exact score of two rows that share a band, pass the sketch tests and reach the limit; else NaN."""
-    if may_link(rows, a, b):
+    if may_link(rows, a, others, b):
         for band in range(rows.keys.shape[1]):
-            if rows.keys[a, band] == rows.keys[b, band]:
-                score = measure(rows.rule.measure, row_of(rows.features, a), row_of(rows.features, b), table)
+            if rows.keys[a, band] == others.keys[b, band]:
+                score = measure(rows.rule.measure, row_of(rows.features, a), row_of(others.features, b), table)
                 return score if reaches(rows.rule, score) else np.nan
     return np.nan
 
@@ -70,5 +76,5 @@ def links_among(rows: SignedRows, a: np.ndarray, b: np.ndarray) -> Links:
 def _link_scores(rows: SignedRows, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     table, scores = measuring_table(rows.features), np.empty(len(a))
     for pair in range(len(a)):
-        scores[pair] = link_score(rows, a[pair], b[pair], table)
+        scores[pair] = link_score(rows, a[pair], rows, b[pair], table)
     return scores

@@ -13,9 +13,9 @@ from neardup.kernels.jit import inlined, kernel
 from neardup.kernels.ragged import Ragged
 from neardup.kernels.weights import total_weight, weight_of
 
-JACCARD, WEIGHTED_JACCARD, WEIGHTED_COSINE, COSINE, AGREEMENT, HAMMING, EUCLIDEAN = range(7)
+JACCARD, CONTAINMENT, WEIGHTED_JACCARD, WEIGHTED_COSINE, COSINE, AGREEMENT, HAMMING, EUCLIDEAN = range(8)
 FIRST_DISTANCE = HAMMING
-SET_MEASURES = (JACCARD, WEIGHTED_JACCARD, WEIGHTED_COSINE)
+SET_MEASURES = (JACCARD, CONTAINMENT, WEIGHTED_JACCARD, WEIGHTED_COSINE)
 
 
 class Rule(NamedTuple):
@@ -124,13 +124,21 @@ def _cosine(a: np.ndarray, b: np.ndarray) -> float:
     return 1 - gap / 2
 
 
+@inlined
+def set_score(kind: int, common: int, a_size: int, b_size: int) -> float:
+    """Containment is the share of the second set that the first holds."""
+    if kind == CONTAINMENT:
+        return common / b_size
+    return common / (np.sqrt(float(a_size) * b_size) if kind == WEIGHTED_COSINE else a_size + b_size - common)
+
+
 @kernel
 def measure(kind: int, left: np.ndarray, right: np.ndarray, table: np.ndarray) -> float:
     if kind in SET_MEASURES:
-        weighted = kind != JACCARD
+        weighted = kind > CONTAINMENT
         common = common_items(left, right, table, weighted)
         a_size, b_size = (total_weight(left), total_weight(right)) if weighted else (len(left), len(right))
-        return common / (np.sqrt(float(a_size) * b_size) if kind == WEIGHTED_COSINE else a_size + b_size - common)
+        return set_score(kind, common, a_size, b_size)
     total = 0.0
     if kind == HAMMING:
         for position in range(len(left)):

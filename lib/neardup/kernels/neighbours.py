@@ -28,6 +28,6 @@ def add_neighbours(
             for sampled in row_of(members, bucket):
                 if met_by[sampled] != met:
                     met_by[sampled] = met
-                    score = link_score(rows, sampled, len(reached) + met, table)
+                    score = link_score(rows, sampled, rows, len(reached) + met, table)
                     for level in range(len(limits)):
                         reached[sampled, level] += reaches(Rule(rows.rule.measure, limits[level]), score)

@@ -9,98 +9,159 @@ from typing import NamedTuple
 import numpy as np
 
 from neardup.kernels.bits import table_size
-from neardup.kernels.grouping import first_equal
+from neardup.kernels.digests import digests
+from neardup.kernels.grouping import first_equal, is_first, ragged_by
 from neardup.kernels.jit import inlined, kernel
-from neardup.kernels.measures import JACCARD, SET_MEASURES, Rule, least_jaccard, row_of
+from neardup.kernels.measures import (
+    FIRST_DISTANCE,
+    JACCARD,
+    SET_MEASURES,
+    WEIGHTED_COSINE,
+    Rule,
+    least_jaccard,
+    row_of,
+    set_score,
+)
+from neardup.kernels.memory import U
 from neardup.kernels.ragged import Ragged, from_matrix
-from neardup.kernels.weights import total_weight
+from neardup.kernels.weights import HASH_BITS, total_weight, weight_of
 
 MOST_COUNTERS = 1 << 24
+# A prefix must never come out too short.
+ROUNDING = 1e-6
+# Crowded terms are refined if that spares this many meetings, and reads each row no more than this often.
+FEWEST_MEETINGS, MOST_REPEATS = 5000, 4
+# The top 16 bits of a ranked item give way to its count.
+ITEM_BITS = np.uint64((1 << 48) - 1)
 
 
 class Probes(NamedTuple):
-    """Linked rows share a term. Terms are numbered below `len(terms.values)`."""
+    """Linked rows share a term, one that the lighter of the two has indexed. Terms are numbered below their count."""
 
     terms: Ragged
-    # A row's first terms, this many, are enough to be found by any linked row of at least its size.
-    indexed: np.ndarray
+    # For each term, the weight of its row from there on: the most in common with a row that shares no earlier term.
+    rest: np.ndarray
+    is_indexed: np.ndarray
+    totals: np.ndarray  # each row's weight; an item of a plain set weighs 1
+
+
+class _Entries(NamedTuple):
+    owners: np.ndarray
+    terms: np.ndarray
+    rest: np.ndarray
+    is_indexed: np.ndarray
 
 
 def probes_for(rule: Rule, features: Ragged, keys: np.ndarray) -> Probes:
     """Rarest items for sets. Other measures have no such filter, and are found by their band keys."""
-    if rule.measure != JACCARD:
-        is_weighted = rule.measure in SET_MEASURES
-        terms = _weighted_prefixes(features, least_jaccard(*rule)) if is_weighted else from_matrix(keys)
-        return Probes(Ragged(first_equal(terms.values), terms.offsets), terms.sizes)
-    sizes = features.sizes
-    indexed = prefix_length(sizes, 2 * rule.limit / (1 + rule.limit))
-    terms = rarest_items(features, prefix_length(sizes, rule.limit), indexed)
-    return Probes(Ragged(first_equal(terms.values), terms.offsets), indexed)
+    if rule.measure not in SET_MEASURES:
+        terms, ones = from_matrix(keys), np.ones(keys.size, np.int64)
+        return Probes(Ragged(first_equal(terms.values), terms.offsets), ones, ones > 0, terms.sizes)
+    rows = np.arange(features.rows)
+    entries = _entries(rule, features, rows, np.zeros(len(rows), U))
+    totals = np.zeros(len(rows), np.int64)
+    np.maximum.at(totals, entries.owners, entries.rest)
+    while (refined := _refined(rule, features, entries)) and 2 * _meetings(refined).sum() < _meetings(entries).sum():
+        entries = refined
+    order, offsets = ragged_by(entries.owners, len(rows))
+    return Probes(Ragged(entries.terms[order], offsets), entries.rest[order], entries.is_indexed[order], totals)
 
 
-def prefix_length(sizes: np.ndarray, share: float) -> np.ndarray:
-    """Any this many items of a set include one from every subset that holds `share` of it."""
-    return np.minimum(sizes - np.ceil(share * sizes - 1e-7).astype(np.int64) + 1, sizes)
+def _entries(rule: Rule, features: Ragged, rows: np.ndarray, circles: np.ndarray) -> _Entries:
+    terms, rest = rarest_first(features, rows, circles, least_jaccard(*rule), rule.measure != JACCARD)
+    totals = np.repeat(np.append(rest, 0)[terms.offsets[:-1]], terms.sizes)
+    # A row that is no lighter has more in common with it than the threshold alone says.
+    share = rule.limit if rule.measure == WEIGHTED_COSINE else 2 * rule.limit / (1 + rule.limit)
+    return _Entries(np.repeat(rows, terms.sizes), first_equal(terms.values), rest, rest >= share * totals - ROUNDING)
 
 
-def rarest_items(sets: Ragged, lengths: np.ndarray, leading: np.ndarray) -> Ragged:
-    """Each set's `lengths` rarest items, its `leading` rarest first. An item's top 16 bits give way to its count."""
-    offsets = np.concatenate([[0], np.cumsum(lengths)])
-    return Ragged(_rarest_items(sets, offsets, leading, int(sets.sizes.max(initial=0))), offsets)
+def _meetings(entries: _Entries) -> np.ndarray:
+    """How many pairs of rows each term brings together."""
+    return (np.bincount(entries.terms) - 1) * np.bincount(entries.terms, entries.is_indexed)
+
+
+def _refined(rule: Rule, features: Ragged, entries: _Entries) -> _Entries | None:
+    """The holders of a crowded term form a circle, where that term is common and other items are rare.
+
+    Its linked rows share one of those in turn, so they take its place. This is what parts rows that are made of a
+    template and a few values from short lists.
+    """
+    holders, sizes = ragged_by(entries.terms, len(entries.terms)), features.sizes
+    cost = np.bincount(entries.terms, sizes[entries.owners])
+    is_crowded = _meetings(entries) > cost + FEWEST_MEETINGS
+    if not is_crowded.any():
+        return None
+    circles = Ragged(entries.owners[holders.values], holders.offsets).take(np.flatnonzero(is_crowded))
+    names = digests(Ragged(circles.values.view(U) + U(1), circles.offsets), True)[1]
+    distinct = np.flatnonzero(is_first(names))
+    circles = circles.take(distinct)
+    if sizes[circles.values].sum() > MOST_REPEATS * sizes.sum():
+        return None
+    inner = _entries(rule, features, circles.values, np.repeat(names[distinct] & HASH_BITS, circles.sizes))
+    outer = _Entries(*(column[~is_crowded[entries.terms]] for column in entries))
+    both = _Entries(*map(np.concatenate, zip(outer, inner._replace(terms=~inner.terms))))
+    return both._replace(terms=first_equal(both.terms))
 
 
 @inlined
-def _count_items(sets: Ragged) -> np.ndarray:
-    items = sets.values[sets.offsets[0] : sets.offsets[-1]]
-    counts = np.zeros(min(table_size(len(items)), MOST_COUNTERS), np.uint16)
-    mask = np.uint64(len(counts) - 1)
-    for item in items:
-        counts[item & mask] += counts[item & mask] < 0xFFFF
-    return counts
+def best_possible(rule: Rule, common: int, total_a: int, total_b: int) -> float:
+    """The `closeness` of two rows with at most this much in common."""
+    if rule.measure in SET_MEASURES:
+        return set_score(rule.measure, common, total_a, total_b)
+    return 0.0 if rule.measure >= FIRST_DISTANCE else 1.0
+
+
+@kernel
+def rarest_first(
+    sets: Ragged, rows: np.ndarray, circles: np.ndarray, share: float, is_weighted: bool
+) -> tuple[Ragged, np.ndarray]:
+    """Each row's rarest items, ranked, so many that the others hold less than `share` of it; and their `rest`.
+
+    An item is counted within a circle, whose name changes its hash.
+    """
+    size = (sets.offsets[rows + 1] - sets.offsets[rows]).sum()
+    counts = np.zeros(min(table_size(size), MOST_COUNTERS), np.uint16)
+    mask = U(len(counts) - 1)
+    for row in range(len(rows)):
+        for item in row_of(sets, rows[row]):
+            slot = (item ^ circles[row]) & mask
+            counts[slot] = min(counts[slot] + 1, 0xFFFF)
+    rarest, rest, offsets = np.empty(size, U), np.empty(size, np.int64), np.zeros(len(rows) + 1, np.int64)
+    for row in range(len(rows)):
+        items, end = row_of(sets, rows[row]), offsets[row]
+        ranked = rarest[end : end + len(items)]
+        for position in range(len(items)):
+            item = items[position] ^ circles[row]
+            ranked[position] = U(counts[item & mask]) << U(48) | item & ITEM_BITS
+        left = total_weight(items) if is_weighted else len(items)
+        least, ordered = share * left - ROUNDING, 0
+        while left >= least and left > 0:
+            if end - offsets[row] == ordered:  # order no more than the prefix may need
+                more = min(int((left - least) / left * (len(items) - ordered)) + 1, len(items) - ordered)
+                _smallest_first(ranked[ordered:], len(items) - ordered, more)
+                _sort(ranked[ordered : ordered + more])
+                ordered += more
+            rest[end] = left
+            left -= weight_of(rarest[end]) if is_weighted else 1
+            end += 1
+        offsets[row + 1] = end
+    return Ragged(rarest[: offsets[-1]], offsets), rest[: offsets[-1]]
 
 
 @inlined
-def _rank(items: np.ndarray, counts: np.ndarray, ranked: np.ndarray) -> None:
-    for position in range(len(items)):
-        count = np.uint64(counts[items[position] & np.uint64(len(counts) - 1)])
-        ranked[position] = (count << np.uint64(48)) | (items[position] & np.uint64((1 << 48) - 1))
-
-
-@kernel
-def _weighted_prefixes(sets: Ragged, share: float) -> Ragged:
-    """Each set's rarest items, so many that the others hold less than `share` of its weight."""
-    counts = _count_items(sets)
-    rarest, offsets = np.empty(sets.offsets[-1] - sets.offsets[0], np.uint64), np.zeros(len(sets.offsets), np.int64)
-    for row in range(len(offsets) - 1):
-        items = row_of(sets, row)
-        ranked = rarest[offsets[row] : offsets[row] + len(items)]
-        _rank(items, counts, ranked)
-        # Bisect for the end of the prefix. Each step orders only the part that it has still to decide.
-        spare, taken, end = (1 - share) * total_weight(items) + 1e-6, 0, len(items)
-        while end - taken > 1:
-            half = (end - taken) // 2
-            _smallest_first(ranked[taken:], end - taken, half)
-            weight = total_weight(ranked[taken : taken + half])
-            if weight <= spare:
-                spare, taken = spare - weight, taken + half
-            else:
-                end = taken + half
-        offsets[row + 1] = offsets[row] + end
-    return Ragged(rarest[: offsets[-1]], offsets)
-
-
-@kernel
-def _rarest_items(sets: Ragged, offsets: np.ndarray, leading: np.ndarray, largest: int) -> np.ndarray:
-    counts = _count_items(sets)
-    rarest, ranked = np.empty(offsets[-1], np.uint64), np.empty(largest, np.uint64)
-    for row in range(len(offsets) - 1):
-        items, length = row_of(sets, row), offsets[row + 1] - offsets[row]
-        _rank(items, counts, ranked)
-        _smallest_first(ranked, len(items), length)
-        _smallest_first(ranked, length, leading[row])
-        for position in range(length):
-            rarest[offsets[row] + position] = ranked[position]
-    return rarest
+def _sort(numbers: np.ndarray) -> None:
+    """Shell's sort. Most prefixes are short, and numba's own sort allocates a stack for each."""
+    gap = 1
+    while gap < len(numbers) // 9:
+        gap = 3 * gap + 1
+    while gap:
+        for position in range(gap, len(numbers)):
+            number, place = numbers[position], position
+            while place >= gap and numbers[place - gap] > number:
+                numbers[place] = numbers[place - gap]
+                place -= gap
+            numbers[place] = number
+        gap //= 3
 
 
 @inlined

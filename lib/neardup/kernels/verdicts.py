@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from neardup.kernels.grouping import first_equal, ragged_by
-from neardup.kernels.hot import OverBudgetError
 from neardup.kernels.jit import kernel
-from neardup.kernels.linking import Links, SignedRows, link_score
+from neardup.kernels.linking import Links, OverBudgetError, SignedRows, link_score
 from neardup.kernels.measures import FIRST_DISTANCE, measuring_table, row_of
 from neardup.kernels.ragged import Ragged
 
@@ -70,7 +69,7 @@ def _sweep(
                 if met_by[other] != line:
                     met_by[other] = line
                     budget -= 1
-                    score = link_score(rows, line, other, table)
+                    score = link_score(rows, line, rows, other, table)
                     if not np.isnan(score):
                         earliest, scores[row] = dense[other], score
         if budget < 0:

@@ -13,7 +13,7 @@ MOST_EDGES_A_TASK = 5_000_000
 
 
 def components(edges: DataFrame, count: int, checkpoint: Checkpoint, depth: int = 0) -> DataFrame:
-    """Add `component`, which is one of its nodes, to `count` edges that start with `node` and `partner`.
+    """Add `component`, which is one of its nodes, to `count` edges that have a `node` and a `partner`.
 
     A graph too large for one task is contracted first, after Bögeholz, Brand and Todor, "In-database connected
     component analysis" (arXiv 1802.09478): each node joins the neighbour, or itself, with the least hash. That removes

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from neardup.kernels.containment import ItemIndex, fill_contained, index_items, terms_in
+from neardup.kernels.containment import ItemIndex, contained, index_items, terms_in
 from neardup.kernels.grouping import ragged_by
 from neardup.kernels.ragged import Ragged, from_arrow
 from neardup.methods import Shape
@@ -28,24 +28,21 @@ def contained_items(
     scope = np.array([item["scope"] for item in items], np.int64)
     # An item with one shingle may be shorter than a shingle, and then equals a narrower window of the page.
     has_short_items = shingler.shape is Shape.TEXT and any(len(item["features"]) == 8 for item in items)
-    top = max(1, min(top, len(items)))
 
     def search(batches: Batches) -> Batches:
-        index, searched = index_items(from_arrow(packed, np.uint64), scope, threshold), 0
+        index = index_items(from_arrow(packed, np.uint64), scope, threshold)
         for batch in batches:
             for start, values in value_slices(batch["value"]):
                 some = batch.slice(start, len(values))
-                sizes, terms = _terms_of(values, index, shingler, has_short_items)
-                best, shares = np.full((len(some), top), -1), np.empty((len(some), top))
-                fill_contained(index, terms, numbers(some["within"]).copy(), searched, best, shares)
-                searched += len(some)
-                offsets = np.append(0, np.cumsum((best >= 0).sum(axis=1)))
+                sizes, terms = _terms_of(values, numbers(some["within"]).copy(), index, shingler, has_short_items)
+                page, item, shares = contained(index, terms, top)
+                offsets = np.searchsorted(page, np.arange(len(some) + 1))
                 yield batch_of(
                     id=some["id"],
                     row_digest=some["row_digest"],
                     size=sizes,
-                    items=pa.ListArray.from_arrays(offsets, names.take(best[best >= 0])),
-                    scores=pa.ListArray.from_arrays(offsets, shares[best >= 0]),
+                    items=pa.ListArray.from_arrays(offsets, names.take(item)),
+                    scores=pa.ListArray.from_arrays(offsets, shares),
                 )
 
     found = f"row_digest long, size long, items array<{portable_type(id_type)}>, scores array<double>"
@@ -53,11 +50,13 @@ def contained_items(
     return map_batches(pages.select("id", "row_digest", "within", "value"), search, schema, wide="value")
 
 
-def _terms_of(values: pa.Array, index: ItemIndex, shingler: Shingler, any_width: bool) -> tuple[np.ndarray, Ragged]:
+def _terms_of(
+    values: pa.Array, within: np.ndarray, index: ItemIndex, shingler: Shingler, any_width: bool
+) -> tuple[np.ndarray, Ragged]:
     """Each page's number of shingles, and the index's terms among them or its narrower windows."""
     shingles = (
         shingler.windows(values, range(shingler.ngram, 0, -1)) if any_width else [shingler.features(values).words]
     )
-    found = [Ragged(*terms_in(index, words)) for words in shingles]
+    found = [terms_in(index, words, within) for words in shingles]
     by_page = ragged_by(np.concatenate([np.repeat(np.arange(len(values)), part.sizes) for part in found]), len(values))
     return shingles[0].sizes, Ragged(np.concatenate([part.values for part in found])[by_page.values], by_page.offsets)

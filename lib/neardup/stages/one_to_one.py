@@ -22,8 +22,7 @@ def one_to_one(links: DataFrame, count: int, method: Method, checkpoint: Checkpo
     else:
         # Two ids with one hash would only join two components, which changes no match.
         ends = links.withColumns({"node": F.xxhash64("id"), "partner": F.xxhash64("reference_id", F.lit("reference"))})
-        labels = components(ends.select("node", "partner"), count, checkpoint)
-        grouped = ends.join(labels, "node", "inner").repartition(partitions, "component")
+        grouped = components(ends, count, checkpoint).repartition(partitions, "component")
     best_first = F.asc("score") if method.score_name == "distance" else F.desc("score")
     in_order = grouped.sortWithinPartitions("component", best_first, "id", "reference_id")
     return map_batches(in_order.select("component", *links.columns), _take_greedily, links.schema)

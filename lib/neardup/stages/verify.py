@@ -11,10 +11,11 @@ from pyspark.sql.types import StructType
 
 from neardup.errors import InputError
 from neardup.kernels.grouping import first_equal, is_first, positions_in, ragged_by
-from neardup.kernels.hot import OverBudgetError, best_links, connecting_links
-from neardup.kernels.linking import Links, SignedRows, links_among
+from neardup.kernels.hot import connecting_links
+from neardup.kernels.linking import Links, OverBudgetError, SignedRows, links_among
 from neardup.kernels.measures import measure_pairs
 from neardup.kernels.ragged import concatenated, to_arrow
+from neardup.kernels.search import best_links
 from neardup.methods.base import Method
 from neardup.stages.batches import Batches, batch_of, map_batches, numbers
 from neardup.stages.candidates import LARGEST_JOINED_BUCKET, OVER_BUDGET
