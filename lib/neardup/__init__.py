@@ -8,6 +8,7 @@ from neardup.version import __version__
 
 if TYPE_CHECKING:
     from neardup.api.dedup import dedup
+    from neardup.api.explain import explain
     from neardup.api.match import match
     from neardup.api.sign import sign
     from neardup.api.store import compact, delete, export, update
@@ -21,6 +22,7 @@ __all__ = [
     "dedup",
     "delete",
     "estimate_jaccard",
+    "explain",
     "export",
     "jaccard",
     "match",
@@ -31,7 +33,7 @@ __all__ = [
 
 # Loaded on first use: executors and `neardup --help` need none of them, and `Index` needs no PySpark.
 _HOMES = {
-    **{name: f"api.{name}" for name in ("dedup", "match", "plan", "sign", "sync", "trim")},
+    **{name: f"api.{name}" for name in ("dedup", "explain", "match", "plan", "sign", "sync", "trim")},
     **dict.fromkeys(["update", "delete", "export", "compact", "status", "rollback"], "api.store"),
     **dict.fromkeys(["Index", "jaccard", "signature", "estimate_jaccard"], "index"),
 }

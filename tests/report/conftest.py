@@ -32,6 +32,12 @@ def reported(spark, tmp_path_factory):
         "formula-copy": f"{FORMULA} {words(8000, 8040)}",
         "thai-a": THAI.format("จันทร์"),
         "thai-b": THAI.format("ศุกร์"),
+        "12": f"{words(30000, 31000)} heron {words(31000, 32000)} before",
+        "112": f"{words(30000, 31000)} heron {words(31000, 32000)} after",
+        "120": "A kestrel, with 12 others, is like no other row",
+        "blank": " ",
+        # Only neighbours match.
+        **{f"chain-{number}": words(40000 + 6 * number, 40080 + 6 * number) for number in range(5)},
     }
     rows = texts | special
     sites = ["<i>north</i>" if number % 3 else None for number in range(len(rows))]

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyspark.sql import SparkSession
 
+from neardup.api.viewing import Viewable
 from neardup.errors import explaining_full_disk
+from neardup.io.notebook import notebook_progress
 from neardup.io.workspace import Workspace
 from neardup.settings.running import Resources
 from neardup.settings.sign import SignOptions
@@ -25,7 +27,7 @@ SomeResult = TypeVar("SomeResult", bound="Result")
 
 
 @dataclass
-class Result:
+class Result(Viewable):
     """Its DataFrames read scratch files, which last until `close`, the end of a `with` block, or Python's exit."""
 
     summary: dict[str, Any]
@@ -52,7 +54,8 @@ def in_scratch(
 ) -> SomeResult:
     """`inputs` are what the function was given to read, which a report of the result reads again."""
     # A path without a scheme is on Spark's default file system: HDFS or DBFS on a cluster.
-    workspace = Workspace(spark, f"{options.scratch or tempfile.gettempdir()}/neardup-{uuid.uuid4().hex}")
+    folder = f"{options.scratch or tempfile.gettempdir()}/neardup-{uuid.uuid4().hex}"
+    workspace = Workspace(spark, folder, notebook_progress(getattr(options, "quiet", False)))
 
     def clean_up() -> None:
         with suppress(Exception):  # the session may be gone

@@ -1,1 +1,1 @@
-"""What people look at before they delete: the plan, the page, the review sheet and accuracy."""
+"""What people look at before they delete: the page, the review sheet, accuracy, and the account of one row."""

@@ -9,7 +9,6 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import IntegralType
 
 from neardup.errors import InputError
-from neardup.io.readers import Input
 from neardup.io.workspace import Workspace
 from neardup.kernels.hot import connecting_links
 from neardup.kernels.linking import Links, SignedRows
@@ -17,27 +16,28 @@ from neardup.kernels.measures import Rule
 from neardup.pipeline.corpus import ROW_BYTES, sign_corpus
 from neardup.pipeline.links import find_candidates, verify_candidates
 from neardup.report.findings import Accuracy, Evaluation
-from neardup.report.result import Published, spelled
+from neardup.report.result import Outcome, spelled
 from neardup.report.sources import Side
-from neardup.stages.columns import find_column, id_of
+from neardup.stages.columns import id_of
 from neardup.stages.components import components, labels_of
+from neardup.stages.expressions import find_column
 from neardup.stages.joins import small
 from neardup.stages.verify import HotSearch
 
 SWEEP_STEPS = 12
 
 
-def labels_in(source: Input, id_column: str, label_column: str) -> DataFrame:
+def labels_in(rows: DataFrame, columns: Sequence[str], id_column: str, label_column: str) -> DataFrame:
     """`id` and `label`, as text. Ids are in a column named as the run's, or else in `id`. A blank label is null."""
-    rows, own = source.rows, {name.lower() for name in source.columns}
+    own = {name.lower() for name in columns}
     name = id_column if own & {id_column.lower(), id_column.lower().partition(".")[0]} else "id"
     if name == "id" != id_column and "id" not in own:
-        raise InputError(f'--labels has no column "{id_column}" or "id". Its columns are {", ".join(source.columns)}.')
+        raise InputError(f'--labels has no column "{id_column}" or "id". Its columns are {", ".join(columns)}.')
     label = spelled(rows, find_column(rows, label_column, "--label-column")[0])
     return rows.select(spelled(rows, id_of(rows, name)).alias("id"), F.when(F.trim(label) != "", label).alias("label"))
 
 
-def evaluate(workspace: Workspace, result: Published, side: Side | None, labels: DataFrame) -> Evaluation:
+def evaluate(workspace: Workspace, result: Outcome, side: Side | None, labels: DataFrame) -> Evaluation:
     """Without the input's `side`, every labelled id is taken for one of its rows, and there is no sweep of clusters."""
     with workspace.stage("labels"):
         # In a match, a blank label says that the row has no counterpart.
@@ -71,11 +71,11 @@ def evaluate(workspace: Workspace, result: Published, side: Side | None, labels:
     return Evaluation(labelled, counts["lines"] - counts["known"], sweep)
 
 
-def _reaches(result: Published, limit: float | Column) -> Column:
+def _reaches(result: Outcome, limit: float | Column) -> Column:
     return F.col("score") <= limit if result.limit.is_distance else F.col("score") >= limit
 
 
-def _match_accuracy(result: Published, labels: DataFrame, limits: Sequence[float]) -> list[Accuracy]:
+def _match_accuracy(result: Outcome, labels: DataFrame, limits: Sequence[float]) -> list[Accuracy]:
     """A row's best matches at a stricter limit are those of its present ones that reach it."""
     label = F.col("label")
     if isinstance(result.table.schema["reference_id"].dataType, IntegralType):
@@ -106,7 +106,7 @@ def _cluster_accuracy(clusters: DataFrame, labels: DataFrame, labelled: int, lim
 
 
 def _stricter_clusters(
-    workspace: Workspace, result: Published, side: Side, labels: DataFrame, limits: Sequence[float]
+    workspace: Workspace, result: Outcome, side: Side, labels: DataFrame, limits: Sequence[float]
 ) -> DataFrame:
     """`id`, `level`, `cluster` for every limit but the first.
 

@@ -1,112 +1,139 @@
-"""Two texts side by side, with what differs marked and long stretches left out."""
+"""Two texts side by side, with what differs marked and long stretches folded."""
 
 import re
 import unicodedata
-import zlib
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import accumulate, pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
-# These are not the tokens that were compared: people want to see case and punctuation differ too.
+import numpy as np
+
+from neardup.report.wording import counted
+
+# These words are not the tokens that were compared: people want to see case and punctuation differ too.
 _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef"
 _MARKS = "".join(letter for letter in map(chr, range(0xE00, 0x3100)) if unicodedata.category(letter).startswith("M"))
 _WORD = re.compile(rf"(?:[^\s!-/:-@\[-^`{{-~{_UNSPACED}]+|\S[{_MARKS}]*)\s*")
-WORDS_A_PASSAGE = 8
+_STANDS_ALONE = np.zeros(1 << 16, bool)
+_STANDS_ALONE[list(map(ord, re.sub(f"[^{_UNSPACED}]|[{_MARKS}]", "", "".join(map(chr, range(1 << 16))))))] = True
+WORDS_A_PASSAGE = 11
 # difflib is quadratic at worst, so two stretches larger than this together are marked as wholly different.
 MOST_WORD_PAIRS = 2_000_000
-# In characters: kept on each side of a change; the most shown of one change; the most shown of one pair.
+# In characters: shown on each side of a change; the most shown of one change; the most shown of one pair.
 CONTEXT, LONGEST_CHANGE, ROOM = 140, 500, 3000
-
-Opcode = tuple[bool, int, int, int, int]  # whether two stretches are equal, and where each starts and ends
 
 
 class Span(NamedTuple):
-    kind: str  # "same", "changed", or "gap" for a note on what is left out
     text: str
+    is_changed: bool = False
 
 
 class Block(NamedTuple):
     left: list[Span]
     right: list[Span]
-    skipped_after: str = ""
+    fold: str = ""  # what a folded block holds, in words; a block that shows has none
+
+    @property
+    def length(self) -> int:
+        return max(sum(len(span.text) for span in spans) for spans in (self.left, self.right))
+
+    @property
+    def is_same(self) -> bool:
+        return not any(span.is_changed for span in (*self.left, *self.right))
+
+
+class Stretch(NamedTuple):
+    is_equal: bool
+    left: str
+    right: str
 
 
 def side_by_side(left: str, right: str, room: int = ROOM) -> list[Block]:
-    """Blocks that start at the same place in both texts. White space does not count as a difference."""
-    a, b = _WORD.findall(left), _WORD.findall(right)
-    stretches = list(_merged(_align([word.rstrip() for word in a], [word.rstrip() for word in b])))
+    """Both texts whole, in blocks that start at the same place. White space does not count as a difference."""
+    stretches = list(_merged(_align(left.lstrip(), right.lstrip())))
     fits = len(left) + len(right) <= room / 2
-    blocks: list[Block] = []
-    block = Block([], [])
-    for number, (is_equal, a_start, a_end, b_start, b_end) in enumerate(stretches):
-        if room <= 0 and not is_equal:
-            more = sum(not stretch[0] for stretch in stretches[number:])
-            return [*blocks, block._replace(skipped_after=f"{more:,} more difference{'s' * (more > 1)}")]
-        sides = a[a_start:a_end], b[b_start:b_end]
-        before = CONTEXT * (1 if number else 3 if len(stretches) == 1 else 0)
-        head, tail = _within(sides[0], before), _within(sides[0][::-1], CONTEXT * (number < len(stretches) - 1))
-        skipped = len("".join(sides[0][head : len(sides[0]) - tail]))
-        if is_equal and not fits and skipped > CONTEXT:
-            room -= _append(block, "same", [words[:head] for words in sides])
-            blocks.append(block._replace(skipped_after=f"{skipped:,} characters the same"))
-            block = Block([], [])
-            sides = sides[0][len(sides[0]) - tail :], sides[1][len(sides[1]) - tail :]
-        room -= _append(block, "same" if is_equal else "changed", sides, LONGEST_CHANGE if not fits else room)
-    return [*blocks, block] if block.left or block.right else blocks
+    blocks = [Block([], [])]
+    for number, stretch in enumerate(stretches):
+        if room <= 0 and not stretch.is_equal and not blocks[-1].fold:
+            more = sum(not later.is_equal for later in stretches[number:])
+            blocks.append(Block([], [], counted(more, "more difference")))
+        if not (fits or blocks[-1].fold):
+            head, middle, tail = _split(stretch, number == 0, number == len(stretches) - 1)
+            if (hidden := max(len(middle.left), len(middle.right))) > CONTEXT:
+                room -= _append(blocks[-1], head)
+                nature = "the same" if middle.is_equal else "that differ"
+                blocks.append(Block([], [], f"{hidden:,} characters {nature}"))
+                _append(blocks[-1], middle)
+                blocks.append(Block([], []))
+                stretch = tail
+        room -= _append(blocks[-1], stretch)
+    return [block for block in blocks if block.left or block.right]
 
 
-def _within(words: Sequence[str], characters: int) -> int:
-    """How many of the first words fit."""
-    return sum(length <= characters for length in accumulate(map(len, words[:characters])))
+def word_start(text: str, position: int) -> int:
+    """Where the word at a position starts, if that is near."""
+    if position >= len(text):
+        return len(text)
+    return max(text.rfind(space, max(position - 30, 0), position) for space in " \n") + 1 or position
 
 
-def _append(block: Block, kind: str, sides: Sequence[Sequence[str]], longest: int = LONGEST_CHANGE) -> int:
+def _split(stretch: Stretch, is_first: bool, is_last: bool) -> list[Stretch]:
+    """What shows at the start of a stretch, what may fold, and what shows at its end."""
+    if not stretch.is_equal:
+        before = after = LONGEST_CHANGE // 2
+    elif is_first and is_last:
+        before, after = 3 * CONTEXT, 0
+    else:
+        before, after = 0 if is_first else CONTEXT, 0 if is_last else CONTEXT
+
+    def parts(text: str) -> tuple[str, str, str]:
+        start = word_start(text, before)
+        end = max(start, word_start(text, max(len(text) - after, 0)))
+        return text[:start], text[start:end], text[end:]
+
+    return [Stretch(stretch.is_equal, *sides) for sides in zip(parts(stretch.left), parts(stretch.right))]
+
+
+def _append(block: Block, stretch: Stretch) -> int:
     """Returns the characters added."""
-    added = 0
-    for spans, words in zip((block.left, block.right), sides):
-        text = "".join(words)
-        if len(text) > longest + CONTEXT:
-            start = "".join(words[: _within(words, longest // 2)]) or text[: longest // 2]
-            end = "".join(words[len(words) - _within(words[::-1], longest // 2) :])
-            gap = Span("gap", f"{len(text) - len(start) - len(end):,} more characters")
-            new = [Span(kind, start), gap, Span(kind, end)]
-        else:
-            new = [Span(kind, text.rstrip()), Span("same", text[len(text.rstrip()) :])]
-        spans.extend(span for span in new if span.text)
-        added += sum(len(span.text) for span in new)
-    return added
+    for spans, text in ((block.left, stretch.left), (block.right, stretch.right)):
+        marked = "" if stretch.is_equal else text.rstrip()
+        spans.extend(span for span in (Span(marked, True), Span(text[len(marked) :])) if span.text)
+    return len(stretch.left) + len(stretch.right)
 
 
-def _align(a: list[str], b: list[str]) -> Iterator[Opcode]:
+def _align(left: str, right: str) -> Iterator[Stretch]:
     """Passages first, since few of them repeat, and then the words of those that differ."""
-    a_edges, b_edges = _passage_edges(a), _passage_edges(b)
-    left, right = ([tuple(words[i:j]) for i, j in pairwise(edges)] for words, edges in ((a, a_edges), (b, b_edges)))
-    for tag, *ends in SequenceMatcher(None, left, right).get_opcodes():
-        a_start, a_end, b_start, b_end = a_edges[ends[0]], a_edges[ends[1]], b_edges[ends[2]], b_edges[ends[3]]
-        if tag != "replace" or (a_end - a_start) * (b_end - b_start) > MOST_WORD_PAIRS:
-            yield tag == "equal", a_start, a_end, b_start, b_end
-            continue
-        for inner, i, i_end, j, j_end in SequenceMatcher(None, a[a_start:a_end], b[b_start:b_end]).get_opcodes():
-            yield inner == "equal", a_start + i, a_start + i_end, b_start + j, b_start + j_end
-
-
-def _passage_edges(words: list[str]) -> list[int]:
-    """Passages end where the words themselves say, so that an insertion shifts none of the later ones."""
-    ends = (
-        end
-        for end in range(2, len(words))
-        if zlib.crc32((words[end - 2] + words[end - 1]).encode()) % WORDS_A_PASSAGE == 0
-    )
-    return [0, *ends, len(words)]
-
-
-def _merged(stretches: Iterator[Opcode]) -> Iterator[Opcode]:
-    held = next(stretches)
-    for stretch in stretches:
-        if stretch[0] == held[0]:
-            held = held[0], held[1], stretch[2], held[3], stretch[4]
+    if left == right:
+        yield Stretch(True, left, right)
+        return
+    for stretch in _stretches(_passages(left), _passages(right)):
+        words = ([], []) if stretch.is_equal else (_WORD.findall(stretch.left), _WORD.findall(stretch.right))
+        if 0 < len(words[0]) * len(words[1]) <= MOST_WORD_PAIRS:
+            yield from _stretches(*words)
         else:
-            yield held
-            held = stretch
-    yield held
+            yield stretch
+
+
+def _stretches(left: Sequence[str], right: Sequence[str]) -> Iterator[Stretch]:
+    keys = ([" ".join(piece.split()) for piece in side] for side in (left, right))
+    for tag, start, end, other_start, other_end in SequenceMatcher(None, *keys).get_opcodes():
+        yield Stretch(tag == "equal", "".join(left[start:end]), "".join(right[other_start:other_end]))
+
+
+def _passages(text: str) -> list[str]:
+    """Passages start where the words themselves say, so that an insertion shifts none of the later ones."""
+    letters = np.frombuffer(f"{text}    ".encode("utf-32-le"), np.uint32)
+    is_space = (letters == ord(" ")) | (letters == ord("\n"))
+    is_letter = ((letters > ord(" ")) & (letters < 0x7F)) | ((letters > 0xA0) & (letters < 0x1680))
+    starts = np.flatnonzero((is_space[:-1] & is_letter[1:]) | _STANDS_ALONE.take(letters[1:], mode="clip")) + 1
+    mixed = sum(letters[starts + offset] * 31**offset for offset in range(5))
+    edges = [0, *starts[mixed % WORDS_A_PASSAGE == 0].tolist(), len(text)]
+    return [text[start:end] for start, end in pairwise(edges) if end > start]
+
+
+def _merged(stretches: Iterator[Stretch]) -> Iterator[Stretch]:
+    for is_equal, run in groupby(stretches, lambda stretch: stretch.is_equal):
+        _, lefts, rights = zip(*run)
+        yield Stretch(is_equal, "".join(lefts), "".join(rights))

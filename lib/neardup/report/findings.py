@@ -10,7 +10,13 @@ class Text(NamedTuple):
     """A field's value, or its start."""
 
     start: str
-    is_cut: bool
+    is_cut: bool = False
+
+    def cut_to(self, characters: int) -> "Text":
+        return Text(self.start[:characters], self.is_cut or len(self.start) > characters)
+
+    def __str__(self) -> str:
+        return f"{self.start}…" if self.is_cut else self.start
 
 
 class Member(NamedTuple):
@@ -22,6 +28,36 @@ class Member(NamedTuple):
     keep: bool
     duplicate_of: str | None
     score: float | None
+
+
+class Cluster(NamedTuple):
+    kept: int
+    members: list[Member]  # the first few
+
+    @property
+    def size(self) -> int:
+        return self.members[0].cluster_size
+
+    @property
+    def keeper(self) -> str:
+        """A batch lists only the rows that it changed, which may leave the keeper out."""
+        return self.members[0].duplicate_of or self.members[0].id
+
+
+class Unmatched(NamedTuple):
+    count_in_all: int
+    ids: list[str]  # the first few
+
+
+@dataclass
+class Texts:
+    """What is shown of some rows of one input: the names of the columns, and their values by id."""
+
+    columns: list[str] = field(default_factory=list)
+    rows: dict[str, list[Text]] = field(default_factory=dict)
+
+    def of(self, row_id: str) -> list[Text]:
+        return self.rows.get(row_id, [])
 
 
 class Pair(NamedTuple):
@@ -89,31 +125,85 @@ class Evaluation(NamedTuple):
     def best(self) -> Accuracy:
         return max(self.sweep, key=lambda line: line.f1 or 0)
 
+    def marks(self, line: Accuracy) -> str:
+        return ", ".join(mark for mark, its in (("this run", self.sweep[0]), ("best F1", self.best)) if line is its)
 
-@dataclass
-class Findings:
+    def advice(self, limit: Limit) -> str | None:
+        """A run cannot see past its own limit, so a best F1 there may be no more than the best in sight."""
+        own = self.sweep[0]
+        if self.best is not own or own.correct_pairs == own.true_pairs:
+            return None
+        edge, further = ("greatest", "greater") if limit.is_distance else ("lowest", "lower")
+        return (
+            f"The best F1 is at {own.limit:g}, the {edge} {limit.name} that this run could see, and a {further} one "
+            f"may do better. Run the job again with one, and report on that."
+        )
+
+
+@dataclass(kw_only=True)
+class Overview:
+    """What every kind of page shows."""
+
     summary: dict[str, Any]
-    settings: dict[str, Any]
+    settings: dict[str, str] = field(default_factory=dict)  # as flags
+    output: str | None = None  # a function's result has none
+    notes: list[str] = field(default_factory=list)
+    by: str | None = None
+    rates: list[Rate] = field(default_factory=list)
+
+
+class Cut(NamedTuple):
+    """A line of spans/, with the text around it."""
+
+    id: str
+    start: int
+    end: int
+    source_id: str
+    before: str
+    text: Text
+    after: str
+
+
+class Passage(NamedTuple):
+    cuts: int
+    characters: int
+    shortest: Cut
+
+
+@dataclass(kw_only=True)
+class CutFindings(Overview):
+    passages: list[Passage]
+    cuts: list[Cut]
+
+
+@dataclass(kw_only=True)
+class Findings(Overview):
     measure: str
     limit: Limit
     scores: Scores
     sizes: list[SizeClass]
     weakest: list[Pair]
-    largest: list[list[Member]]
+    largest: list[Cluster]
     review: list[Member]
     members: int
-    fields: list[str] = field(default_factory=list)
-    # By id. In a match the two are the input and the reference, and elsewhere they are one.
-    dropped_texts: dict[str, list[Text]] = field(default_factory=dict)
-    kept_texts: dict[str, list[Text]] = field(default_factory=dict)
-    by: str | None = None
-    rates: list[Rate] = field(default_factory=list)
+    # In a match the two are the input and the reference, and elsewhere they are one.
+    dropped_texts: Texts = field(default_factory=Texts)
+    kept_texts: Texts = field(default_factory=Texts)
+    unmatched: Unmatched | None = None
+    unmatched_references: Unmatched | None = None
     evaluation: Evaluation | None = None
-    notes: list[str] = field(default_factory=list)
 
     @property
     def is_match(self) -> bool:
-        return self.summary["command"] == "match"
+        return "matches" in self.summary
+
+    @property
+    def is_batch(self) -> bool:
+        return "changes" in self.summary
+
+    @property
+    def fields(self) -> list[str]:
+        return self.dropped_texts.columns + self.kept_texts.columns[len(self.dropped_texts.columns) :]
 
     def texts_of(self, member: Member) -> list[Text]:
-        return (self.kept_texts if member.keep else self.dropped_texts).get(member.id, [])
+        return (self.kept_texts if member.keep else self.dropped_texts).of(member.id)

@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from neardup.settings.likeness import DISTANCE_METHODS, Likeness
+import numpy as np
+
+from neardup.settings.likeness import Likeness
 
 # Under this, finding every pair takes so many comparisons that a look at it would cost more than a run.
 LOWEST_TRIED_THRESHOLD = 0.3
@@ -27,8 +29,8 @@ class Limit:
 
     @classmethod
     def of(cls, likeness: Likeness) -> "Limit":
-        if likeness.method in DISTANCE_METHODS:
-            is_whole, distance = likeness.method != "euclidean", likeness.max_distance or 0
+        if likeness.declared.score == "distance":
+            is_whole, distance = likeness.declared.counts_bits, likeness.max_distance or 0
             return cls(int(distance) if is_whole else distance, True, is_whole)
         return cls(likeness.threshold, False, False)
 
@@ -40,6 +42,19 @@ class Limit:
     def perfect(self) -> float:
         """The score of a copy."""
         return 0.0 if self.is_distance else 1.0
+
+    def is_reached_by(self, score: float) -> bool:
+        return score <= self.value if self.is_distance else score >= self.value
+
+    def spell(self, score: float, digits: int = 3) -> str:
+        """Never rounded to a value that reaches a limit which the score misses, or to that of a copy."""
+        if self.is_distance:
+            short = np.format_float_positional(score, digits + 1, fractional=False, trim="-")
+            return short if self.is_reached_by(float(short)) == self.is_reached_by(score) else repr(score)
+        near = round(score, digits)
+        if score < self.value <= near or score < near == self.perfect:
+            near = math.floor(score * 10**digits) / 10**digits
+        return f"{near:.{digits}f}"
 
     def given_to(self, likeness: Likeness, value: float) -> Likeness:
         return likeness.model_copy(update={"max_distance" if self.is_distance else "threshold": value})

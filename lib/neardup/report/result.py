@@ -1,21 +1,20 @@
-"""A published result, in one form whichever command wrote it."""
+"""A result, in one form whichever command or function gave it."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import BinaryType
+from pyspark.sql.types import BinaryType, StringType
 
-from neardup.errors import InputError
-from neardup.io.filesystem import FileSystem, filesystem_for, literal
-from neardup.io.output import SUMMARY, read_summary
+from neardup.methods.weights import Weights
 from neardup.report.limits import Limit
-from neardup.settings.dedup import DedupJob
-from neardup.settings.match import MatchJob
 
-TABLES = {"dedup": "clusters", "export": "clusters", "update": "changes", "delete": "changes", "match": "matches"}
+# A result that compares rows has one of these.
+TABLES = ("clusters", "matches", "changes", "spans")
 SCORES = ("similarity", "distance", "estimate")
 
 
@@ -25,28 +24,34 @@ def spelled(rows: DataFrame, id_column: Column) -> Column:
     return F.lower(F.hex(id_column)) if is_binary else id_column.cast("string")
 
 
-@dataclass(frozen=True)
-class Published:
-    spark: SparkSession
-    files: FileSystem
-    folder: str
-    summary: dict[str, Any]
+def is_among(rows: DataFrame, id_column: Column, ids: Iterable[str]) -> Column:
+    """Spelled ids are compared in the column's own type, so that a scan can skip most of a file."""
+    kind = rows.select(id_column).schema[0].dataType
+    if isinstance(kind, BinaryType):
+        return id_column.isin([F.unhex(F.lit(name)) for name in ids])
+    if isinstance(kind, StringType):
+        return id_column.isin(list(ids))
+    numbers = [name for name in ids if re.fullmatch("-?[0-9]{1,38}", name)]
+    return id_column.isin([F.expr(f"try_cast('{name}' as {kind.simpleString()})") for name in numbers])
 
-    @classmethod
-    def at(cls, spark: SparkSession, path: str) -> "Published":
-        files = filesystem_for(spark, path)
-        folder = files.qualify(path)
-        summary = read_summary(files, folder) if files.is_folder(folder) else None
-        if not summary:
-            raise InputError(f"{folder} has no neardup {SUMMARY}. Name the OUTPUT of a run that has finished.")
-        if summary["command"] not in TABLES:
-            raise InputError(
-                f"{folder} is the OUTPUT of `{summary['command']}`, which compares no rows. "
-                "Run `dedup` or `match` on it, and name that OUTPUT."
-            )
-        if not files.is_folder(f"{folder}/{TABLES[summary['command']]}"):
-            raise InputError(f"{folder} has lost its {TABLES[summary['command']]}/. Run the job again.")
-        return cls(spark, files, folder, summary)
+
+def naturally(*names: str) -> list[Column]:
+    """An order for spelled ids, in which 9 comes before 10."""
+    return [key for name in names for key in (F.length(name), F.col(name))]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    summary: dict[str, Any]
+    options: Any  # the settings of its command, or of its store
+    kind: str  # one of TABLES
+    table: DataFrame
+    folder: str | None = None  # a function's result has none
+    weights: Weights | None = None
+
+    @property
+    def spark(self) -> SparkSession:
+        return self.table.sparkSession
 
     @property
     def command(self) -> str:
@@ -54,28 +59,22 @@ class Published:
 
     @property
     def is_match(self) -> bool:
-        return self.command == "match"
+        return self.kind == "matches"
 
     @property
     def is_batch(self) -> bool:
         """Whether the result holds only what one commit changed in a store."""
-        return TABLES[self.command] == "changes"
+        return self.kind == "changes"
 
-    @cached_property
-    def options(self) -> DedupJob | MatchJob:
-        job = MatchJob if self.is_match else DedupJob
-        settings = self.summary["settings"] | self.summary.get("store_settings", {})
-        return job.of(**{name: value for name, value in settings.items() if name in job.model_fields})
+    @property
+    def is_trim(self) -> bool:
+        return self.kind == "spans"
 
     @cached_property
     def limit(self) -> Limit:
-        if self.command == "delete":  # which records none of the store's settings
+        if self.options is None:  # its store has gone, and the summary does not repeat the store's settings
             return Limit(float(self.measure != "distance"), self.measure == "distance", False)
         return Limit.of(self.options)
-
-    @cached_property
-    def table(self) -> DataFrame:
-        return self.spark.read.parquet(literal(f"{self.folder}/{TABLES[self.command]}"))
 
     @cached_property
     def measure(self) -> str:

@@ -1,98 +1,145 @@
-"""The rows that a run read, opened again: their text, and whether they are still the same."""
+"""The rows that a run read, opened again: their ids, values and text."""
 
+import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from neardup.errors import InputError
-from neardup.io.workspace import Workspace
 from neardup.methods import Shape
 from neardup.methods.base import Method
+from neardup.methods.weights import Weights
 from neardup.pipeline.fitting import method_for, width_of
-from neardup.report.findings import Text
-from neardup.report.result import Published, spelled
+from neardup.report.findings import Text, Texts
+from neardup.report.result import is_among, spelled
 from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Rows
-from neardup.stages.columns import Prepared, filtered, find_column, id_of, prepare
-from neardup.stages.joins import small
-from neardup.stages.verify import with_scores
+from neardup.stages.columns import Prepared, id_of, prepare, value_of
+from neardup.stages.expressions import chosen_rows, find_column
 
 SHOWN_NUMBERS = 24
-SCORE_SLACK = 1e-9
-# Only sizes a shuffle, whose tasks spill if rows are longer.
-ASSUMED_PAIR_BYTES = 8000
 
 
 @dataclass(frozen=True)
 class Side:
     role: str  # "input" or "reference"
-    location: str
+    location: str | None  # a DataFrame has none
     all_rows: DataFrame
     likeness: Likeness
     naming: Rows
     shown_columns: Sequence[str]
+    weights: Weights | None = None
+    stored_shape: Shape | None = None  # that of the store which it was matched against
 
     @cached_property
     def rows(self) -> DataFrame:
-        return filtered(self.all_rows, self.naming.where)
+        return chosen_rows(self.all_rows, self.naming)
 
     @cached_property
     def id(self) -> Column:
         return spelled(self.rows, id_of(self.rows, self.naming.id_column)).alias("id")
 
     @cached_property
+    def as_read(self) -> Prepared:
+        return prepare(self.all_rows, self.likeness, self.naming, stored_shape=self.stored_shape)
+
+    @cached_property
     def prepared(self) -> Prepared:
         """With ids as text."""
-        prepared = prepare(self.all_rows, self.likeness, self.naming)
-        return prepared._replace(rows=prepared.rows.withColumn("id", spelled(prepared.rows, F.col("id"))))
+        rows = self.as_read.rows
+        return self.as_read._replace(rows=rows.withColumn("id", spelled(rows, F.col("id"))))
 
     @cached_property
     def method(self) -> Method:
-        return method_for(self.likeness, self.prepared.shape, width_of(self.prepared))
+        return method_for(self.likeness, self.prepared.shape, width_of(self.prepared), self.weights)
 
     @cached_property
     def fields(self) -> list[Column]:
         """What people are shown of a row, as UTF-8."""
-        is_bits = self.likeness.method == "hamming"
-        return [
-            _readable(*find_column(self.rows, name, "--show"), is_bits and name in self.likeness.column).cast("binary")
-            for name in self.shown_columns
-        ]
+        return [self._shown(name).cast("binary") for name in self.shown_columns]
+
+    def _shown(self, name: str) -> Column:
+        column, kind = find_column(self.rows, name, "--show")
+        is_structured = isinstance(kind, (T.ArrayType, T.StructType, T.UserDefinedType))
+        if name in self.likeness.column and (is_structured or not self.likeness.declared.compares_text):
+            # As it is compared: a chat as its turns, a hash as bytes, a Spark ML vector as numbers.
+            value, shape = value_of(self.rows, self.likeness.model_copy(update={"column": (name,)}))
+            if shape is Shape.BITS:
+                return F.regexp_replace(F.lower(F.hex(value)), "(..)(?!$)", "$1 ")
+            if shape is Shape.VECTOR:
+                return _readable(value, T.ArrayType(T.DoubleType()))
+            if shape is Shape.TEXT:
+                return value
+        return _readable(column, kind)
 
     def changed(self, evidence: str) -> InputError:
+        if not self.location:
+            return InputError(
+                f"the {self.role} no longer gives the rows that this run read: {evidence}. "
+                "Save a DataFrame that can change, and run the job again on what was saved."
+            )
         return InputError(
             f"the {self.role} {self.location} no longer gives the rows that this run read: {evidence}. "
             f"Name a copy of the original with --{self.role}, or run the job again."
         )
 
+    def lacks(self, row_id: str) -> InputError:
+        examples = " and ".join(line[0] for line in self.rows.select(self.id).limit(2).collect())
+        return InputError(f"the {self.role} has no row with the id {row_id}. Its ids are like {examples or 'none'}.")
+
+    def is_left_out(self, row_id: str) -> bool:
+        """Of a row that is not among `rows`: whether --where is why."""
+        unfiltered = replace(self, naming=self.naming.model_copy(update={"where": None}), shown_columns=())
+        return bool(self.naming.where and unfiltered.fields_of([row_id], 0).rows)
+
+    def has_digest(self, rows: int, digest: int | None, keep: str | None = None) -> bool:
+        """Whether the rows are exactly those of a run that recorded these two."""
+        if digest is None:
+            return False
+        prepared = prepare(self.all_rows, self.likeness, self.naming, keep, stored_shape=self.stored_shape)
+        return tuple(prepared.rows.agg(F.count("*"), prepared.input_digest).collect()[0]) == (rows, digest)
+
     def require_rows(self, expected: int) -> None:
         if (count := self.rows.count()) != expected:
             raise self.changed(f"it has {count:,}, not {expected:,}")
 
-    def texts(self, ids_and_bytes: Iterable[tuple[str, int]]) -> dict[str, list[Text]]:
+    def fields_of(self, ids: Sequence[str], room: int) -> Texts:
+        """As `texts`, for a few rows that may be absent."""
+        starts = [F.substring(field, 1, room + 1) for field in self.fields]
+        chosen = self.rows.where(is_among(self.rows, id_of(self.rows, self.naming.id_column), ids))
+        lines = chosen.select(self.id, *starts).limit(len(ids)).collect()
+        texts = {name: [_decoded(value or b"", room) for value in values] for name, *values in lines}
+        return Texts(list(self.shown_columns), texts)
+
+    def texts(self, ids_and_bytes: Iterable[tuple[str, int]]) -> Texts:
         """The fields of some rows, cut to the most bytes that were asked for each row."""
-        room = {name: size // len(self.fields) for name, size in sorted(ids_and_bytes)}
+        room = {name: size // len(self.fields) for name, size in sorted(ids_and_bytes)} if self.fields else {}
         if not room:
-            return {}
-        wanted = self.rows.sparkSession.createDataFrame(list(room.items()), "id string, room int").coalesce(1)
+            return Texts(list(self.shown_columns))
+        listed = [{"id": name, "room": size} for name, size in room.items()]
+        wanted = literal_rows(self.rows.sparkSession, listed, "id string, room int")
         names = [f"field_{number}" for number in range(len(self.fields))]
         found = self.rows.select(self.id, *(field.alias(name) for field, name in zip(self.fields, names)))
         starts = [F.expr(f"substring({name}, 1, room + 1)") for name in names]
-        lines = found.join(wanted.hint("broadcast"), "id", "inner").select("id", *starts).collect()
+        lines = found.join(wanted, "id", "inner").select("id", *starts).collect()
         texts = {name: [_decoded(value or b"", room[name]) for value in values] for name, *values in lines}
         if len(texts) < len(room) or len(lines) > len(texts):
             raise self.changed(f"{len(lines):,} rows have the {len(room):,} ids that were looked up")
-        return texts
+        return Texts(list(self.shown_columns), texts)
 
 
-def _readable(column: Column, kind: T.DataType, is_bits: bool) -> Column:
-    if is_bits:
-        digits = F.lpad(F.hex(column), 16, "0") if isinstance(kind, T.LongType) else F.hex(column)
-        return F.regexp_replace(F.lower(digits), "(..)(?!$)", "$1 ")
+def literal_rows(spark: SparkSession, rows: Sequence[dict[str, Any]], schema: str) -> DataFrame:
+    """The short side of a join. As one literal, it starts no Python worker."""
+    listed = F.from_json(F.lit(json.dumps(rows)), f"array<struct<{schema}>>")
+    return spark.range(1, numPartitions=1).select(F.inline(listed)).hint("broadcast")
+
+
+def _readable(column: Column, kind: T.DataType) -> Column:
     if isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.FractionalType):
         numbers = F.transform(F.slice(column, 1, SHOWN_NUMBERS), lambda number: F.round(number, 4).cast("string"))
         return F.concat(F.array_join(numbers, ", "), F.when(F.size(column) > SHOWN_NUMBERS, ", …").otherwise(""))
@@ -104,34 +151,3 @@ def _readable(column: Column, kind: T.DataType, is_bits: bool) -> Column:
 def _decoded(value: bytes, room: int) -> Text:
     text, is_cut = bytes(value[:room]).decode(errors="replace"), len(value) > room
     return Text(text.removesuffix("�") if is_cut else text, is_cut)
-
-
-def require_same_scores(workspace: Workspace, result: Published, dropped: Side, kept: Side | None) -> None:
-    """Measure every dropped row against its keeper again. Without the keepers' side, only look for its id."""
-    count = result.summary.get("matches", result.summary["dropped"])
-    if not count:
-        return
-    if not kept:
-        if missing := result.dropped.join(dropped.rows.select(dropped.id), "id", "left_anti").count():
-            raise dropped.changed(f"{missing:,} ids are gone")
-        return
-    pairs = result.dropped.select("id", "duplicate_of", F.col("score").alias("claimed"))
-    with workspace.stage("check", workspace.partitions(count * ASSUMED_PAIR_BYTES)):
-        for side, name, value in ((dropped, "id", "value"), (kept, "duplicate_of", "other_value")):
-            values = side.prepared.rows.join(
-                small(result.dropped.select(F.col(name).alias("id")), count), "id", "left_semi"
-            )
-            pairs = pairs.join(values.select("id", "value").toDF(name, value).hint("merge"), name, "inner")
-        scored = with_scores(pairs.select("claimed", "value", "other_value"), dropped.method)
-        both, found = workspace.checkpoint("scores", scored.where("size > 0 and other_size > 0"))
-    if found != count:
-        raise dropped.changed(f"of {count:,} matches, {found:,} were found with both their values")
-    measured = F.col("score")
-    if getattr(result.options, "containment", False):
-        page, item = F.col("size"), F.col("other_size")
-        # The share follows from the Jaccard and the sizes. Short items and records have rules of their own.
-        measured = measured * (page + item) / (1 + measured) / item
-        both = both.where((item > 1) & F.lit(kept.prepared.shape is not Shape.FIELDS))
-    if differing := both.where(F.abs(measured - F.col("claimed")) > SCORE_SLACK).count():
-        where = "" if kept is dropped else f" against {kept.location}"
-        raise dropped.changed(f"{differing:,} of {count:,} matches now have another {result.measure}{where}")
