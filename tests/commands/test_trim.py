@@ -38,7 +38,8 @@ def test_trim_publishes_kept_spans_and_a_summary(command, tmp_path):
 
 def test_against_cuts_every_copy_of_a_reference_and_nothing_else(command, tmp_path):
     rows = [{"id": number, "text": f"{words(0, 60)} {FOOTER}"} for number in (1, 2)]
-    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    untouched = '{ "text" : "caf\\u00e9", "id" : 3 }'
+    (tmp_path / "in.jsonl").write_text("\n".join([*map(json.dumps, rows), untouched]))
     (tmp_path / "questions.csv").write_text(f"name,question\nq1,{FOOTER}\n")
     reference = (
         "--against",
@@ -48,6 +49,8 @@ def test_against_cuts_every_copy_of_a_reference_and_nothing_else(command, tmp_pa
         "--reference-id-column",
         "name",
     )
-    assert command("trim", tmp_path / "in.jsonl", tmp_path / "out", *reference)[0] == 0
-    assert pq.read_table(tmp_path / "out/kept")["text"].to_pylist() == [f"{words(0, 60)} "] * 2
+    assert command("trim", tmp_path / "in.jsonl", tmp_path / "out", *reference, "--kept-format", "same")[0] == 0
+    *trimmed, last = (tmp_path / "out/kept/in.jsonl").read_text().splitlines()
+    assert list(map(json.loads, trimmed)) == [{"id": number, "text": f"{words(0, 60)} "} for number in (1, 2)]
+    assert last == untouched
     assert pq.read_table(tmp_path / "out/spans")["source_id"].to_pylist() == ["q1"] * 2

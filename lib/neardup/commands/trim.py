@@ -13,23 +13,29 @@ from neardup.store.manifest import is_store
 
 
 def run(spark: SparkSession, options: TrimJob, input_path: str, output_path: str) -> None:
-    header = {"command": "trim", "input": located(spark, input_path)}
-    source, reference = read_input(spark, header["input"], options, options.id_column), None
+    header: Summary = {"command": "trim", "input": located(spark, input_path)}
+    source, reference = read_input(spark, header["input"], options, options.id_column, lean=True), None
+    header["snapshot"] = source.snapshot
     if options.against:
         header["reference"] = located(spark, options.against)
         if is_store(spark, header["reference"]):
             raise InputError(f"--against {options.against} is a store, which holds no text. Name the dataset itself.")
-        reference = read_reference(spark, header["reference"], options)
+        reference = read_reference(spark, header["reference"], options, lean=True)
+        header["reference_snapshot"] = reference.snapshot
     inputs = [source, reference] if reference else [source]
     roots = [root for dataset in inputs for root in dataset.roots]
     output = Output(spark, output_path, roots, ["spans", *kept_tables(source, options)])
 
     def work(workspace: Workspace) -> Summary:
         result = run_trim(workspace, source.rows, reference.rows if reference else None, options)
+        notes = [*result.summary["notes"], *source.notes]
+        if reference:
+            reference.require_unchanged()
+            notes += [f"In the reference: {note}" for note in reference.notes]
         with workspace.stage("write"):
             output.stage("spans", result.spans, result.summary["spans"])
         stage_kept(output, workspace, result.survivors, source, options)
-        return result.summary | {"notes": [*result.summary["notes"], *(note for one in inputs for note in one.notes)]}
+        return result.summary | {"notes": notes}
 
     summary = run_and_publish(output, options, header, [dataset.fingerprint() for dataset in inputs], work)
     tell(
