@@ -160,3 +160,11 @@ def test_the_examples_in_the_docstrings_and_the_manual_run():
     manual = Path(__file__).parents[2] / "docs/index.md"
     results = [*map(doctest.testmod, (functions, index_module)), doctest.testfile(str(manual), module_relative=False)]
     assert all(result.attempted and not result.failed for result in results)
+
+
+def test_the_index_needs_nothing_that_windows_lacks():
+    script = (
+        "import os, sys, numba, pyarrow, platformdirs, pydantic; sys.modules['fcntl'] = None; del os.getuid;"
+        "from neardup import Index; index = Index(); index.add(1, 'a'); assert index.query('A') == [(1, 1)]"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

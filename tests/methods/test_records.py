@@ -87,7 +87,7 @@ def test_accents_count_only_outside_the_latin_script_and_outside_records():
     assert jaccard("Inés Peña", "Ines Pena") == 0
 
 
-@pytest.mark.parametrize("missing", [float("nan"), "NaN", np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT")])
+@pytest.mark.parametrize("missing", [float("nan"), np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT")])
 def test_what_pandas_puts_for_a_missing_value_is_no_word(missing):
     index = Index()
     index.add_many([1, 2, 3], [missing, missing, "nan"])

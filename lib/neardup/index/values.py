@@ -14,9 +14,6 @@ from neardup.methods import SEPARATOR, Shape
 from neardup.methods.weights import Weights
 from neardup.settings.likeness import Likeness, LoneLikeness
 
-# How Spark spells a NaN among texts. The jobs read it as missing, and `signature` must give what `sign` does.
-NAN_AS_TEXT = "NaN"
-
 
 def settings_of(options: dict[str, Any]) -> tuple[Likeness, Weights | None]:
     """The options, and the weights that they name."""
@@ -26,8 +23,6 @@ def settings_of(options: dict[str, Any]) -> tuple[Likeness, Weights | None]:
 
 def is_missing(value: Any) -> bool:
     """None, or what pandas and numpy put in its place: NaN, NaT or NA."""
-    if isinstance(value, str):
-        return value == NAN_AS_TEXT
     if isinstance(value, (float, Decimal, np.generic)):
         return bool(value != value)
     # By name, which spares importing pandas.
@@ -62,7 +57,7 @@ def _refuse(value: Any, settings: Likeness) -> Shape:
 
 def common_shape(values: Sequence[Any], settings: Likeness, known: Shape | None = None) -> Shape | None:
     """None where every value is missing."""
-    if set(map(type, values)) == {str} and NAN_AS_TEXT not in values:
+    if set(map(type, values)) == {str}:
         shapes = {Shape.TEXT}
     else:
         shapes = {shape_of(value, settings) for value in values if not is_missing(value)}
@@ -102,7 +97,7 @@ def to_array(values: Sequence[Any], shape: Shape, settings: Likeness) -> pa.Arra
             return pa.array(vectors, pa.list_(pa.float64()))
         except (TypeError, ValueError):
             raise InputError("a vector holds something other than numbers: give a flat list of them.") from None
-    if shape is Shape.TEXT and NAN_AS_TEXT not in [value for value in values if isinstance(value, str)]:
+    if shape is Shape.TEXT:
         try:
             return pa.array(values, pa.large_binary())
         except (UnicodeError, pa.ArrowTypeError):

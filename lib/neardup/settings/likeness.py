@@ -108,7 +108,6 @@ class Likeness(Options):
         declared = METHODS.get(str(given.get("method") or "minhash"))
         can_weigh = cls.fits_weights and declared and declared.measures_jaccard
         can_weigh = can_weigh and given.get("record_rule") != "joined"
-        can_weigh = False  # STAGED
         weights = given.get("weights", "idf" if can_weigh else "none")
         threshold = UNWEIGHTED_RECORDS_THRESHOLD if weights == "none" else RECORDS_THRESHOLD
         return shared | {"preset": "records", "weights": weights, "threshold": threshold}
