@@ -197,11 +197,45 @@ def test_signatures_never_change_whatever_the_batch(options, digest):
 def test_projections_are_exact_at_the_greatest_width_and_magnitude():
     method = method_of(projecting.MOST_NUMBERS, **BOTH[1])
     method.pool = 16
-    directions = projecting._directions(method.seed, method.width, method.pool, euclidean.DIRECTION_SCALE)
-    worst = np.sign(directions.T) * (euclidean.PERIOD - 1)
-    exact = worst.astype(np.int64) @ directions.astype(np.int64)
+    directions, _ = projecting._directions(method.seed, method.width, method.pool, euclidean.DIRECTION_SCALE)
+    worst = np.sign(directions).astype(float) * (euclidean.PERIOD - 1)
+    exact = worst.astype(np.int64) @ directions.astype(np.int64).T
     assert exact.max() < 2**52
-    assert (method.project(worst, euclidean.DIRECTION_SCALE).astype(np.int64) == exact).all()
+    assert (method.project(worst).projections.astype(np.int64) == exact).all()
+
+
+@both
+def test_hashes_are_those_of_exact_projections_though_float32_misplaces_some(options, monkeypatch):
+    monkeypatch.setattr(projecting, "MOST_DOUBTFUL", math.inf)
+    method = method_of(300, **options)
+    whole = method.whole(np.random.default_rng(4).normal(size=(3000, 300)))
+    rough = method.project(whole)
+    exact = rough._replace(projections=whole @ rough.directions.T.astype(float), errors=0 * rough.errors)
+    trusting = rough._replace(errors=exact.errors)
+    assert (np.hstack(method.hashes(rough)) == np.hstack(method.hashes(exact))).all()
+    assert (np.hstack(method.hashes(trusting)) != np.hstack(method.hashes(exact))).any()
+
+
+@pytest.mark.parametrize("width", [2, 7, 384, 1500])
+@pytest.mark.parametrize("options", [*BOTH, *({"method": "cosine", "threshold": value} for value in (0.5, 1))])
+def test_outlines_lose_no_pair_at_the_limit_and_rule_out_most_beyond_it(options, width):
+    method = method_of(width, **options)
+
+    def passing(score):
+        sides = pairs_at(options["method"], score, 100, width)
+        a, b = (method.encode(words_of(method, side)).outline.view(np.int8) for side in sides)
+        return (((a - b).astype(int) ** 2).sum(axis=1) <= method.most_squares).mean()
+
+    limit = method.rule.limit
+    assert passing(limit) == 1
+    assert passing(1.15 * limit if options["method"] == "euclidean" else 1 - 1.15**2 * (1 - limit) - 1e-9) < 0.1
+
+
+@pytest.mark.parametrize(("options", "digest"), [(BOTH[0], "301b961697f0904b"), (BOTH[1], "50fca520a204d948")])
+def test_codes_never_change_since_stores_keep_them(options, digest):
+    method, vectors = method_of(70, **options), (np.arange(300 * 70).reshape(300, 70) ** 2 % 1009 - 400) / 7
+    codes = method.codes(words_of(method, vectors), np.arange(300, dtype=np.uint64))
+    assert hashlib.sha256(codes.tobytes()).hexdigest()[:16] == digest
 
 
 @pytest.mark.parametrize("scale", [cosine.DIRECTION_SCALE, euclidean.DIRECTION_SCALE])

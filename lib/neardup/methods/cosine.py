@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from neardup.errors import InputError
 from neardup.kernels.measures import COSINE, Rule
-from neardup.kernels.projections import level, round_to_length
+from neardup.kernels.projections import Projected, level, round_to_length
 from neardup.methods import Shape
 from neardup.methods.base import Method
-from neardup.methods.projecting import CELL, SKETCH_BITS, Projecting, same_cell
+from neardup.methods.projecting import CELL, SKETCH_BITS, Projecting, packed_cells, same_cell
 from neardup.methods.sampling import SKETCH_WORDS, BandSettings
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 LENGTH, DIRECTION_SCALE = 1 << 28, 1 << 14
 # Rounding to whole numbers widens an angle by less than this.
 ROUNDING = 1e-6
+# No projection reaches past one cell of this width, so the cell's number is odd just where the projection is positive.
+HALF_SPACE = -(2.0**52)
 # Few hyperplanes pass between close vectors, so their count says little. From this threshold up, the sketch holds
 # the parity of cells sized to the threshold instead, and a fifth of its bits differ at the limit.
 CELL_SKETCH_FROM = 0.85
@@ -31,12 +33,13 @@ def _angle(cosine: float) -> float:
 
 
 class Hyperplanes(Projecting):
-    symbol_bits = 1
+    symbol_bits, direction_scale = 1, DIRECTION_SCALE
 
     def __init__(self, settings: BandSettings, threshold: float) -> None:
         self.rule = Rule(COSINE, threshold)
         # Only correctly rounded operations, since the sketch depends on every bit of this.
         chord = math.sqrt(2 - 2 * threshold) + ROUNDING
+        self.radius = chord * LENGTH
         self.cell = CELL * chord * LENGTH * DIRECTION_SCALE if threshold >= CELL_SKETCH_FROM else None
         super().__init__(settings, 1 - (same_cell(1 / CELL) if self.cell else self.collision(threshold)))
 
@@ -51,12 +54,14 @@ class Hyperplanes(Projecting):
         level(vectors)
         return vectors, present
 
-    def hashes(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def whole(self, vectors: np.ndarray) -> np.ndarray:
         whole = np.empty_like(vectors)
         round_to_length(vectors, float(LENGTH), whole)
-        projections = self.project(whole, DIRECTION_SCALE)
-        sides = np.packbits(projections > 0, axis=1, bitorder="little").view("<u8").astype(np.uint64, copy=False)
-        return sides, self.cells(projections, self.cell, SKETCH_BITS, 1) if self.cell else sides[:, :SKETCH_WORDS]
+        return whole
+
+    def hashes(self, projected: Projected) -> tuple[np.ndarray, np.ndarray]:
+        sides = packed_cells(projected, HALF_SPACE, np.zeros(self.pool), 1)
+        return sides, self.cells(projected, self.cell, SKETCH_BITS, 1) if self.cell else sides[:, :SKETCH_WORDS]
 
 
 def build(settings: "Likeness", shape: Shape) -> Method:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neardup.kernels.measures import EUCLIDEAN, Rule
-from neardup.kernels.projections import round_to_steps
+from neardup.kernels.projections import Projected, round_to_steps
 from neardup.kernels.ragged import Ragged
 from neardup.methods import Shape
 from neardup.methods.banding import Banding
@@ -34,7 +34,7 @@ SMALLEST_STEP = 1e-300
 
 
 class StableProjections(Projecting):
-    symbol_bits = SYMBOL_BITS
+    symbol_bits, direction_scale, radius = SYMBOL_BITS, DIRECTION_SCALE, STEPS
 
     def __init__(self, settings: BandSettings, distance: float) -> None:
         self.rule = Rule(EUCLIDEAN, distance)
@@ -46,12 +46,14 @@ class StableProjections(Projecting):
         cells = score / STEPS / CELL / self.step * MARGIN
         return max(same_cell(min(cells, 1e3)), 1 / (1 << SYMBOL_BITS))
 
-    def hashes(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def whole(self, vectors: np.ndarray) -> np.ndarray:
         whole = np.empty_like(vectors)
         round_to_steps(vectors, self.step, float(PERIOD), whole)
-        projections = self.project(whole, DIRECTION_SCALE)
-        pool = self.cells(projections, CELL_STEPS, self.pool, SYMBOL_BITS)
-        return pool, self.cells(projections, CELL_STEPS, SKETCH_BITS, 1)
+        return whole
+
+    def hashes(self, projected: Projected) -> tuple[np.ndarray, np.ndarray]:
+        pool = self.cells(projected, CELL_STEPS, self.pool, SYMBOL_BITS)
+        return pool, self.cells(projected, CELL_STEPS, SKETCH_BITS, 1)
 
 
 class EqualVectors(StableProjections):
@@ -60,6 +62,11 @@ class EqualVectors(StableProjections):
     def __init__(self, settings: BandSettings) -> None:
         super().__init__(settings._replace(banding=Banding(1, 1)), 0.0)
         self.sketch_words, self.sketch_tests, self.sketch_miss = 0, (), 0.0
+
+    def for_width(self, width: int) -> Method:
+        fitted = super().for_width(width)
+        fitted.coder = None
+        return fitted
 
     def sign(self, words: Ragged) -> Signatures:
         keys = band_keys(as_matrix(words, self.width), ~np.zeros((1, self.width), np.uint64))

@@ -17,16 +17,15 @@ from neardup.kernels.ragged import Ragged, from_arrow
 from neardup.kernels.sampling import MASKS, fill_random
 from neardup.methods import Shape
 from neardup.methods.banding import MANY_BANDS, Banding
-from neardup.methods.base import Features, Method, Signatures, SketchTest
+from neardup.methods.base import Features, Method, SketchTest
+from neardup.methods.codes import Coder, Encoded
 from neardup.methods.sampling import (
     SKETCH_WORDS,
     BandSettings,
     Differences,
     as_matrix,
     as_ragged,
-    band_keys,
     band_masks,
-    for_every_row,
     require_width,
 )
 
@@ -34,11 +33,13 @@ if TYPE_CHECKING:
     from neardup.settings.likeness import Likeness
 
 MOST_BYTES = 1 << 16
+# A longer value is larger than its band keys, and its sketch hides too much for it to be searched by that alone.
+MOST_CODED_BYTES = 256
 # More than FEW_BANDS are spent only while keys have fewer bits than this.
 FEW_BANDS, WANTED_KEY_BITS = 48, 32
 
 
-class BitSampling(Method):
+class BitSampling(Coder):
     def __init__(self, settings: BandSettings, distance: int, width: int) -> None:
         self.settings, self.width, self.words = settings, width, math.ceil(width / 8)
         self.rule = Rule(HAMMING, float(distance))
@@ -50,6 +51,7 @@ class BitSampling(Method):
         # The sketch is the value, folded by XOR if it is longer. Folding can only hide differences, so no pair is lost.
         self.sketch_words = min(self.words, SKETCH_WORDS)
         self.sketch_tests = (SketchTest(0, self.sketch_words, float(distance)),)
+        self.coder = self if width <= MOST_CODED_BYTES else None
 
     def for_width(self, width: int) -> Method:
         bits, distance = 8 * width, int(self.rule.limit)
@@ -72,16 +74,18 @@ class BitSampling(Method):
         words = padded.view("<u8").astype(np.uint64, copy=False)
         return Features(as_ragged(words, rows.sizes > 0), np.zeros(rows.rows, np.uint64))
 
-    def sign(self, words: Ragged) -> Signatures:
-        values = for_every_row(as_matrix(words, self.words), words)
+    @property
+    def masks(self) -> np.ndarray:
+        if self.blocks:
+            return _block_masks(self.settings.seed, 8 * self.width, self.blocks, int(self.rule.limit))
+        return band_masks(self.settings.seed, 8 * self.width, 1, Banding(self.bands, self.rows_per_band))
+
+    def encode(self, words: Ragged) -> Encoded:
+        values = as_matrix(words, self.words)
         sketch = values[:, :SKETCH_WORDS].copy()
         for start in range(SKETCH_WORDS, self.words, SKETCH_WORDS):
             sketch[:, : self.words - start] ^= values[:, start : start + SKETCH_WORDS]
-        if self.blocks:
-            masks = _block_masks(self.settings.seed, 8 * self.width, self.blocks, int(self.rule.limit))
-        else:
-            masks = band_masks(self.settings.seed, 8 * self.width, 1, Banding(self.bands, self.rows_per_band))
-        return Signatures(band_keys(values, masks), sketch)
+        return Encoded(sketch, values, values[:, :0])
 
     def chance(self, score: float) -> float:
         bits, differing = 8 * self.width, math.ceil(score)

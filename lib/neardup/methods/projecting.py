@@ -10,20 +10,19 @@ import numpy as np
 import pyarrow as pa
 
 from neardup.errors import InputError
-from neardup.kernels.projections import pack_cells
+from neardup.kernels.projections import Projected, fill_cells, fill_outlines
 from neardup.kernels.ragged import Ragged
 from neardup.kernels.sampling import DIRECTIONS, SHIFTS, fill_random
 from neardup.methods.banding import Banding, binomial_limit
-from neardup.methods.base import Features, Method, Signatures, SketchTest
+from neardup.methods.base import Features, Method, SketchTest
+from neardup.methods.codes import Coder, Encoded
 from neardup.methods.sampling import (
     SKETCH_WORDS,
     BandSettings,
     Differences,
     as_matrix,
     as_ragged,
-    band_keys,
     band_masks,
-    for_every_row,
     require_width,
 )
 
@@ -37,12 +36,21 @@ QUANTILE_BITS = 14
 ROWS_AT_ONCE = 256
 # The width of a cell, in greatest distances. Near 4, bands and sketches both separate best.
 CELL = 4
+# Numbers of vectors at the limit differ by 20 to 40 steps of an outline. So rounding loosens the limit by 5% at most,
+# and few differences wrap around.
+LEAST_OUTLINE_STEPS = 20
+# Where float32 would leave a larger share of the symbols in doubt, float64 is quicker.
+MOST_DOUBTFUL = 0.02
 
 
-class Projecting(Method):
+class Projecting(Coder):
     """A vector has `pool` hashes of `symbol_bits` bits each. Bands sample them, and 512 bits form the sketch."""
 
     symbol_bits: int
+    # The deviation of a direction's numbers, which are whole.
+    direction_scale: int
+    # Linked vectors are no farther apart than this, once they are `whole`.
+    radius: float
     sketch_words = SKETCH_WORDS
     width = 1
 
@@ -63,7 +71,11 @@ class Projecting(Method):
         """The chance that one hash agrees for a pair with this score."""
 
     @abstractmethod
-    def hashes(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def whole(self, vectors: np.ndarray) -> np.ndarray:
+        """The vectors in whole numbers, of 30 bits at most."""
+
+    @abstractmethod
+    def hashes(self, projected: Projected) -> tuple[np.ndarray, np.ndarray]:
         """Each vector's pool of hashes and its sketch, both packed into words."""
 
     def for_width(self, width: int) -> Method:
@@ -72,8 +84,18 @@ class Projecting(Method):
                 f"a vector has {width:,} numbers, and the limit is {MOST_NUMBERS:,}. Reduce its dimension first."
             )
         fitted = copy(self)
-        fitted.width = width
+        fitted.width, fitted.outline_words, fitted.coder = width, math.ceil(width / 8), fitted
+        # Dropping the low bits changes each difference by less than one step.
+        fitted.most_squares = math.ceil((self.radius / 2**fitted.outline_shift + math.sqrt(width)) ** 2)
         return fitted
+
+    @property
+    def outline_shift(self) -> int:
+        return max(0, int(self.radius / math.sqrt(self.width) / LEAST_OUTLINE_STEPS).bit_length() - 1)
+
+    @property
+    def masks(self) -> np.ndarray:
+        return band_masks(self.seed, self.pool, self.symbol_bits, Banding(self.bands, self.rows_per_band))
 
     def features(self, values: pa.Array) -> Features:
         return Features(as_ragged(*self.vectors_in(values)), np.zeros(len(values), np.uint64))
@@ -95,25 +117,31 @@ class Projecting(Method):
         numbers += 0.0
         return numbers.reshape(-1, self.width), sizes > 0
 
-    def sign(self, words: Ragged) -> Signatures:
-        vectors = as_matrix(words, self.width).view(np.float64)
-        masks = band_masks(self.seed, self.pool, self.symbol_bits, Banding(self.bands, self.rows_per_band))
-        keys, sketch = (np.empty((len(vectors), count), np.uint64) for count in (self.bands, SKETCH_WORDS))
+    def encode(self, words: Ragged) -> Encoded:
+        vectors, widths = as_matrix(words, self.width).view(np.float64), (self.masks.shape[1], self.outline_words)
+        sketch, pool, outline = (np.zeros((len(vectors), count), np.uint64) for count in (SKETCH_WORDS, *widths))
         for start in range(0, len(vectors), ROWS_AT_ONCE):
             part = slice(start, start + ROWS_AT_ONCE)
-            pool, sketch[part] = self.hashes(vectors[part])
-            keys[part] = band_keys(pool, masks)
-        return Signatures(for_every_row(keys, words), for_every_row(sketch, words))
+            whole = self.whole(vectors[part])
+            pool[part], sketch[part] = self.hashes(self.project(whole))
+            fill_outlines(whole, self.outline_shift, outline[part].view(np.int8))
+        return Encoded(sketch, pool, outline)
 
-    def project(self, whole: np.ndarray, scale: int) -> np.ndarray:
-        """Onto `pool` directions of whole numbers, drawn from a normal distribution with deviation `scale`."""
-        return whole @ _directions(self.seed, self.width, self.pool, scale)
+    def project(self, whole: np.ndarray) -> Projected:
+        """Onto `pool` directions, drawn from a normal distribution.
 
-    def cells(self, projections: np.ndarray, cell: float, count: int, bits: int) -> np.ndarray:
+        The error bound holds for any order of adding (Higham, "Accuracy and Stability of Numerical Algorithms", 3.1).
+        """
+        drawn = self.seed, self.width, self.pool, self.direction_scale
+        directions, longest = _directions(*drawn)
+        errors = 1.01 * (self.width + 2) * 2.0**-24 * longest * np.sqrt(np.einsum("ij,ij->i", whole, whole))
+        if 2 * errors.mean() > MOST_DOUBTFUL * CELL * self.radius * self.direction_scale:
+            return Projected(whole @ _wide_directions(*drawn).T, np.zeros(len(whole)), whole, directions)
+        return Projected(whole.astype(np.float32) @ directions.T, errors, whole, directions)
+
+    def cells(self, projected: Projected, cell: float, count: int, bits: int) -> np.ndarray:
         """Cut the first `count` axes into cells from a random start, and pack the low bits of each cell's number."""
-        packed = np.empty((len(projections), count * bits // 64), np.uint64)
-        pack_cells(projections, float(cell), _shifts(self.seed, count), bits, packed)
-        return packed
+        return packed_cells(projected, cell, _shifts(self.seed, count), bits)
 
     def chance(self, score: float) -> float:
         return 1 - Differences.binomial(self.pool, 1 - self.collision(score)).miss(self.bands, self.rows_per_band)
@@ -122,6 +150,16 @@ class Projecting(Method):
     def expected_recall(self) -> float:
         """A lower bound: bands and sketch use the same projections, so they tend to miss the same pairs."""
         return max(0.0, self.chance(self.rule.limit) - self.sketch_miss)
+
+
+def packed_cells(projected: Projected, cell: float, shifts: np.ndarray, bits: int) -> np.ndarray:
+    """Words with 1 or 4 bits for each cell, the first in the lowest."""
+    cells = np.empty((len(projected.whole), len(shifts)), np.uint8)
+    fill_cells(projected, float(cell), shifts, cells)
+    if bits == 1:
+        return np.packbits(cells & 1, axis=1, bitorder="little").view("<u8")
+    pairs = cells.view("<u2") & 0x0F0F
+    return (pairs | pairs >> 4).astype(np.uint8).view("<u8")
 
 
 def same_cell(distance: float) -> float:
@@ -138,12 +176,21 @@ def normal_quantiles() -> np.ndarray:
 
 
 @lru_cache(maxsize=2)
-def _directions(seed: int, width: int, count: int, scale: int) -> np.ndarray:
-    """No scaled quantile is near a half, so rounding hides how one maths library differs from another."""
+def _directions(seed: int, width: int, count: int, scale: int) -> tuple[np.ndarray, float]:
+    """A line for each, and their greatest length.
+
+    No scaled quantile is near a half, so rounding hides how one maths library differs from another.
+    """
     words = np.empty(width * count, np.uint64)
     fill_random(seed, DIRECTIONS, words)
     words >>= np.uint64(64 - QUANTILE_BITS)
-    return np.rint(normal_quantiles() * scale)[words.view(np.int64)].reshape(width, count)
+    columns = np.rint(normal_quantiles() * scale)[words.view(np.int64)].reshape(width, count)
+    return columns.T.astype(np.float32, order="C"), float(np.linalg.norm(columns, axis=0).max())
+
+
+@lru_cache(maxsize=2)
+def _wide_directions(seed: int, width: int, count: int, scale: int) -> np.ndarray:
+    return _directions(seed, width, count, scale)[0].astype(np.float64)
 
 
 @lru_cache(maxsize=8)

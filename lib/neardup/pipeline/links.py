@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from neardup.errors import InputError
 from neardup.io.workspace import Workspace
 from neardup.methods.base import Method
+from neardup.pipeline.codes import groups_of_codes
 from neardup.pipeline.corpus import LINK_BYTES, ROW_BYTES, Corpus
 from neardup.sql import union_of
 from neardup.stages.buckets import shared_buckets, with_sketches
@@ -39,11 +40,15 @@ class Linked(NamedTuple):
 
 def find_candidates(workspace: Workspace, sides: Sequence[Corpus], method: Method, budget: int) -> Candidates:
     """With two sides, only pairs that have a row of each."""
-    signed, rows = union_of(side.signed for side in sides), sum(side.counts.rows for side in sides)
-    across_sides, partitions = len(sides) > 1, workspace.partitions(rows * 8 * method.bands)
+    partitions = workspace.partitions(sum(side.counts.rows for side in sides) * 8 * method.bands)
+    across_sides = len(sides) > 1
     with workspace.stage("bucket"):
-        buckets = shared_buckets(signed, across_sides, partitions)
-        sketched = with_sketches(buckets, signed, method.sketch_words, partitions)
+        if method.coder:
+            sketched = groups_of_codes(workspace, sides, method.coder, budget, partitions)
+        else:
+            signed = union_of(side.signed for side in sides)
+            buckets = shared_buckets(signed, across_sides, partitions)
+            sketched = with_sketches(buckets, signed, method.sketch_words, partitions)
         members, found = workspace.save(
             "candidates",
             thinned_buckets(sketched, method, across_sides, budget, partitions),

@@ -14,7 +14,7 @@ from neardup.io.half_duplex import half_duplex
 from neardup.kernels.ragged import to_arrow
 from neardup.methods.base import Method
 from neardup.stages.batches import IS_REAL, spaced_out
-from neardup.stages.features import Signed, arrow_values, sign_values
+from neardup.stages.features import Signed, arrow_values, sign_values, unsigned
 
 FEATURED = "size int, content long, identity long, scope long, features binary"
 
@@ -34,7 +34,7 @@ def with_features(rows: DataFrame, method: Method) -> DataFrame:
 
 def _featured(method: Method, batch: tuple[pd.Series, pd.Series]) -> pd.DataFrame:
     values, within = batch
-    signed = Signed.joined(list(sign_values(arrow_values(values), within.to_numpy(), method)))
+    signed = Signed.joined(list(sign_values(arrow_values(values), within.to_numpy(), method, unsigned)))
     columns = {
         "size": signed.features.sizes.astype(np.int32),
         "content": signed.content,

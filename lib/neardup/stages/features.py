@@ -1,6 +1,6 @@
 """From values to features and signatures, inside a task."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,10 @@ from neardup.kernels.digests import confine, digests
 from neardup.kernels.grouping import as_words
 from neardup.kernels.linking import SignedRows
 from neardup.kernels.ragged import Ragged, concatenated, from_arrow
-from neardup.methods.base import Method
+from neardup.methods.base import Method, Signatures
 
 SLICE_BYTES = 1 << 20
+Signing = Callable[[Ragged, np.ndarray, Method], Signatures]
 
 
 class Signed(NamedTuple):
@@ -53,19 +54,36 @@ def sets_of_sizes(sizes: np.ndarray) -> Ragged:
     return Ragged(np.empty(0, np.uint64), np.append(0, np.cumsum(sizes)))
 
 
-def sign_features(features: Ragged, scope: np.ndarray, method: Method) -> Signed:
-    keys, sketch = method.sign(features)
+def keys_and_sketch(features: Ragged, scope: np.ndarray, method: Method) -> Signatures:
+    signatures = method.sign(features)
+    confine(signatures.keys, scope)
+    return signatures
+
+
+def for_search(features: Ragged, scope: np.ndarray, method: Method) -> Signatures:
+    """A method that has codes needs no keys, and its code takes the place of the sketch."""
+    if not method.coder:
+        return keys_and_sketch(features, scope, method)
+    return unsigned(features, scope, method)._replace(sketch=method.coder.codes(features, scope))
+
+
+def unsigned(features: Ragged, scope: np.ndarray, method: Method) -> Signatures:
+    return Signatures(*np.empty((2, features.rows, 0), np.uint64))
+
+
+def sign_features(features: Ragged, scope: np.ndarray, method: Method, signing: Signing = keys_and_sketch) -> Signed:
     content, identity = digests(features, method.compares_sets)
-    confine(keys, scope)
     confine(identity.reshape(-1, 1), scope)
-    return Signed(features, scope, keys, sketch, content.view(np.int64), identity.view(np.int64))
+    return Signed(features, scope, *signing(features, scope, method), content.view(np.int64), identity.view(np.int64))
 
 
-def sign_values(values: pa.Array, within: np.ndarray, method: Method) -> Iterator[Signed]:
+def sign_values(
+    values: pa.Array, within: np.ndarray, method: Method, signing: Signing = keys_and_sketch
+) -> Iterator[Signed]:
     """A slice at a time, and at least one."""
     for start, some in value_slices(values):
         features, scope = method.features(some)
-        yield sign_features(features, as_words(within[start : start + len(some)]) + scope, method)
+        yield sign_features(features, as_words(within[start : start + len(some)]) + scope, method, signing)
 
 
 def value_slices(values: pa.Array) -> Iterator[tuple[int, pa.Array]]:

@@ -1,7 +1,7 @@
 """Which rows of a large corpus share a bucket with a small one.
 
 Band keys are kept in blocks, since the JVM would take longer over each row than the search does.
-A block is a matrix of words, with a line for each row: the hash of its id, then its keys.
+A block is a matrix of words, with a line for each row: the hash of its id, then its keys, or else its code.
 """
 
 import math
@@ -18,7 +18,7 @@ from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
 from neardup.methods.base import Method
 from neardup.sql import union_of
 from neardup.stages.batches import Batches, batch_of, map_batches, numbers
-from neardup.stages.features import sign_values
+from neardup.stages.features import Signed, Signing, keys_and_sketch, sign_values
 from neardup.stages.sieve import MOST_FILTER_WORDS, bloom_filter
 from neardup.stages.sign import id_hash
 
@@ -29,16 +29,17 @@ KEYS_A_WORD = 2
 MOST_FILTERS = 8
 
 
-def key_blocks(rows: DataFrame, method: Method) -> DataFrame:
-    """From `id`, `value` and `within`."""
-    block_words = max(1, BLOCK_WORDS // (method.bands + 1)) * (method.bands + 1)
+def key_blocks(rows: DataFrame, method: Method, signing: Signing = keys_and_sketch) -> DataFrame:
+    """From `id`, `value` and `within`. Signed `for_search`, a method that has codes gives those."""
 
     def pack(batches: Batches) -> Batches:
         for batch in batches:
-            signed = [part.only_sizes() for part in sign_values(batch["value"], numbers(batch["within"]), method)]
-            lines = np.column_stack([as_words(numbers(batch["id_hash"])), np.vstack([part.keys for part in signed])])
-            words = lines[np.concatenate([part.features.sizes for part in signed]) > 0].reshape(-1)
-            yield batch_of(block=to_arrow(Ragged(words, np.append(np.arange(0, len(words), block_words), len(words)))))
+            parts = sign_values(batch["value"], numbers(batch["within"]), method, signing)
+            signed = Signed.joined([part.only_sizes() for part in parts])
+            hashes, keys = as_words(numbers(batch["id_hash"])), signed.keys if signed.keys.shape[1] else signed.sketch
+            lines = np.column_stack([hashes, keys])[signed.features.sizes > 0]
+            starts = np.arange(0, len(lines), max(1, BLOCK_WORDS // lines.shape[1])) * lines.shape[1]
+            yield batch_of(block=to_arrow(Ragged(lines.reshape(-1), np.append(starts, lines.size))))
 
     return map_batches(rows.select(id_hash().alias("id_hash"), "value", "within"), pack, "block binary", wide="value")
 

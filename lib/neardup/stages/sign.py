@@ -17,7 +17,7 @@ from neardup.kernels.buckets import band_entries, tags_of
 from neardup.methods.base import Method
 from neardup.stages.batches import IS_REAL, require_version, spaced_out
 from neardup.stages.blocks import PART_BITS, block_batch, dealt, part_of
-from neardup.stages.features import Signed, arrow_values, sign_values
+from neardup.stages.features import Signed, arrow_values, for_search, sign_values
 from neardup.stages.records import (
     NAMED_ROW,
     copies_in,
@@ -31,6 +31,8 @@ from neardup.stages.records import (
 from neardup.version import __version__
 
 KEYS_A_FLUSH = 4_000_000
+# What a row costs meanwhile, beside its keys and sketch.
+ROW_WORDS = 8
 # One changed unit alters every shingle of a row with no more than this.
 SHORT_ROW_SHINGLES = 4
 
@@ -94,8 +96,8 @@ def _signed_in_bulk(batches: Iterator[pd.DataFrame], method: Method) -> Iterator
         rows = batch if batch[IS_REAL].all() else batch[batch[IS_REAL]].copy()
         values = arrow_values(rows.pop("value"))
         about.append(rows)
-        signed += map(Signed.only_sizes, sign_values(values, rows["within"].to_numpy(), method))
-        if sum(map(len, about)) * (method.bands + method.sketch_words) >= KEYS_A_FLUSH:
+        signed += map(Signed.only_sizes, sign_values(values, rows["within"].to_numpy(), method, for_search))
+        if sum(map(len, about)) * (signed[0].keys.shape[1] + signed[0].sketch.shape[1] + ROW_WORDS) >= KEYS_A_FLUSH:
             yield pd.concat(about), Signed.joined(signed)
             about, signed = [], []
     if sum(map(len, about)):

@@ -1,0 +1,82 @@
+"""Crowded vectors and bit strings get the answer of brute force, by whichever way their codes travel."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+
+import neardup
+from neardup.pipeline import codes
+from neardup.stages import grid
+
+ROWS = 600
+COSINE, EUCLIDEAN = {"method": "cosine", "threshold": 0.9}, {"method": "euclidean", "max_distance": 5.0}
+HAMMING = {"method": "hamming", "max_distance": 10}
+
+
+def crowded(options):
+    """Two crowds in two scopes, with twins, copies and a clique. Returns the rows and each pair's score, or NaN."""
+    random = np.random.default_rng(0)
+    original = np.where(random.random(ROWS) < 0.3, random.integers(ROWS, size=ROWS), np.arange(ROWS))
+    original[::6] = 0
+    moved, scope = random.random((ROWS, 1)) < 0.9, random.integers(2, size=ROWS)
+    if options is HAMMING:
+        bits = random.random((ROWS, 128)) < 0.2
+        bits = bits[original] ^ (moved & random.permuted(np.tile(np.arange(128) < 2, (ROWS, 1)), axis=1))
+        values, scores = list(map(bytes, np.packbits(bits, axis=1))), cdist(bits, bits, "cityblock")
+    else:
+        vectors = 1.6 * random.normal(size=(2, 128))[np.arange(ROWS) % 2] + random.normal(size=(ROWS, 128))
+        vectors = (0.6 * vectors[original] + 0.1 * moved * random.normal(size=(ROWS, 128))).astype(np.float32)
+        values, scores = vectors.tolist(), cdist(vectors, vectors, options["method"])
+    is_link = (scores <= options.get("max_distance", 0.1)) & (scope[:, None] == scope)
+    rows = pd.DataFrame({"id": range(ROWS), "value": values, "scope": scope})
+    return rows, np.where(is_link, 1 - scores if options is COSINE else scores, np.nan)
+
+
+@pytest.fixture
+def travelling(request, monkeypatch):
+    """Makes the codes take one way, and fails if they did not."""
+    way, taken = request.param, []
+    name = "groups_in_buckets" if way == "buckets" else "groups_in_meetings"
+    search = getattr(codes, name)
+    monkeypatch.setattr(codes, name, lambda *arguments: taken.append(way) or search(*arguments))
+    if way != "one meeting":
+        monkeypatch.setattr(grid, "MEETING_BYTES", 100_000 if way == "meetings" else 500)
+    yield
+    assert taken
+
+
+@pytest.mark.end_to_end
+@pytest.mark.parametrize(
+    ("options", "travelling"),
+    [(COSINE, "one meeting"), (EUCLIDEAN, "meetings"), (HAMMING, "buckets")],
+    indirect=["travelling"],
+)
+def test_clusters_are_those_of_brute_force(spark, options, travelling):
+    rows, scores = crowded(options)
+    with neardup.dedup(spark.createDataFrame(rows), column="value", within="scope", **options) as result:
+        found = {line["id"]: line["cluster_id"] for line in result.clusters.collect()}
+    groups = nx.connected_components(nx.from_numpy_array(~np.isnan(scores)))
+    assert found == {row: min(group) for group in groups for row in group if len(group) > 1}
+    assert result.summary["hot_buckets"] and 20 < result.summary["clusters"] < 100
+
+
+@pytest.mark.parametrize(
+    ("options", "travelling"), [(COSINE, "meetings"), (EUCLIDEAN, "buckets")], indirect=["travelling"]
+)
+def test_the_ten_best_matches_are_those_of_brute_force(spark, options, travelling):
+    rows, scores = crowded(options)
+    sides = (spark.createDataFrame(side) for side in (rows[:250], rows[250:]))
+    with neardup.match(*sides, column="value", within="scope", top=10, **options) as result:
+        found = {(line[0], line[1]): line[2] for line in result.matches.collect()}
+    best = 250 + np.argsort(scores[:250, 250:] * (-1 if options is COSINE else 1), axis=1, kind="stable")[:, :10]
+    expected = {(a, b): scores[a, b] for a in range(250) for b in best[a] if not np.isnan(scores[a, b])}
+    assert found == pytest.approx(expected)
+
+
+def test_a_crowd_that_nearly_matches_is_refused_past_the_budget(spark):
+    vectors = np.eye(300) + 0.17  # any two have a cosine of 0.9
+    rows = spark.createDataFrame(pd.DataFrame({"id": range(300), "value": vectors.tolist()}))
+    with pytest.raises(neardup.InputError, match="--max-comparisons"):
+        neardup.dedup(rows, column="value", method="cosine", threshold=0.92, max_comparisons=1000)
