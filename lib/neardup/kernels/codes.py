@@ -13,8 +13,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from neardup.kernels.components import root_of, unite
-from neardup.kernels.hot import OverBudgetError
 from neardup.kernels.jit import inlined, kernel
+from neardup.kernels.linking import OverBudgetError
 from neardup.kernels.memory import U, trailing_zeros
 
 LANES = 8

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 
 from neardup.kernels.buckets import NAME_BITS, UNTESTED, band_entries, tags_of
 from neardup.kernels.grouping import is_first
-from neardup.kernels.hot import OverBudgetError
+from neardup.kernels.linking import OverBudgetError
 from neardup.kernels.ragged import Ragged, from_arrow
 from neardup.methods.codes import Coder
 from neardup.methods.sampling import band_keys
