@@ -6,7 +6,7 @@ import pytest
 
 import neardup
 from neardup.stages import probe
-from neardup.store import batches
+from neardup.store import batches, folding
 from tests import reference
 from tests.reference import as_verdicts, words
 
@@ -27,6 +27,7 @@ class Model:
         else:
             ids = self.spark.createDataFrame([(str(row),) for row in batch], "id string")
             result = neardup.delete(ids, self.folder, batch_id=batch_id)
+        self.summary = result.summary
         return sorted(map(tuple, result.changes.collect()))
 
     def apply(self, batch):
@@ -113,6 +114,22 @@ def test_a_late_row_joins_two_old_ones_and_its_replay_changes_nothing(spark, fra
     assert set(tmp_path.rglob("*")) == files
     model.check_export()
     assert [model.verdicts[row][:3] for row in (1, 2, 3)] == [(1, 3, True), (1, 3, True), (1, 3, False)]
+
+
+def test_rows_join_a_large_cluster_without_its_dropped_rows_unless_those_matter(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(folding, "LEAST_HIDDEN", 10)
+    model = Model(spark, tmp_path, recall=0.9999999, keep="length(text) desc")
+    # Row 1 names the cluster and 2 is its keeper. Row 50 is a second keeper, tied to it only by the dropped row 49.
+    crowd = {row: f"{words(100, 200)} x{row:03}" for row in range(3, 40)}
+    chain = {49: words(108, 200), 50: words(116, 207)}
+    model.apply({1: words(100, 200), 2: f"{words(100, 200)} longest", **crowd, **chain, 60: words(300, 400)})
+
+    model.apply({70: words(100, 199), 71: words(118, 207), 72: words(300, 399), 73: "a stranger"})
+    assert model.summary["rows_touched"] == 8 and model.verdicts[71][:4] == (1, 43, False, 50)
+    model.apply({80: words(90, 189), 81: words(100, 198)})  # 80 is kept, and is like dropped rows alone
+    assert model.summary["rows_touched"] > 40 and model.verdicts[80][:3] == (1, 45, True)
+    model.apply({90: f"{words(100, 200)} longer still"})
+    assert not model.verdicts[2][2]
 
 
 def test_after_compaction_no_file_holds_a_deleted_id_or_its_features(spark, frame, tmp_path):

@@ -153,12 +153,12 @@ def _commit(workspace: Workspace, opened: Input, source: Source, pending: Pendin
     arriving = batches.sign_batch(workspace, store, pending.sent, options)
     with new_segment(store) as segment:
         following, counts = batches.write_batch(workspace, segment, arriving, options, pending.deleted)
-        if counts["removed"] != pending.displaced and is_assumed:
+        if counts.removed != pending.displaced and is_assumed:
             raise _OutOfStep
         following = batches.with_digests(segment, following, arriving)
         opened.require_unchanged()
     deleted = pending.deleted.rows if pending.deleted else 0
-    summary = arriving.summary | counts | {"deleted": deleted, "snapshot": opened.snapshot}
+    summary = arriving.summary | counts._asdict() | {"deleted": deleted, "snapshot": opened.snapshot}
     batch = Batch(command="sync", digest=arriving.digest, summary=summary)
     if store.manifest and not (arriving.rows or deleted):
         return applied(segment, following, batch, store.manifest.commit)

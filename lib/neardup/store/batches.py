@@ -16,17 +16,14 @@ from neardup.settings.stores import DeleteOptions, UpdateOptions
 from neardup.stages.columns import Prepared, digest_sum, id_of, prepare
 from neardup.stages.expressions import chosen_rows
 from neardup.stages.sign import RowCounts
-from neardup.store.changes import Counted, write_changes
+from neardup.store.changes import ROWS_A_FILE, ChangeCounts, write_changes
 from neardup.store.layouts import cast_without_loss, conformed, digest_of, first_layout, require_same_shape
 from neardup.store.manifest import Batch, Manifest, Store
 from neardup.store.replays import Applied, applied, replay
-from neardup.store.tables import Segment, commit, new_segment, schema_of
+from neardup.store.tables import Counted, Segment, commit, new_segment, schema_of
 
 NO_DIGEST = "0:0"
 NO_ROWS = RowCounts(*[0] * len(RowCounts._fields))
-NO_CHANGES = dict.fromkeys(
-    ("dropped", "restored", "changes", "removed", "rows_touched", "candidates", "hot_buckets"), 0
-)
 
 
 class Arriving(NamedTuple):
@@ -54,7 +51,7 @@ def updating(
         return
     with new_segment(store) as segment:
         following, counts = write_batch(workspace, segment, arriving, options)
-        batch = Batch(command="update", digest=arriving.digest, summary=arriving.summary | counts)
+        batch = Batch(command="update", digest=arriving.digest, summary=arriving.summary | counts._asdict())
         yield arriving, applied(segment, following, batch, store.next_commit)
     commit_batch(segment, following, options.batch_id, batch)
 
@@ -67,10 +64,10 @@ def delete(workspace: Workspace, store: Store, rows: DataFrame, options: DeleteO
     if options.batch_id in state.batches:
         return replay(workspace, store, options.batch_id, "delete", digest, None)
     with new_segment(store) as segment:
-        following, counts = state, NO_CHANGES | {"store_rows": state.live_rows}
+        following, counts = state, ChangeCounts(state.live_rows)
         if ids.rows and state.live_rows:
             following, counts = write_changes(workspace, segment, state, None, ids, options.max_comparisons)
-    summary = {"rows": ids.rows, "not_found": ids.rows - counts["removed"], **counts}
+    summary = {"rows": ids.rows, "not_found": ids.rows - counts.removed, **counts._asdict()}
     batch = Batch(command="delete", digest=digest, summary=summary)
     commit_batch(segment, following, options.batch_id, batch)
     return applied(segment, following, batch, store.state.commit)
@@ -115,14 +112,14 @@ def _prepared(
 
 def write_batch(
     workspace: Workspace, segment: Segment, arriving: Arriving, options: UpdateOptions, deleted: Counted | None = None
-) -> tuple[Manifest, dict[str, Any]]:
+) -> tuple[Manifest, ChangeCounts]:
     """Returns the manifest to commit, and counts for the summary."""
     state, signed = arriving.state, arriving.signed
     added = Counted(_arrived(segment, signed), arriving.rows) if signed and arriving.rows else None
     if not (added or deleted):
-        return state, NO_CHANGES | {"store_rows": state.live_rows}
+        return state, ChangeCounts(state.live_rows)
     following, counts = write_changes(workspace, segment, state, added, deleted, options.max_comparisons)
-    guard_drops(options, counts["dropped"], arriving.rows + (deleted.rows if deleted else 0))
+    guard_drops(options, counts.dropped, arriving.rows + (deleted.rows if deleted else 0))
     return following, counts
 
 
@@ -130,7 +127,8 @@ def with_digests(segment: Segment, following: Manifest, arriving: Arriving) -> M
     """Keep what each row's compared values were, for a later comparison with SOURCE."""
     if not (arriving.rows and arriving.signed):
         return following
-    segment.write("digests", _arrived(segment, arriving.signed).select(*schema_of(following, "digests").names))
+    rows = _arrived(segment, arriving.signed).select(*schema_of(following, "digests").names)
+    segment.write("digests", rows.coalesce(1) if arriving.rows < ROWS_A_FILE else rows)
     digests = [*following.tables["digests"], segment.folder("digests")]
     return following.model_copy(update={"tables": following.tables | {"digests": digests}})
 

@@ -16,11 +16,10 @@ from neardup.names import GENERATED_ID, OURS, quoted
 from neardup.stages.expressions import selections
 from neardup.stages.joins import small
 from neardup.stages.kept import DROPPED, Survivors
-from neardup.store.changes import Counted
 from neardup.store.manifest import Store
 from neardup.store.pending import Pending, Source, whole_digest
 from neardup.store.replays import Applied
-from neardup.store.tables import live_verdicts
+from neardup.store.tables import Counted, live_verdicts
 
 MARK = "synced.json"
 _KEY = f"{OURS}wanted"

@@ -16,10 +16,9 @@ from neardup.settings.stores import SyncOptions
 from neardup.stages.columns import Prepared, id_of, prepare
 from neardup.stages.expressions import chosen_rows
 from neardup.stages.joins import small
-from neardup.store.changes import Counted
 from neardup.store.layouts import cast_without_loss, digest_of
 from neardup.store.manifest import Store
-from neardup.store.tables import live_rows, read_table, schema_of
+from neardup.store.tables import Counted, live_rows, read_table, schema_of
 
 _WHOLE, _KEY = f"{OURS}whole", f"{OURS}key"
 _EXACT_JSON = dict.fromkeys(("timestampFormat", "timestampNTZFormat"), "yyyy-MM-dd HH:mm:ss.SSSSSS")

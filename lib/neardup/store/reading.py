@@ -3,7 +3,7 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from neardup.io.workspace import Saved, Workspace
+from neardup.io.workspace import Workspace
 from neardup.methods.base import Method
 from neardup.methods.stored import FromFeatures
 from neardup.pipeline.corpus import COUNTING_ROWS, Corpus, row_counts, sign_corpus
@@ -31,17 +31,13 @@ def with_id_among(rows: DataFrame, id_hashes: DataFrame, count: int) -> DataFram
     return rows.join(small(id_hashes, count), id_hash() == F.col("id_hash"), "left_semi")
 
 
-def fetch(workspace: Workspace, store: Store, state: Manifest, id_hashes: DataFrame, count: int) -> Saved:
-    """The live rows with these ids."""
-    return workspace.save("stored", with_id_among(live_rows(store, state), id_hashes, count))
-
-
 def reference_corpus(workspace: Workspace, store: Store, rows: Corpus, method: Method) -> Corpus:
     """The stored rows that can match some input row."""
     with workspace.stage("probe", workspace.partitions(16 * method.bands * store.state.live_rows)):
         keys, wanted = read_table(store, store.state, "keys"), key_blocks(rows.prepared.rows, method)
         reached = sharing_a_key(keys, wanted, rows.counts.rows, method.bands, workspace.checkpoint)
-        stored, _ = fetch(workspace, store, store.state, *workspace.checkpoint("reached", reached))
+        found = with_id_among(live_rows(store, store.state), *workspace.checkpoint("reached", reached))
+        stored = workspace.save("stored", found).frame
     return stored_corpus(workspace, stored, store.state, is_reference=True)
 
 

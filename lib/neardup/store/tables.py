@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -17,6 +17,11 @@ from neardup.store.status import dropped_rows
 
 VERDICT_COLUMNS = ["id", "cluster_id", "keep", "duplicate_of", "score"]
 LISTED_IN_A_JOB = "spark.sql.sources.parallelPartitionDiscovery.threshold"
+
+
+class Counted(NamedTuple):
+    frame: DataFrame
+    rows: int
 
 
 def schema_of(state: Manifest, table: str) -> StructType:
