@@ -76,6 +76,8 @@ class DeltaSnapshot(Snapshot):
         if version is None or commits is None:
             return None
         actions = [action for commit in commits for action in commit]
+        if any(action.get("metaData") for action in actions) and self._maps_columns():
+            return None  # a column may have been dropped and added again, which touches no file
         changing = _file_actions(actions, changing=True)
         if not changing:
             return Feed()
@@ -102,12 +104,15 @@ class DeltaSnapshot(Snapshot):
             return None
         return [[json.loads(line) for line in commit.splitlines() if line.strip()] for commit in commits]
 
+    def _maps_columns(self) -> bool:
+        return self.properties.get("delta.columnMapping.mode", "none") != "none"
+
     def _is_plain_parquet(self, file: Action) -> bool:
         """Whether a Parquet reader gets the table's rows from the file and the names of its folders."""
         values, folders = file.get("partitionValues") or {}, unquote(file["path"]).split("/")[:-1]
         return (
             not file.get("deletionVector")
-            and self.properties.get("delta.columnMapping.mode", "none") == "none"
+            and not self._maps_columns()
             and "delta.typeChanges" not in self.rows.schema.json()
             and folders == [f"{name}={values.get(name)}" for name in self.detail["partitionColumns"]]
             and None not in values.values()
