@@ -20,7 +20,7 @@ class Nights:
         self.chance, self.rows, self.arrival, self.night, self.commits, self.kept = random.Random(4), {}, {}, 0, 0, []
 
     def new_rows(self, count):
-        first, texts = 100 * self.night, reference.tangled_texts(self.chance, count)
+        first, texts = max(self.arrival, default=0) + 1, reference.tangled_texts(self.chance, count)
         return [self.row(first + number, text) for number, text in enumerate(texts)]
 
     def row(self, number, text):

@@ -15,7 +15,7 @@ from neardup.store.manifest import Store
 def run(spark: SparkSession, options: DeleteJob, ids_path: str, store_path: str, output_path: str) -> None:
     store = Store(spark, store_path)
     options = store.with_stored_settings(options, free=("id_column",))
-    source = read_input(spark, ids_path, options, options.id_column)
+    source = read_input(spark, ids_path, options, options.id_column, lean=True)
     output = Output(spark, output_path, [*source.roots, store.folder], ["changes"])
 
     def work(workspace: Workspace) -> Summary:

@@ -16,7 +16,7 @@ from neardup.store.replays import id_prefix
 def run(spark: SparkSession, options: UpdateJob, input_path: str, store_path: str, output_path: str) -> None:
     input_path, store = located(spark, input_path), Store(spark, store_path)
     options = store.with_stored_settings(options)
-    source = read_input(spark, input_path, options, options.id_column)
+    source = read_input(spark, input_path, options, options.id_column, lean=True)
     source = source.with_id_prefix(id_prefix(store, options.batch_id))
     require_apart(store.folder, "STORE", source.roots)
     output = Output(spark, output_path, [*source.roots, store.folder], ["changes", *kept_tables(source, options)])

@@ -16,9 +16,9 @@ from pyspark.sql import functions as F
 from neardup.io.workspace import Workspace
 from neardup.stages.joins import small
 from neardup.stages.sign import id_hash
-from neardup.store.reading import stored_keys
+from neardup.store.reading import sharing_a_key_with, stored_keys
 from neardup.store.tables import VERDICT_COLUMNS, Counted
-from neardup.store.touched import Touched, sharing_a_key_with
+from neardup.store.touched import Touched
 
 # Fewer rows cost less to decide than the checks do.
 LEAST_HIDDEN = 10_000
@@ -39,11 +39,11 @@ class Fold(NamedTuple):
                 "unfolded",
                 self._with_membership(rows.select("id", "arrival").join(verdicts, "id", "left")),
                 members=F.count_if(is_member),
-                name=F.min(F.when(is_member, F.struct("arrival", "id")))["id"],
+                first=F.min(F.when(is_member, F.struct("arrival", "id")))["id"],
                 flipped=F.count_if(F.col("keep") != F.col("was_kept")),
                 others=F.count_if(is_new & ~is_absorbed),
             )
-            if found["flipped"] or found["name"] != self.name:
+            if found["flipped"] or found["first"] != self.name:
                 return None
             if found["others"]:
                 others = rows.join(small(lines.where(is_new & ~is_absorbed).select("id"), found["others"]), "id")

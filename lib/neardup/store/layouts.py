@@ -33,6 +33,7 @@ def first_layout(prepared: Prepared | None, options: UpdateOptions, weights: Wei
         bands=method.bands,
         rows_per_band=method.rows_per_band,
         user_columns=columns.jsonValue(),
+        has_codes=True,
     )
     return layout.with_weights(weights.to_bytes()) if weights else layout
 

@@ -44,6 +44,8 @@ class Layout(BaseModel):
     rows_per_band: int
     # The Spark schema, as JSON, of the id and the --keep values.
     user_columns: dict[str, Any]
+    # Whether `keys` holds codes, for a method that has them. Format 1 kept band keys for every method.
+    has_codes: bool = False
     # The name of a file beside the manifests, and a way to get its content.
     weights: str | None = None
     _read_weights: Callable[[], bytes] = PrivateAttr(default_factory=lambda: bytes)

@@ -6,14 +6,16 @@ from pyspark.sql import functions as F
 from neardup.io.workspace import Workspace
 from neardup.methods.base import Method
 from neardup.methods.stored import FromFeatures
+from neardup.pipeline.codes import near_a_code
 from neardup.pipeline.corpus import COUNTING_ROWS, Corpus, row_counts, sign_corpus
 from neardup.stages.columns import Prepared
 from neardup.stages.featured import features_as_values
+from neardup.stages.features import for_search
 from neardup.stages.joins import small
 from neardup.stages.probe import key_blocks, sharing_a_key
 from neardup.stages.sign import RowCounts, id_hash
 from neardup.store.manifest import Manifest, Store
-from neardup.store.tables import live_rows, read_table
+from neardup.store.tables import Counted, live_rows, read_table
 
 
 def stored_corpus(workspace: Workspace, rows: DataFrame, state: Manifest, is_reference: bool = False) -> Corpus:
@@ -24,7 +26,17 @@ def stored_corpus(workspace: Workspace, rows: DataFrame, state: Manifest, is_ref
 
 
 def stored_keys(rows: DataFrame, method: Method) -> DataFrame:
-    return key_blocks(features_as_values(rows), FromFeatures(method))
+    return key_blocks(features_as_values(rows), FromFeatures(method), for_search)
+
+
+def sharing_a_key_with(workspace: Workspace, store: Store, state: Manifest, keys: Counted) -> DataFrame:
+    """The `id_hash` of every stored row that may be linked to the rows with these `stored_keys`. One may repeat."""
+    method, stored = state.layout.method(), read_table(store, state, "keys")
+    if not method.coder:
+        return sharing_a_key(stored, *keys, method.bands, workspace.checkpoint)
+    if not state.layout.has_codes:  # until the first compaction
+        stored = stored_keys(live_rows(store, state), method)
+    return near_a_code(workspace, stored, state.live_rows + state.removed_rows, *keys, method.coder)
 
 
 def with_id_among(rows: DataFrame, id_hashes: DataFrame, count: int) -> DataFrame:
@@ -34,8 +46,8 @@ def with_id_among(rows: DataFrame, id_hashes: DataFrame, count: int) -> DataFram
 def reference_corpus(workspace: Workspace, store: Store, rows: Corpus, method: Method) -> Corpus:
     """The stored rows that can match some input row."""
     with workspace.stage("probe", workspace.partitions(16 * method.bands * store.state.live_rows)):
-        keys, wanted = read_table(store, store.state, "keys"), key_blocks(rows.prepared.rows, method)
-        reached = sharing_a_key(keys, wanted, rows.counts.rows, method.bands, workspace.checkpoint)
+        wanted = Counted(key_blocks(rows.prepared.rows, method, for_search), rows.counts.rows)
+        reached = sharing_a_key_with(workspace, store, store.state, wanted)
         found = with_id_among(live_rows(store, store.state), *workspace.checkpoint("reached", reached))
         stored = workspace.save("stored", found).frame
     return stored_corpus(workspace, stored, store.state, is_reference=True)

@@ -12,10 +12,9 @@ from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import ROW_BYTES
 from neardup.sql import union_of
 from neardup.stages.joins import small
-from neardup.stages.probe import sharing_a_key
 from neardup.stages.sign import id_hash
 from neardup.store.manifest import Manifest, Store
-from neardup.store.reading import with_id_among
+from neardup.store.reading import sharing_a_key_with, with_id_among
 from neardup.store.tables import Counted, live_rows, live_verdicts, read_table
 
 # For sizing tasks: a row of a batch seldom reaches more stored rows than this.
@@ -59,11 +58,6 @@ def touched_by(
         clusters = with_id_among(read_table(store, state, "verdicts"), *reached).select("cluster_id")
         members = verdicts.join(small(clusters, reached.rows), "cluster_id", "left_semi")
         return Touched(store, state, sent, reached, Counted(*workspace.checkpoint("before", members)))
-
-
-def sharing_a_key_with(workspace: Workspace, store: Store, state: Manifest, keys: Counted) -> DataFrame:
-    """The `id_hash` of the stored rows that share a band key with some others."""
-    return sharing_a_key(read_table(store, state, "keys"), *keys, state.layout.bands, workspace.checkpoint)
 
 
 def stored_rows(workspace: Workspace, touched: Touched) -> tuple[DataFrame, int]:

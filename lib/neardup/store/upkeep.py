@@ -59,7 +59,8 @@ def compact(workspace: Workspace, store: Store, single_writer: bool) -> dict[str
             segment.write("digests", digests.coalesce(partitions))
     tables = {table: [segment.folder(table)] if folders else [] for table, folders in state.tables.items()}
     purged = {"removed_rows": 0, "undone_rows": 0, "replaced_verdicts": 0, "batch": None}
-    commit(segment, state.model_copy(update={"tables": tables | {"removed": []}, **purged}))
+    layout = state.layout.model_copy(update={"has_codes": True})
+    commit(segment, state.model_copy(update={"tables": tables | {"removed": []}, "layout": layout, **purged}))
 
     # A later number belongs to a writer that started after this commit.
     stale = [name for name, number in store.segments().items() if number <= store.state.commit and name != segment.name]

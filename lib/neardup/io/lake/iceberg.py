@@ -79,7 +79,8 @@ class IcebergSnapshot(Snapshot):
         if any(commit["summary"].get("total-delete-files") != "0" for commit in commits):
             return None  # Iceberg's changelog cannot apply delete files
         changes = self._read(f"{self.name}.changes", **between)
-        return Feed(*(changes.where(F.col("_change_type") == kind).select(*columns) for kind in ("INSERT", "DELETE")))
+        kind = F.lower("_change_type")  # a plain comparison would be pushed down to Iceberg, which then fails
+        return Feed(*(changes.where(kind.eqNullSafe(wanted)).select(*columns) for wanted in ("insert", "delete")))
 
     def _commits_since(self, version: int | None) -> list[Row] | None:
         if version == self.version:

@@ -82,7 +82,7 @@ def open_table(spark: SparkSession, location: str, options: dict[str, str]) -> T
     """None unless the location is table:NAME or a Delta folder."""
     with explaining_missing_runtime():
         if location.startswith(TABLE_PREFIX):
-            return find(spark, location.removeprefix(TABLE_PREFIX), options)
+            return _in_catalog(spark, location.removeprefix(TABLE_PREFIX), options)
         if not location or not has_commit(spark, location):
             return None
         folder = filesystem_for(spark, location).qualify(location)
@@ -90,7 +90,7 @@ def open_table(spark: SparkSession, location: str, options: dict[str, str]) -> T
         return Table(spark, pinned.rows, folder, "delta", pinned)
 
 
-def find(spark: SparkSession, name: str, options: dict[str, str]) -> Table:
+def _in_catalog(spark: SparkSession, name: str, options: dict[str, str]) -> Table:
     columns = spark.read.table(name).columns  # This also proves that `name` is no more than a name.
     described: tuple[tuple[str, str], ...] = ()
     with suppress(AnalysisException):
