@@ -9,8 +9,6 @@ from pydantic import BeforeValidator, Field, model_validator
 from neardup.methods import METHODS, Declaration
 from neardup.settings.base import Names, Options
 
-DISTANCE_METHODS = tuple(name for name, declared in METHODS.items() if declared.score == "distance")
-TEXT_METHODS = tuple(name for name, declared in METHODS.items() if declared.compares_text)
 Punctuation = Literal["none", "numbers", "all"]
 PRESET_SHINGLES = {"unit": "char", "ngram": 3}
 RECORDS_THRESHOLD, UNWEIGHTED_RECORDS_THRESHOLD, PRODUCTS_THRESHOLD = 0.5, 0.6, 0.35
