@@ -81,7 +81,7 @@ def _is_copied(output: Output, survivors: Survivors, source: Input, options: Kep
     spark_holds_all = all(
         own.issuperset(map(str.lower, schema.names))
         and (SPARK_SCHEMA in schema.metadata if schema.metadata else schema == for_spark(schema))
-        for schema in parser.found
+        for schema in parser.found.values()
     )
     # To reach a remote OUTPUT or to take trimmed text, a copy needs a shuffle as well.
     spares_a_shuffle = output.folder.startswith("file:") and not survivors.rewrite

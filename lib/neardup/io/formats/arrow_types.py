@@ -61,15 +61,15 @@ def for_spark(schema: pa.Schema) -> pa.Schema:
     return pa.schema(with_leaves(pa.struct(schema), spark_leaf))
 
 
-def merged(schemas: dict[pa.Schema, str]) -> pa.Schema:
-    """Each schema comes with a file that has it. Columns meet by name, in any letter case."""
+def merged(schemas: dict[str, pa.Schema]) -> pa.Schema:
+    """The schemas are those of these files. Columns meet by name, in any letter case."""
     columns: dict[str, dict[pa.Field, str]] = {}
-    for schema, file in schemas.items():
+    for file, schema in schemas.items():
         if len(set(map(str.lower, schema.names))) < len(schema):
             raise InputError(f"{file} has two columns of one name, letter case aside. Rename one.")
         for field in schema:
             columns.setdefault(field.name.lower(), {}).setdefault(field, file)
-    first = next(iter(schemas), pa.schema([]))
+    first = next(iter(schemas.values()), pa.schema([]))
     return first if len(schemas) < 2 else pa.schema(map(_merged_field, columns.values()), first.metadata)
 
 

@@ -23,16 +23,16 @@ class ColumnarParser(Parser):
 
     def __init__(self, options: ReadOptions) -> None:
         super().__init__(options)
-        self.found: dict[pa.Schema, str] = {}
+        self.found: dict[str, pa.Schema] = {}  # each schema, by the first file that has it
         self.wanted: Callable[[str], bool] | None = None  # by a column's name; None for all
 
     def schema(self) -> pa.Schema:
         return for_spark(pa.schema(field for field in merged(self.found) if not self.wanted or self.wanted(field.name)))
 
-    def learn(self, found: dict[pa.Schema, str]) -> None:
-        for schema, file in found.items():
-            self.found[schema] = min(file, self.found.get(schema, file))
-        self.found = dict(sorted(self.found.items(), key=lambda item: item[1]))
+    def learn(self, found: dict[str, pa.Schema]) -> None:
+        known = self.found | found
+        firsts = {known[file].remove_metadata(): file for file in sorted(known, reverse=True)}
+        self.found = {file: known[file] for file in sorted(firsts.values())}
 
 
 class ArrowParser(ColumnarParser):
@@ -47,10 +47,10 @@ class ArrowParser(ColumnarParser):
         self.compression = "zstd" if b"\x28\xb5\x2f\xfd" in head else "lz4" if b"\x04\x22\x4d\x18" in head else None
         reader = pa.ipc.open_stream(file) if self.is_stream else pa.ipc.open_file(file)
         self.own_schema = reader.schema
-        self.learn({reader.schema: piece.path})
+        self.learn({piece.path: reader.schema})
         for batch in reader if self.is_stream else map(reader.get_batch, range(reader.num_record_batches)):
             batch.validate(full=True)
-            step = _rows_a_chunk(len(batch), batch.nbytes)
+            step = _rows_a_chunk(len(batch), batch.get_total_buffer_size())
             yield from (Chunk(pa.table(batch.slice(start, step))) for start in range(0, len(batch), step))
 
 

@@ -47,18 +47,18 @@ def read_orc(source: Source, _parser: ColumnarParser) -> DataFrame:
 def read_parquet(source: Source, parser: ColumnarParser) -> DataFrame:
     set_if_unset(source.spark, "spark.sql.legacy.parquet.nanosAsLong", "true")
     groups = _files_by_schema(source, parser)
-    if _ENCRYPTED in groups:  # Only Spark has the keys.
+    if any(own == _ENCRYPTED for own, _ in groups):  # Only Spark has the keys.
         rows = source.load([file.path for file in source.listing.files], "parquet", mergeSchema="true")
         return rows.select("*", *_positions(source, rows))
-    parser.learn({schema: paths[0] for schema, paths in groups.items()})
+    parser.learn({paths[0]: own for own, paths in groups})
     schema = merged(parser.found)
     if source.is_lean:
         named = "\n".join([source.id_column, source.sql, *source.setting(*_NAMING)]).lower()
         parser.wanted = partial(_is_named_in, named)
-    shared = [field for field in schema if all(_spark_reads(field, own) for own in groups)]
+    shared = [field for field in schema if all(_spark_reads(field, own) for own, _ in groups)]
     if any(field not in shared and (not parser.wanted or parser.wanted(field.name)) for field in schema):
         return parse(source, parser)
-    parts = (_read_alike(source, paths, own, shared) for own, paths in groups.items())
+    parts = (_read_alike(source, paths, own, shared) for own, paths in groups)
     return reduce(lambda some, more: some.union(more), parts)
 
 
@@ -117,30 +117,29 @@ def _declared_by_spark(schema: pa.Schema) -> dict[str, T.StructField]:
     return {}
 
 
-def _files_by_schema(source: Source, parser: ColumnarParser) -> dict[pa.Schema, list[str]]:
+def _files_by_schema(source: Source, parser: ColumnarParser) -> list[tuple[pa.Schema, list[str]]]:
     """Reading the footers finds broken files before any work is done, and spares Spark's job to infer a schema."""
     files = source.listing.files
     paths = [file.path for file in files]
     if len(files) > (MAX_LOCAL_FOOTERS if source.listing.is_local else MAX_REMOTE_FOOTERS):
         # Whatever stops this, the footers below resolve it or name the file.
         with suppress(InputError), explaining_merge_errors(source.listing.base):
-            sample = {_footer_schema(source, file) for file in files[:: len(files) // 16 + 1]}
-            first, *others = sample
-            if first is not None and not others and all(_spark_reads(field, first) for field in first):
+            first, *others = (_footer_schema(source, file) for file in files[:: len(files) // 16 + 1])
+            if first and others.count(first) == len(others) and all(_spark_reads(field, first) for field in first):
                 schemas = (source.load(some, "parquet", mergeSchema="true").schema for some in (paths[:1], paths))
                 if len({schema.simpleString() for schema in schemas}) == 1:
-                    return {first: paths}
-    groups: dict[pa.Schema, list[str]] = {}
+                    return [(first, paths)]
+    groups: dict[pa.Schema, tuple[pa.Schema, list[str]]] = {}
     with ThreadPoolExecutor(16) as pool:
         footers = (map if source.listing.is_local else pool.map)(partial(_footer_schema, source), files)
         for path, schema in zip(paths, footers):
             if schema is None:
                 parser.passed_over["files that could not be read"] += 1
             else:
-                groups.setdefault(schema, []).append(path)
+                groups.setdefault(schema.remove_metadata(), (schema, []))[1].append(path)
     if not groups:
         raise InputError(f"cannot read any file of {source.listing.base}: {TRUNCATED}.")
-    return groups
+    return list(groups.values())
 
 
 def _footer_schema(source: Source, file: Entry) -> pa.Schema | None:
