@@ -31,10 +31,12 @@ test-oldest: .venv-oldest/.ready
 	.venv-oldest/bin/pytest -m end_to_end
 
 # Delta and Iceberg on Spark 3.5 and on the newest Spark that each supports, S3, HDFS, YARN, and Connect on each 4.x.
-test-lake: .venv/.test-lake .venv-oldest/.lake .venv-delta/.ready .venv-iceberg/.ready
-	.venv-oldest/bin/python $(LAKE) "delta or iceberg"
+test-lake: .venv/.test-lake .venv-oldest/.lake .venv-connect/.ready .venv-iceberg/.ready .venv-delta/.ready dist
+	.venv-oldest/bin/python $(LAKE) "delta or iceberg or s3_connector"
+	.venv-connect/bin/python $(LAKE) connect
 	.venv-iceberg/bin/python $(LAKE) "iceberg or connect"
 	.venv-delta/bin/python $(LAKE) "delta or connect"
+	$(RUN)/python $(LAKE) "s3_connector or hadoop or connect"
 
 lint: .venv/.dev
 	$(RUN)/ruff check .
@@ -46,7 +48,9 @@ bench: .venv/.dev
 	$(RUN)/python -m benchmarks.suites $(SUITES)
 
 # The wheel, and an environment for --archives that holds all but PySpark.
-dist:
+dist: dist/neardup-env.tar.gz
+
+dist/neardup-env.tar.gz: pyproject.toml tools/build_dist.py $(shell find lib -type f -not -name '*.pyc')
 	$(PYTHON) tools/build_dist.py dist
 
 clean:
@@ -67,6 +71,12 @@ clean:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(PIP_INSTALL) '.[$*,delta,connect,test-lake]'
 	$(@D)/bin/python $(FETCH) $(sort $* delta)
+	touch $@
+
+# Spark 4.0, and the oldest numba that pyproject.toml allows.
+.venv-connect/.ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(PIP_INSTALL) '.[connect,test-lake]' 'pyspark==4.0.*' 'numba==0.61.*'
 	touch $@
 
 .venv-oldest/.lake: .venv-oldest/.ready

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 import neardup
 from neardup.session.launch import launched
+from neardup.settings.running import Connecting
 
 corpus, folder = sys.argv[1:]
 seconds: dict[str, float] = {}
@@ -23,7 +24,7 @@ def timed(name: str) -> Iterator[None]:
     seconds[name] = round(time.perf_counter() - started, 1)
 
 
-with launched(None, [corpus], meanwhile=lambda: None) as spark:
+with launched(Connecting(), {"INPUT": corpus}, meanwhile=lambda: None) as spark:
     rows = spark.read.parquet(corpus)
     tenth = rows.where("id % 10 = 0")
     for store in (f"{folder}/warm-up", f"{folder}/timed"):

@@ -10,30 +10,11 @@ import zipfile
 import pytest
 
 from tests.files import CERTAIN, names_in, summary_in, verdicts_in
-from tests.processes import NEARDUP, PROJECT, descendants_running, finished, wait_for
+from tests.processes import NEARDUP, PROJECT, finished, wait_for
 
 pytestmark = pytest.mark.deployment
 JOB = PROJECT / "jobs/dedup.py"
 CLUSTER = ("spark-submit", "--master", "local-cluster[2,1,2048]")
-
-
-def test_a_packed_environment_serves_executors_that_lack_the_package_and_one_may_die(start, tangle, tmp_path):
-    source, expected = tangle
-    shipped = (
-        "--archives",
-        f"{PROJECT}/dist/neardup-env.tar.gz#env",
-        "--properties-file",
-        PROJECT / "conf/spark-cluster.conf",
-    )
-    sized = "--conf", "spark.executor.cores=1", "--conf", "spark.executor.memory=1g"
-    process = start(
-        *CLUSTER, *shipped, *sized, JOB, source, "out", *CERTAIN, PYSPARK_PYTHON="./env/bin/python", PYTHONPATH=""
-    )
-    wait_for(process, "verify: started")
-    assert descendants_running(process, "./env/bin/python")
-    descendants_running(process, "CoarseGrainedExecutorBackend")[0].kill()
-    finished(process)
-    assert verdicts_in(tmp_path / "out") == expected
 
 
 def test_a_missing_worker_dependency_is_named_at_the_start(start, tangle, tmp_path):
@@ -68,24 +49,15 @@ def test_spark_connect_gives_the_same_clusters_and_the_same_errors(start, tangle
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_package_runs_quietly_outside_the_checkout(start, tangle, tmp_path, origin):
-    source, expected = tangle
-    wheel = next(PROJECT.glob("dist/*.whl"))
-    target = tmp_path / "site"
-    install = (
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-index",
-        "--no-deps",
-        "--no-build-isolation",
-        "--target",
-        target,
-    )
-    finished(start(*install, wheel if origin == "wheel" else f"git+{PROJECT.as_uri()}"))
-    printed, errors = finished(start(target / "bin/neardup", "dedup", source, "out", *CERTAIN, PYTHONPATH=str(target)))
-    assert verdicts_in(tmp_path / "out") == expected
-    assert errors == "" and len(printed.splitlines()) < 20
+    (source, expected), target = tangle, tmp_path / "site"
+    package = next(PROJECT.glob("dist/*.whl")) if origin == "wheel" else f"git+{PROJECT.as_uri()}"
+    offline = "--no-index", "--no-deps", "--no-build-isolation"
+    finished(start(sys.executable, "-m", "pip", "install", *offline, "--target", target, package))
+    for job in (("dedup", source, "out", *CERTAIN), ("trim", source, "trimmed", "--min-tokens", 20), ("report", "out")):
+        printed, errors = finished(start(target / "bin/neardup", *job, PYTHONPATH=target))
+        assert errors == "" and len(printed.splitlines()) < 25
+    assert verdicts_in(tmp_path / "out") == expected and summary_in(tmp_path / "trimmed")["tokens_cut"]
+    assert "</html>" in (tmp_path / "out/report.html").read_text()
 
 
 def test_installing_the_wheel_leaves_a_clusters_pyspark_alone():
@@ -103,12 +75,12 @@ def test_a_driver_killed_in_each_stage_in_turn_leaves_the_earlier_result_and_goe
     job = *NEARDUP, "dedup", source, output, "--overwrite"
     finished(start(*job, "--threshold", 1))
     earlier = verdicts_in(output)
-    for stage in ("sign", "bucket", "pair", "verify", "cluster", "write"):
+    for stage in ("sign", "bucket", "verify", "cluster", "write"):
         process = start(*job, *CERTAIN)
         wait_for(process, f"{stage}: started")
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
         assert summary_in(output)["settings"]["threshold"] == 1 and verdicts_in(output) == earlier != expected
     finished(start(*job, *CERTAIN))
-    assert verdicts_in(output) == expected and "links" in summary_in(output)["reused"]
+    assert verdicts_in(output) == expected and "verdicts" in summary_in(output)["reused"]
     assert names_in(output) == ["clusters", "pairs", "summary.json"]

@@ -9,15 +9,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
+import pyspark
+
 from neardup.daemon import STAND_BY_ADDRESS
 from neardup.session.local import WORKER_ENVIRONMENT
+
+# The stand-by calls into PySpark's own daemon, which is no public interface. Later versions get stock workers.
+NEWEST_TESTED = (4, 3)
 
 
 @contextmanager
 def daemon_standing_by(log: IO[str] | None = None) -> Iterator[dict[str, str]]:
     """Gives the settings that lead Spark to it, and to its workers."""
     # Elsewhere it is not safe to fork once native libraries are loaded.
-    if sys.platform != "linux":
+    if sys.platform != "linux" or tuple(map(int, pyspark.__version__.split(".")[:2])) > NEWEST_TESTED:
         yield {}
         return
     # In a folder of its own, which no other user can enter. The name of a socket must be short.
@@ -36,7 +41,7 @@ def daemon_standing_by(log: IO[str] | None = None) -> Iterator[dict[str, str]]:
             yield {
                 "spark.python.daemon.module": "neardup.daemon",
                 f"spark.executorEnv.{STAND_BY_ADDRESS}": f"{folder}/daemon",
-                # From Spark 4.1. Loopback TCP can stall for good when both directions are full.
+                # From Spark 4.1. They cost less than loopback TCP.
                 "spark.python.unix.domain.socket.enabled": "true",
                 "spark.python.unix.domain.socket.dir": folder,
             }
