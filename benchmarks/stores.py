@@ -113,3 +113,4 @@ if __name__ == "__main__":
     roles = {"STORE": path} | ({"TARGET": f"{path}/target"} if step == "sync" else {})
     with spark_for(Connecting(quiet=True), roles, lambda: None) as session:
         getattr(Nights(session, Path(path).resolve()), step)(*arguments)
+        session.stop()

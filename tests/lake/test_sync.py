@@ -96,7 +96,9 @@ def test_the_command_loads_delta_and_a_folder_without_ids_is_followed_through_a_
         summary = neardup.sync(lake, *map(str, (source, store, target)), copies_column="copies").summary
         return sorted(map(tuple, lake.read.format("delta").load(str(target)).collect())), summary["compared_in_full"]
 
+    settings = dict(lake.sql("SET").collect())
     assert synced() == ([("other", 2, 1, 1), ("same", 1, 1, 2)], True)
+    assert dict(lake.sql("SET").collect()).keys() <= settings.keys()
     commits = names_in(target / "_delta_log")
     assert not synced()[1] and names_in(target / "_delta_log") == commits
     (source / "day=1/part.parquet").unlink()

@@ -9,7 +9,8 @@ from neardup.settings.match import MatchOptions
 from neardup.settings.stores import STORED_SETTINGS, UpdateOptions
 from neardup.store import tables
 from neardup.store.layouts import first_layout
-from neardup.store.manifest import TABLES, Manifest, Store
+from neardup.store.manifest import Store
+from neardup.store.state import TABLES, Manifest
 from tests.reference import words
 
 

@@ -18,8 +18,9 @@ from neardup.stages.expressions import chosen_rows
 from neardup.stages.sign import RowCounts
 from neardup.store.changes import ROWS_A_FILE, ChangeCounts, write_changes
 from neardup.store.layouts import cast_without_loss, conformed, digest_of, first_layout, require_same_shape
-from neardup.store.manifest import Batch, Manifest, Store
+from neardup.store.manifest import Store
 from neardup.store.replays import Applied, applied, replay
+from neardup.store.state import Batch, Manifest
 from neardup.store.tables import Counted, Segment, commit, new_segment, schema_of
 
 NO_DIGEST = "0:0"

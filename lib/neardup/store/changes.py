@@ -11,9 +11,9 @@ from neardup.pipeline.dedup import cluster
 from neardup.stages.decide import Order
 from neardup.stages.ordering import Ordering, keep_orderings
 from neardup.store.folding import Fold, fold_of
-from neardup.store.manifest import Manifest
 from neardup.store.reading import stored_corpus, stored_keys
 from neardup.store.replays import change_counts
+from neardup.store.state import Manifest
 from neardup.store.tables import VERDICT_COLUMNS, Counted, Segment, schema_of
 from neardup.store.touched import Touched, stored_rows, touched_by
 

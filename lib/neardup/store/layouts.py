@@ -12,7 +12,8 @@ from neardup.pipeline.fitting import method_for, width_of
 from neardup.settings.stores import STORED_SETTINGS, UpdateOptions
 from neardup.stages.batches import refusal
 from neardup.stages.columns import Prepared
-from neardup.store.manifest import Layout, Store
+from neardup.store.manifest import Store
+from neardup.store.state import Layout
 
 
 def first_layout(prepared: Prepared | None, options: UpdateOptions, weights: Weights | None = None) -> Layout:

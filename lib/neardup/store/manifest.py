@@ -3,132 +3,26 @@
 `status` runs without Spark, so this module imports none.
 """
 
-import hashlib
 import json
 import re
 import uuid
-from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-from pydantic import BaseModel, PrivateAttr, field_validator
+from typing import TYPE_CHECKING, Any
 
 from neardup.errors import InputError
 from neardup.io.filesystem import Entry, filesystem_for
-from neardup.methods import Shape
 from neardup.names import TABLE_PREFIX
 from neardup.settings.base import flag
-from neardup.settings.likeness import Likeness, completed
 from neardup.settings.stores import SomeInheriting
+from neardup.store.state import FORMAT_VERSION, Manifest, Written
 from neardup.version import __version__
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-    from neardup.methods.base import Method
 
-FORMAT = "neardup-store"
-FORMAT_VERSION = 2
-COMMITS, SEGMENTS, WEIGHTS = "commits", "segments", "weights-"
-TABLES = ("rows", "keys", "removed", "verdicts", "changes", "digests")
+COMMITS, SEGMENTS = "commits", "segments"
 _MANIFEST = re.compile(r"(\d{10})\.json")
-
-
-class Layout(BaseModel):
-    """Fixed by a store's first batch that has rows."""
-
-    settings: dict[str, Any]
-    shape: Shape
-    width: int | str | None
-    bands: int
-    rows_per_band: int
-    # The Spark schema, as JSON, of the id and the --keep values.
-    user_columns: dict[str, Any]
-    # Whether `keys` holds codes, for a method that has them. Format 1 kept band keys for every method.
-    has_codes: bool = False
-    # The name of a file beside the manifests, and a way to get its content.
-    weights: str | None = None
-    _read_weights: Callable[[], bytes] = PrivateAttr(default_factory=lambda: bytes)
-
-    _complete = field_validator("settings")(completed)
-
-    @property
-    def banding(self) -> dict[str, int]:
-        return {"bands": self.bands, "rows_per_band": self.rows_per_band}
-
-    def with_weights(self, content: bytes) -> "Layout":
-        """The file is named by its content, so a writer that loses the commit overwrites nothing."""
-        layout = self.model_copy(update={"weights": f"{WEIGHTS}{hashlib.sha256(content).hexdigest()[:16]}.bin"})
-        layout._read_weights = lambda: content
-        return layout
-
-    def method(self, threshold: float | None = None) -> "Method":
-        from neardup.methods.weights import Weights
-        from neardup.pipeline.fitting import method_for
-
-        fitted = (
-            self.shape,
-            self.width,
-            Weights.from_bytes(self._read_weights(), self.weights) if self.weights else None,
-        )
-        settings = self.settings | ({"threshold": threshold} if threshold else {})
-        method = method_for(Likeness.from_stored(settings), *fitted)
-        # Some methods lay out bands that they derive differently from bands that are given, so give them only if due.
-        if (method.bands, method.rows_per_band) != (self.bands, self.rows_per_band):
-            return method_for(Likeness.from_stored(settings | self.banding), *fitted)
-        return method
-
-
-class Batch(BaseModel):
-    """What a replay needs."""
-
-    command: str
-    digest: str
-    summary: dict[str, Any]
-
-
-class Written(NamedTuple):
-    """The Parquet files of one folder."""
-
-    files: int
-    size: int
-
-    @staticmethod
-    def of(files: list[Entry]) -> "Written":
-        return Written(len(files), sum(file.size for file in files))
-
-
-class Manifest(BaseModel):
-    format: str = FORMAT
-    format_version: int = FORMAT_VERSION
-    written_by: str = __version__
-    store_id: str = ""
-    commit: int = 0
-    # The latest commit that was no compaction, and so the last that could change an answer.
-    revision: int = 0
-    layout: Layout
-    live_rows: int = 0
-    dropped_rows: int = 0
-    # Rows that are still in the files: deleted or replaced, and from batches that were rolled back.
-    removed_rows: int = 0
-    undone_rows: int = 0
-    replaced_verdicts: int = 0
-    # For each table, its folders within the store, and for each folder what was written to it.
-    tables: dict[str, list[str]] = {table: [] for table in TABLES}
-    written: dict[str, Written] = {}
-    # The commit of every batch id in force, and the batch of this commit.
-    batches: dict[str, int] = {}
-    batch: Batch | None = None
-
-    @field_validator("tables")
-    @classmethod
-    def _with_every_table(cls, tables: dict[str, list[str]]) -> dict[str, list[str]]:
-        return {table: tables.get(table, []) for table in TABLES}
-
-    @property
-    def is_vacant(self) -> bool:
-        """Only empty batches have come, and they fix nothing."""
-        return not self.tables["rows"]
 
 
 class Store:

@@ -14,7 +14,8 @@ from neardup.stages.features import for_search
 from neardup.stages.joins import small
 from neardup.stages.probe import key_blocks, sharing_a_key
 from neardup.stages.sign import RowCounts, id_hash
-from neardup.store.manifest import Manifest, Store
+from neardup.store.manifest import Store
+from neardup.store.state import Manifest
 from neardup.store.tables import Counted, live_rows, read_table
 
 

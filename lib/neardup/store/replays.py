@@ -7,7 +7,8 @@ from pyspark.sql import functions as F
 
 from neardup.errors import InputError
 from neardup.io.workspace import Workspace
-from neardup.store.manifest import Batch, Manifest, Store
+from neardup.store.manifest import Store
+from neardup.store.state import Batch, Manifest
 from neardup.store.tables import Segment, live_rows, read_folders, read_table, schema_of
 
 ID_BYTES = 50

@@ -6,8 +6,9 @@ from pyspark.sql import functions as F
 from neardup.errors import InputError
 from neardup.io.workspace import Workspace
 from neardup.settings.stores import RollbackOptions
-from neardup.store.manifest import Batch, Manifest, Store
+from neardup.store.manifest import Store
 from neardup.store.replays import ID_BYTES, Applied, applied, change_counts, recounted
+from neardup.store.state import Batch, Manifest
 from neardup.store.tables import VERDICT_COLUMNS, commit, live_rows, live_verdicts, new_segment, schema_of
 
 

@@ -3,7 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from neardup.store.manifest import Store, Written
+from neardup.store.manifest import Store
+from neardup.store.state import Written
 
 BATCH_COUNTS = ("rows", "removed", "dropped", "restored", "changes", "store_rows")
 

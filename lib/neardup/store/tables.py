@@ -12,7 +12,8 @@ from neardup.errors import InputError
 from neardup.io.tuning import set_if_unset
 from neardup.io.workspace import SCRATCH_FORMAT, local_options, read_parquet, write_parquet
 from neardup.stages.joins import small
-from neardup.store.manifest import FORMAT_VERSION, Manifest, Store, Written
+from neardup.store.manifest import Store
+from neardup.store.state import FORMAT_VERSION, Manifest, Written
 from neardup.store.status import dropped_rows
 
 VERDICT_COLUMNS = ["id", "cluster_id", "keep", "duplicate_of", "score"]

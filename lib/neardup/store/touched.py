@@ -13,8 +13,9 @@ from neardup.pipeline.corpus import ROW_BYTES
 from neardup.sql import union_of
 from neardup.stages.joins import small
 from neardup.stages.sign import id_hash
-from neardup.store.manifest import Manifest, Store
+from neardup.store.manifest import Store
 from neardup.store.reading import sharing_a_key_with, with_id_among
+from neardup.store.state import Manifest
 from neardup.store.tables import Counted, live_rows, live_verdicts, read_table
 
 # For sizing tasks: a row of a batch seldom reaches more stored rows than this.

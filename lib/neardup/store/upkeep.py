@@ -7,8 +7,9 @@ from pyspark.sql import functions as F
 
 from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import ROW_BYTES
-from neardup.store.manifest import COMMITS, WEIGHTS, Store
+from neardup.store.manifest import COMMITS, Store
 from neardup.store.reading import stored_keys
+from neardup.store.state import WEIGHTS
 from neardup.store.tables import commit, live_rows, live_verdicts, new_segment, read_table, schema_of
 
 
