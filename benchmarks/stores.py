@@ -92,7 +92,8 @@ class Nights:
         pq.write_table(crowd[1000:], self.folder / "crowd.parquet", row_group_size=30_000)
         pq.write_table(crowd[:1000], self.folder / "joining.parquet")
         pq.write_table(pq.read_table(self.folder / "1.parquet")[:1000], self.folder / "ordinary.parquet")
-        self.timed("the cluster", lambda: self.update("crowd", self.copy("loaded", "crowded")))
+        if not (self.folder / "crowded").exists():
+            self.timed("the cluster", lambda: self.update("crowd", self.copy("loaded", "crowded")))
         for _ in range(1 + ROUNDS):
             self.try_out("1,000 ordinary rows", "ordinary", "crowded")
             self.try_out("1,000 rows that join it", "joining", "crowded")

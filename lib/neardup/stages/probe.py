@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from neardup.io.workspace import Checkpoint
-from neardup.kernels.bloom import rows_with_any_key
+from neardup.kernels.bloom import add_keys, rows_with_any_key
 from neardup.kernels.grouping import as_words
 from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
 from neardup.methods.base import Method
@@ -45,7 +45,13 @@ def key_blocks(rows: DataFrame, method: Method, signing: Signing = keys_and_sket
 
 
 def sharing_a_key(blocks: DataFrame, wanted: DataFrame, rows: int, bands: int, checkpoint: Checkpoint) -> DataFrame:
-    """The `id_hash` of every row in `blocks` that shares a key with the `rows` in `wanted`, and of a few others."""
+    """The `id_hash` of every row in `blocks` that shares a key with the `rows` in `wanted`, and of a few others.
+
+    A stray brings its whole cluster along, so keys that fit in a plan go there themselves, and let none pass.
+    """
+    if rows * (bands + 1) <= MOST_FILTER_WORDS:
+        lines = np.frombuffer(b"".join(line["block"] for line in wanted.collect()), np.uint64).reshape(-1, bands + 1)
+        return _holding(blocks, np.sort(lines[:, 1:], axis=None), bands)
     filters = math.ceil(rows * bands / KEYS_A_WORD / MOST_FILTER_WORDS) or 1
     if filters > MOST_FILTERS:
         keys = _exploded(wanted, bands).select("key").distinct()
@@ -68,6 +74,20 @@ def _exploded(blocks: DataFrame, bands: int) -> DataFrame:
             yield batch_of(id_hash=lines[:, 0].repeat(bands).view(np.int64), key=lines[:, 1:].ravel().view(np.int64))
 
     return map_batches(blocks, explode, "id_hash long, key long", wide="block")
+
+
+def _holding(blocks: DataFrame, keys: np.ndarray, bands: int) -> DataFrame:
+    """`keys` are sorted."""
+
+    def probe(batches: Batches) -> Batches:
+        words = np.zeros(len(keys) // KEYS_A_WORD + 1, np.uint64)
+        add_keys(words, keys)
+        for lines in _lines(batches, bands):
+            passed = lines[rows_with_any_key(words, lines)]
+            nearest = keys[np.searchsorted(keys, passed[:, 1:]).clip(max=len(keys) - 1)]
+            yield batch_of(id_hash=passed[(nearest == passed[:, 1:]).any(axis=1), 0].view(np.int64))
+
+    return map_batches(blocks if len(keys) else blocks.limit(0), probe, "id_hash long", wide="block")
 
 
 def _passing(blocks: DataFrame, bits: bytes, bands: int) -> DataFrame:
