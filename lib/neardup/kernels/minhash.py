@@ -133,11 +133,11 @@ def sketch_sets(items: np.ndarray, offsets: np.ndarray, seed: np.uint64, sketch:
 
 @kernel
 def sketch_slots(slots: np.ndarray, sketch: np.ndarray) -> None:
-    """Words 0-3 get one hashed bit of each of the first 256 slots."""
+    """One hashed bit of each of the first slots."""
     for row in range(len(slots)):
-        for word in range(4):
+        for word in range(sketch.shape[1]):
             bits = U(0)
-            for slot in range(64 * word, min(64 * word + 64, slots.shape[1])):
+            for slot in range(64 * word, 64 * word + 64):
                 bits = bits << U(1) | U(slots[row, U(slot)]) * GOLDEN >> U(63)
             sketch[row, word] = bits
 

@@ -27,6 +27,9 @@ SKETCH_SHARE_OF_MISSES = 0.1
 # Rounding must not rule out a pair exactly at the threshold.
 FLOAT_SLACK = 1e-9
 SLOTS_IN_CACHE = 1 << 16
+# How many shingles differ says nothing of their weight, and a short record would leave bins empty. So a weighted row's
+# sketch is one bit of each of this many slots.
+WEIGHTED_SKETCH_BITS = 512
 WEIGHTED_WORDS_IN_CACHE = 1 << 13
 
 
@@ -47,24 +50,22 @@ class MinHash(Method):
         self.rule = Rule(measure, settings.threshold)
         jaccard = least_jaccard(*self.rule)
         self.least_size_ratio = 0.0 if self.is_weighted else jaccard
-        # A bin's least item is outside the intersection with chance 1 - J, and its bit then differs half the time.
-        bit_differs, allowed_miss = (1 - jaccard) / 2, SKETCH_SHARE_OF_MISSES * miss_budget(settings.recall)
-        differing_bins, self.sketch_miss = binomial_limit(SKETCH_BINS, bit_differs, allowed_miss)
-        self.sketch_tests = (
-            # Exact: only an item outside the intersection can flip a parity.
-            SketchTest(0, 4, 0.0, (1 - jaccard) / (1 + jaccard) + FLOAT_SLACK),
-            SketchTest(4, 8, float(differing_bins)),
-        )
+        # A least item is outside the intersection with chance 1 - J, and its bit then differs half the time.
+        bits = WEIGHTED_SKETCH_BITS if self.is_weighted else SKETCH_BINS
+        allowed_miss = SKETCH_SHARE_OF_MISSES * miss_budget(settings.recall)
+        differing, self.sketch_miss = binomial_limit(bits, (1 - jaccard) / 2, allowed_miss)
+        if self.is_weighted:
+            self.sketch_tests = (SketchTest(0, 8, float(differing)),)
+        else:
+            self.sketch_tests = (
+                # Exact: only an item outside the intersection can flip a parity.
+                SketchTest(0, 4, 0.0, (1 - jaccard) / (1 + jaccard) + FLOAT_SLACK),
+                SketchTest(4, 8, float(differing)),
+            )
         # Unrelated texts share far more runs of characters than runs of words.
         unrelated = 0.05 if settings.unit == "word" else 0.1
-        spent = allowed_miss if self.is_weighted else self.sketch_miss
-        self.bands, self.rows_per_band = choose_banding(settings, jaccard, unrelated=unrelated, spent=spent)
-        self.hashes = self.bands * self.rows_per_band
-        if self.is_weighted:
-            # How many shingles differ says nothing of their weight, so the parities give way to a bit of each slot.
-            bits = SKETCH_BINS + min(self.hashes, SKETCH_BINS)
-            differing_bits, self.sketch_miss = binomial_limit(bits, bit_differs, allowed_miss)
-            self.sketch_tests = (SketchTest(0, 8, float(differing_bits)),)
+        self.bands, self.rows_per_band = choose_banding(settings, jaccard, unrelated=unrelated, spent=self.sketch_miss)
+        self.hashes = max(self.bands * self.rows_per_band, bits if self.is_weighted else 0)
         self.slot_seed, self.sketch_seed = random_words(settings.seed, "seeds", 2)
         self.factors = odd_factors(settings.seed, self.hashes)
 
@@ -102,9 +103,10 @@ class MinHash(Method):
         for some in self.items(words):
             slots, rows = self.slots(some), slice(first, first + some.rows)
             band_keys(slots, self.rows_per_band, keys[rows])
-            sketch_sets(*some, self.sketch_seed, sketch[rows])
             if self.is_weighted:
                 sketch_slots(slots, sketch[rows])
+            else:
+                sketch_sets(*some, self.sketch_seed, sketch[rows])
             first += some.rows
         return Signatures(keys, sketch)
 

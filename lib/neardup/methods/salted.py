@@ -147,7 +147,7 @@ class Signer:
         slots = [np.empty((0, SLOTS), np.uint32)]
         for items in self._family.items(words):
             hash_words(self._shingle_key, items.values[items.offsets[0] : items.offsets[-1]])
-            slots.append(self._family.slots(items))
+            slots.append(self._family.slots(items)[:, :SLOTS])
         return np.concatenate(slots)
 
     def _seal(self, slots: np.ndarray, scope: np.ndarray, present: np.ndarray) -> pa.Array:
