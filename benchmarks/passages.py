@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import redirect_stdout
 from itertools import count
 from pathlib import Path
 
@@ -57,11 +58,13 @@ def warm(bench: Bench) -> None:
         for name in ("eighth/long", "eighth/long", "full/long", "full/long"):
             bench.clear_output()
             before, size, started = shuffled(), megabytes(bench.corpus(name)), time.perf_counter()
-            if cli.run(["trim", str(bench.corpus(name)), str(bench.output), "--quiet"]):
-                raise SystemExit(1)
+            with redirect_stdout(None):
+                if cli.run(["trim", str(bench.corpus(name)), str(bench.output), "--quiet"]):
+                    raise SystemExit(1)
             seconds = time.perf_counter() - started
             figures = round(seconds, 1), round(size), round(size / seconds), round(shuffled() - before)
             table.add(name, *figures, bench.summary()["seconds"])
+        spark.stop()
 
 
 def peers(bench: Bench) -> None:
