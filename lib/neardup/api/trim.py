@@ -16,9 +16,9 @@ from neardup.methods.passages import Passages
 from neardup.pipeline.passages import Found, find_passages
 from neardup.pipeline.summary import guard_drops
 from neardup.settings.trim import TrimOptions
-from neardup.stages.columns import find_column, prepare, prepare_reference
+from neardup.stages.columns import prepare, prepare_reference
 from neardup.stages.cuts import trimmed_text
-from neardup.stages.expressions import require_spark_frame, selections
+from neardup.stages.expressions import find_column, require_spark_frame, selections
 from neardup.stages.kept import Rewrite, Survivors, path_of
 
 
