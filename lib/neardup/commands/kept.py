@@ -115,7 +115,8 @@ def _write_by_spark(
 ) -> int:
     marked, observation = survivors.marked(source.columns), Observation()
     figures = {"rows": F.count(F.lit(1)), "digest": digest_sum(F.col(DIGEST)), "kept": F.count_if(~F.col(DROPPED))}
-    rows = marked.rows.observe(observation, *(figure.alias(name) for name, figure in figures.items()))
+    named = [figure.alias(name) for name, figure in figures.items()]
+    rows = marked.rows.observe(observation, *named)
     kept, folder = rows.where(~F.col(DROPPED)).select(*marked.as_kept()), output.folder_for("kept")
     if options.kept_format == "parquet":
         # Spark's default, INT96, is read in nanoseconds by pyarrow, which then holds no date after 2262.
@@ -129,7 +130,8 @@ def _write_by_spark(
         for name in _data_files(output.files, folder):
             output.files.move(f"{folder}/{name}", f"{folder}/{name}l")
             output.files.delete("/.".join(f"{folder}/{name}.crc".rsplit("/", 1)))
-    seen = observation.get
+    # A busy Spark Connect server sends no observation.
+    seen = observation.get or marked.rows.agg(*named).collect()[0].asDict()
     survivors.require_decided(seen["rows"], seen["digest"])
     return seen["kept"]
 

@@ -14,10 +14,8 @@ from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Rows
 from neardup.sql import wall_clock
 from neardup.stages.batches import refusal
-from neardup.stages.expressions import UNREPEATABLE, chosen_rows, expression, filtered, find_column, judging_sql
+from neardup.stages.expressions import UNREPEATABLE, chosen_rows, expression, find_column, judging_sql
 from neardup.stages.ordering import Ordering, keep_orderings
-
-__all__ = ["filtered", "find_column"]
 
 MAX_ROW_BYTES = 256 << 20
 _NESTED = (T.ArrayType, T.MapType, T.StructType)

@@ -83,7 +83,7 @@ def computed(rows: DataFrame, naming: Rows, option_prefix: str = "--") -> DataFr
     return rows
 
 
-def filtered(rows: DataFrame, where: str | None) -> DataFrame:
+def _filtered(rows: DataFrame, where: str | None) -> DataFrame:
     if where is None:
         return rows
     with judging_sql("--where", where, rows):
@@ -94,7 +94,7 @@ def filtered(rows: DataFrame, where: str | None) -> DataFrame:
 
 def chosen_rows(rows: DataFrame, naming: Rows, option_prefix: str = "--") -> DataFrame:
     """The rows that take part in a run, with their computed columns."""
-    return filtered(computed(rows, naming, option_prefix), naming.where)
+    return _filtered(computed(rows, naming, option_prefix), naming.where)
 
 
 def require_spark_frame(rows: object) -> None:

@@ -158,9 +158,3 @@ def path_of(schema: T.StructType, name: str) -> Path:
 def require_free_name(rows: DataFrame, options: Merging) -> None:
     if options.copies_column and options.copies_column.lower() in map(str.lower, rows.columns):
         raise InputError(f'--copies-column "{options.copies_column}" is a column of the input. Give another name.')
-
-
-def surviving_rows(rows: DataFrame, naming: Rows, dropped_ids: DataFrame, dropped: int) -> DataFrame:
-    rows = chosen_rows(rows, naming)
-    gone = small(dropped_ids.toDF(_ID), dropped)
-    return rows.join(gone, id_of(rows, naming.id_column) == F.col(_ID), "left_anti")

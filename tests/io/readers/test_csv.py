@@ -25,9 +25,9 @@ def test_ids_that_would_change_as_numbers_stay_text(save, read):
 
 
 def test_only_columns_that_the_job_orders_by_become_numbers(spark, save, open_input):
-    path = save("a.csv", "id,text,Score,zip,a.b\n1,5,9.50,007,1\n2,6,10,1,2\n3,7,NA,2,3\n")
-    rows = read_input(spark, str(path), DedupJob(keep="score desc, zip, length(text)", where="`a.b` != 'x'")).rows
-    assert sorted(row["Score"] for row in rows.collect()) == ["10", "9.50", "NA"]
+    path = save("a.csv", "id,text,Sco.re,zip,a.b\n1,5,9.50,007,1\n2,6,10,1,2\n3,7,NA,2,3\n")
+    rows = read_input(spark, str(path), DedupJob(keep="`sco.re` desc, zip, length(text)", where="`a.b` != 'x'")).rows
+    assert sorted(row["Sco.re"] for row in rows.collect()) == ["10", "9.50", "NA"]
     assert sorted(computed(rows, Rows()).collect()) == [
         (1, "5", 9.5, "007", "1"),
         (2, "6", 10.0, "1", "2"),

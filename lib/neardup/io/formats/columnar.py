@@ -86,7 +86,8 @@ class OrcParser(ColumnarParser):
 
 
 def _rows_a_chunk(rows: int, size: int) -> int:
-    return max(1, min(rows * CHUNK_BYTES // (size + 1), 16_384))
+    """The size may be that of a dictionary of long texts, so the rows are bounded too."""
+    return max(1, min(rows * CHUNK_BYTES // (size + 1), 2048))
 
 
 def open_parquet(file: pa.NativeFile) -> pq.ParquetFile:

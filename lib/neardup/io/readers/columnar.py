@@ -56,7 +56,11 @@ def read_parquet(source: Source, parser: ColumnarParser) -> DataFrame:
         named = "\n".join([source.id_column, source.sql, *source.setting(*_NAMING)]).lower()
         parser.wanted = partial(_is_named_in, named)
     shared = [field for field in schema if all(_spark_reads(field, own) for own, _ in groups)]
-    if any(field not in shared and (not parser.wanted or parser.wanted(field.name)) for field in schema):
+    # Spark 3.5 fails on the very footer of a file that has a float16.
+    is_closed = source.spark.version.startswith("3.") and any(
+        leaf == pa.float16() for own, _ in groups for _, leaf in leaves(pa.struct(own))
+    )
+    if is_closed or any(field not in shared and (not parser.wanted or parser.wanted(field.name)) for field in schema):
         return parse(source, parser)
     parts = (_read_alike(source, paths, own, shared) for own, paths in groups)
     return reduce(lambda some, more: some.union(more), parts)

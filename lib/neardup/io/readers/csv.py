@@ -48,7 +48,8 @@ def _with_numbers(source: Source, rows: DataFrame, names: list[str]) -> DataFram
         elif kind and (infers_all or name in ids):
             rows = rows.withColumn(name, value.cast(kind))
         elif kind:
-            rows = rows.withMetadata(name, {NUMBER_TYPE: kind})
+            marked = F.col(quoted(name)).alias(name, metadata={NUMBER_TYPE: kind})
+            rows = rows.select(*(marked if other == name else quoted(other) for other in rows.columns))
         elif name in needed and tally.digits < tally.filled < 2 * tally.number_like:
             raise InputError(
                 f'column "{name}" of {source.listing.label} looks like numbers, but {tally.filled - tally.decimal:,} '

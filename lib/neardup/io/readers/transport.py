@@ -10,6 +10,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial, reduce
 from itertools import chain, groupby, pairwise
 from pathlib import Path
@@ -59,8 +60,10 @@ def pieces_of(source: Source, cutter: Parser | None = None) -> list[Piece]:
     files = source.listing.pieces()
     step, pieces = sum(map(weight, files)) // task_count(source, files) + 1, []
     for file in files:
-        can_cut = cutter and source.listing.is_local and not file.codec and file.size > step
-        cuts = cutter.cuts(split_uri(file.path)[2], step) if cutter and can_cut else []
+        cuts = []
+        if cutter and source.listing.is_local and not file.codec and file.size > step:
+            with suppress(OSError, ValueError):  # The task that reads the file words its fault.
+                cuts = cutter.cuts(split_uri(file.path)[2], step)
         size = file.size // (len(cuts) + 1)
         pieces += [file._replace(start=start, end=end, size=size) for start, end in pairwise([0, *cuts, file.end])]
     return pieces
