@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     from neardup.api.dedup import dedup
     from neardup.api.explain import explain
     from neardup.api.match import match
+    from neardup.api.plan import plan
     from neardup.api.sign import sign
-    from neardup.api.store import compact, delete, export, update
+    from neardup.api.store import compact, delete, export, rollback, status, update
+    from neardup.api.sync import sync
+    from neardup.api.trim import trim
     from neardup.index import Index, estimate_jaccard, jaccard, signature
 
 __all__ = [
@@ -26,8 +29,13 @@ __all__ = [
     "export",
     "jaccard",
     "match",
+    "plan",
+    "rollback",
     "sign",
     "signature",
+    "status",
+    "sync",
+    "trim",
     "update",
 ]
 

@@ -43,7 +43,9 @@ def run_dedup(workspace: Workspace, rows: DataFrame, options: DedupOptions) -> D
     )
     signed = corpus.counts
     guard_drops(options, counts.dropped, signed.rows)
-    summary = describe_run(options, prepared.shape, method, signed) | counts._asdict() | linked.summary()
+    summary = (
+        describe_run(options, prepared.shape, method, signed, counts.dropped) | counts._asdict() | linked.summary()
+    )
     dropped = verdicts.where("not keep").select("id", "duplicate_of")
     survivors = Survivors(rows, options, prepared, signed.rows, dropped, counts.dropped, signed.input_digest)
     summary |= {"kept": signed.rows - counts.dropped, "input_digest": signed.input_digest}

@@ -81,7 +81,7 @@ def run_match(
     search = _search_contained if options.containment else _search_alike
     matches, counts, searched = search(workspace, prepared, side, method, options)
     guard_drops(options, matches.matched_rows, counts.rows)
-    summary = describe_run(options, prepared.shape, method, counts) | searched
+    summary = describe_run(options, prepared.shape, method, counts, matches.matched_rows) | searched
     summary["input_digest"] = counts.input_digest
     summary |= {
         "matches": matches.match_count,

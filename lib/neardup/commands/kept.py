@@ -18,7 +18,7 @@ from neardup.io.readers import Input
 from neardup.io.readers.listing import BY_HADOOP
 from neardup.io.readers.positions import FILE, ROW
 from neardup.io.readers.source import overriding
-from neardup.io.workspace import Workspace, _data_files
+from neardup.io.workspace import Workspace, data_files
 from neardup.names import quoted
 from neardup.settings.rows import KeptLayout
 from neardup.stages.columns import digest_sum
@@ -127,7 +127,7 @@ def _write_by_spark(
         cells.write.options(**_AS_CSV, **_TIMES).partitionBy(*options.partition_by).csv(folder)
     else:
         kept.write.options(**_AS_JSON).partitionBy(*options.partition_by).json(folder)
-        for name in _data_files(output.files, folder):
+        for name in data_files(output.files, folder):
             output.files.move(f"{folder}/{name}", f"{folder}/{name}l")
             output.files.delete("/.".join(f"{folder}/{name}.crc".rsplit("/", 1)))
     # A busy Spark Connect server sends no observation.

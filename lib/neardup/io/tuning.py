@@ -22,6 +22,8 @@ STAGE_SETTINGS = {
 }
 # Files are decoded this many rows at a time, whatever their size.
 FOR_LONG_ROWS = {"spark.sql.parquet.columnarReaderBatchSize": "128", "spark.sql.orc.columnarReaderBatchSize": "128"}
+# Generating code costs more than it saves, and pushes that of larger stages out of Spark's cache of 100 classes.
+FOR_FEW_ROWS = {"spark.sql.codegen.wholeStage": "false", "spark.sql.codegen.factoryMode": "NO_CODEGEN"}
 FOR_BATCHES_BOUNDED_BY_BYTES = {"spark.sql.execution.arrow.maxRecordsPerBatch": "30000"}
 # Spark Connect does not say how large its cluster is.
 ASSUMED_SLOTS = 8
@@ -55,9 +57,9 @@ def set_if_unset(spark: SparkSession, key: str, value: str) -> bool:
 
 @contextmanager
 def borrowed_settings(
-    spark: SparkSession, shuffle_partitions: int | None = None, long_rows: bool = True
+    spark: SparkSession, shuffle_partitions: int | None = None, long_rows: bool = True, few_rows: bool = False
 ) -> Iterator[None]:
-    wanted = STAGE_SETTINGS | (FOR_LONG_ROWS if long_rows else {})
+    wanted = STAGE_SETTINGS | (FOR_LONG_ROWS if long_rows else {}) | (FOR_FEW_ROWS if few_rows else {})
     if not spark.version.startswith("3."):
         wanted |= FOR_BATCHES_BOUNDED_BY_BYTES
     if shuffle_partitions:

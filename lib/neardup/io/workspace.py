@@ -76,12 +76,13 @@ def write_parquet(
         F.expr(f"{figure} as {name}") if isinstance(figure, str) else figure.alias(name)
         for name, figure in figures.items()
     )
-    counted = frame.selectExpr("*", f"spark_partition_id() as {_TASK}").observe(observation, *wanted)
-    counted.drop(_TASK).write.options(**options).partitionBy(*partition_by).parquet(path)
-    found, files = dict(observation.get), _data_files(filesystem_for(frame.sparkSession, path), path)
-    if lost := set(map(int, found.pop("tasks").split())) - {
-        int(re.findall(r"(?:^|/)part-(\d+)", name)[-1]) for name in files
-    }:
+    rows = frame.selectExpr("*", f"spark_partition_id() as {_TASK}")
+    rows.observe(observation, *wanted).drop(_TASK).write.options(**options).partitionBy(*partition_by).parquet(path)
+    # A busy server of Spark Connect 4.0 or 4.1 sends no observation at all.
+    found = dict(observation.get) or rows.agg(*wanted).collect()[0].asDict()
+    files = data_files(filesystem_for(frame.sparkSession, path), path)
+    tasks_seen = {int(re.findall(r"(?:^|/)part-(\d+)", name)[-1]) for name in files}
+    if lost := set(map(int, found.pop("tasks").split())) - tasks_seen:
         raise InputError(
             f"what {len(lost):,} of the tasks wrote to {path} is not there for the driver. Every executor and the "
             "driver must share OUTPUT, STORE and the scratch folder: name such a folder with --scratch, or scratch=."
@@ -89,12 +90,12 @@ def write_parquet(
     return found | {"files": files}
 
 
-def _data_files(files: FileSystem, folder: str) -> dict[str, int]:
+def data_files(files: FileSystem, folder: str) -> dict[str, int]:
     """By their paths within the folder."""
     found: dict[str, int] = {}
     for entry in files.entries(folder):
         if entry.is_folder and "=" in entry.name:
-            found |= {f"{entry.name}/{name}": size for name, size in _data_files(files, entry.path).items()}
+            found |= {f"{entry.name}/{name}": size for name, size in data_files(files, entry.path).items()}
         elif re.match(r"part-\d", entry.name):
             found[entry.name] = entry.size
     return found
@@ -125,11 +126,13 @@ class Workspace:
                 self.delete()
 
     @contextmanager
-    def stage(self, title: str, partitions: int | None = None, long_rows: bool = True) -> Iterator[None]:
+    def stage(
+        self, title: str, partitions: int | None = None, long_rows: bool = True, few_rows: bool = False
+    ) -> Iterator[None]:
         """Name the work in the Spark UI, show and time it, and bring users' faults back from executors."""
         started = time.perf_counter()
         with ExitStack() as stack:
-            stack.enter_context(borrowed_settings(self.spark, partitions, long_rows))
+            stack.enter_context(borrowed_settings(self.spark, partitions, long_rows, few_rows))
             if context := context_of(self.spark):
                 before = context.getLocalProperty("spark.job.description")
                 stack.callback(context.setLocalProperty, "spark.job.description", before)  # type: ignore[arg-type]
@@ -141,7 +144,7 @@ class Workspace:
 
     def save(self, name: str, frame: DataFrame, **figures: Column | str) -> Saved:
         earlier = self._reusable.pop(name, None)
-        if earlier and _data_files(self.files, f"{self.folder}/{earlier['folder']}") == earlier["figures"]["files"]:
+        if earlier and data_files(self.files, f"{self.folder}/{earlier['folder']}") == earlier["figures"]["files"]:
             self._finished[name] = earlier
             self.reused.append(name)
         else:

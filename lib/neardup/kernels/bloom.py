@@ -38,12 +38,11 @@ def add_keys(words: np.ndarray, keys: np.ndarray) -> None:
 
 
 @kernel
-def rows_with_any_key(words: np.ndarray, lines: np.ndarray) -> np.ndarray:
-    """A line is one word that names a row, and then its keys."""
-    found, coarse = np.zeros(len(lines), np.bool_), len(words) // 4
-    for row in range(len(lines)):
-        for column in range(1, lines.shape[1]):
-            key = lines[row, column]
+def rows_with_any_key(words: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    found, coarse = np.zeros(len(keys), np.bool_), len(words) // 4
+    for row in range(len(keys)):
+        for column in range(keys.shape[1]):
+            key = keys[row, column]
             if _holds(words, key, 0, coarse) and _holds(words, mix(key), coarse, len(words)):
                 found[row] = True
     return found

@@ -14,10 +14,16 @@ MOST_COMPARED = 50
 
 @kernel
 def add_neighbours(
-    rows: SignedRows, buckets: np.ndarray, members: Ragged, limits: np.ndarray, sizes: np.ndarray, reached: np.ndarray
+    sample: SignedRows,
+    others: SignedRows,
+    buckets: np.ndarray,
+    members: Ragged,
+    limits: np.ndarray,
+    sizes: np.ndarray,
+    reached: np.ndarray,
 ) -> None:
-    """`rows` are the sample and then the rows met, whose `buckets` are -1 where no sampled row is among the members."""
-    table, met_by = measuring_table(rows.features), np.full(len(reached), -1)
+    """The others' `buckets` are -1 where no sampled row is among the `members`."""
+    table, met_by = measuring_table(sample.features), np.full(len(reached), -1)
     for met in range(len(buckets)):
         for bucket in buckets[met]:
             if bucket < 0:
@@ -28,6 +34,6 @@ def add_neighbours(
             for sampled in row_of(members, bucket):
                 if met_by[sampled] != met:
                     met_by[sampled] = met
-                    score = link_score(rows, sampled, rows, len(reached) + met, table)
+                    score = link_score(sample, sampled, others, met, table)
                     for level in range(len(limits)):
-                        reached[sampled, level] += reaches(Rule(rows.rule.measure, limits[level]), score)
+                        reached[sampled, level] += reaches(Rule(sample.rule.measure, limits[level]), score)

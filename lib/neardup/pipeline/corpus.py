@@ -45,6 +45,7 @@ def sign_corpus(workspace: Workspace, prepared: Prepared, reader: Method, is_ref
         signed, figures = workspace.save("reference" if is_reference else "signed", blocks, **totals)
         counts = row_counts(figures)
         require_no_null_ids(counts.null_ids, prepared)
+    with workspace.stage("sign", few_rows=True):
         if repeated_id_hashes(signed, workspace.partitions(6 * counts.rows)).collect():
             require_unique_ids(prepared.rows, prepared)
     return Corpus(prepared, reader, signed, counts)

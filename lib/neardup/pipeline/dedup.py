@@ -54,7 +54,7 @@ def decide_clusters(
     partitions = workspace.partitions(
         corpus.counts.rows * ROW_BYTES + linked.link_count * LINK_BYTES + linked.dense_bytes
     )
-    with workspace.stage("cluster", partitions):
+    with workspace.stage("cluster", partitions, few_rows=partitions == 1):
         links = components(linked.links, linked.link_count, workspace.checkpoint)
         rows = corpus.rows_of(links.select("component", "node", "partner"), partitions)
         if order.columns:

@@ -42,7 +42,7 @@ def find_candidates(workspace: Workspace, sides: Sequence[Corpus], method: Metho
     """With two sides, only pairs that have a row of each."""
     partitions = workspace.partitions(sum(side.counts.rows for side in sides) * 8 * method.bands)
     across_sides = len(sides) > 1
-    with workspace.stage("bucket"):
+    with workspace.stage("bucket", few_rows=True):
         if method.coder:
             sketched = groups_of_codes(workspace, sides, method.coder, budget, partitions)
         else:
@@ -71,7 +71,8 @@ def verify_candidates(
     partitions = workspace.partitions(
         8 * candidates.features + ROW_BYTES * candidates.member_count + LINK_BYTES * candidates.pairs
     )
-    with workspace.stage("verify", partitions):
+    scanned = sum(8 * side.counts.features + ROW_BYTES * side.counts.rows for side in sides)
+    with workspace.stage("verify", partitions, few_rows=workspace.partitions(scanned) == 1):
         pairs = candidate_pairs(candidates.members, len(sides) > 1, partitions)
         values = [(_fetch_side(workspace, candidates, sides, number), side.reader) for number, side in enumerate(sides)]
         if partitions == 1:  # few rows are wanted, but all tasks should share the scan

@@ -30,7 +30,7 @@ def best_matches(
     linked = verify_candidates(workspace, candidates, sides, method, find_best(top, budget), budget)
     size = (rows.counts.rows + reference.counts.rows) * ROW_BYTES + linked.link_count * LINK_BYTES
     partitions = workspace.partitions(size)
-    with workspace.stage("rank", partitions):
+    with workspace.stage("rank", partitions, few_rows=partitions == 1):
         links = linked.links.dropDuplicates(["node", "partner"])
         inputs = _ids_at(linked.links, "node", rows, "id", partitions)
         partners = _ids_at(linked.links, "partner", reference, "reference_id", partitions)

@@ -15,8 +15,8 @@ class DedupJob(Job, Publishing, DedupOptions):
     pass
 
 
-class PlanJob(DedupJob):
-    """Takes every option of `dedup`, so that one --config file serves both."""
+class PlanOptions(DedupOptions):
+    """Those of `neardup.plan`: every option of `dedup`, so that one --config file serves both."""
 
     hashes: int | None = Field(None, ge=1, le=MAX_HASHES)
     """Also compare the ways to split this many hashes into bands."""
@@ -24,3 +24,7 @@ class PlanJob(DedupJob):
     """About how many rows to base estimates on. Fewer are taken where rows are long."""
     hide_text: bool = False
     """Print none of the input's text, as for a scheduler's log."""
+
+
+class PlanJob(Job, Publishing, PlanOptions):
+    pass

@@ -17,7 +17,7 @@ from neardup.stages.batches import Batches, batch_of, map_batches, numbers
 
 # A filter goes through the driver, so it is at most 64 MB.
 MOST_FILTER_WORDS = 1 << 23
-# About one stray in 40 passes a filter this full.
+# About one stray in 20 passes a filter this full.
 HASHES_A_WORD = 8
 
 
@@ -52,4 +52,4 @@ def _passing(bits: bytes, batches: Batches) -> Batches:
     words = np.frombuffer(bits, np.uint64).copy()
     for batch in batches:
         hashes = as_words(numbers(batch["id_hash"]))
-        yield batch.filter(rows_with_any_key(words, np.column_stack([hashes, hashes])))
+        yield batch.filter(rows_with_any_key(words, hashes.reshape(-1, 1)))

@@ -14,7 +14,6 @@ from neardup.settings.likeness import Likeness
 BAR_CELLS = 40
 # With bands this narrow or this few, a split is of no use to anyone.
 FEWEST_ROWS, FEWEST_BANDS = 2, 2
-JACCARD_METHODS = ("minhash", "superminhash")
 
 
 def knee(banding: Banding) -> float:
@@ -22,17 +21,22 @@ def knee(banding: Banding) -> float:
     return (1 / banding.bands) ** (1 / banding.rows_per_band)
 
 
+def _has_fixed_bands(likeness: Likeness) -> bool:
+    """A text's fingerprint is cut into blocks, and not sampled."""
+    return likeness.declared.compares_text and likeness.declared.counts_bits
+
+
 def print_curve(console: Console, likeness: Likeness, method: Method) -> None:
     limit, banding = Limit.of(likeness), Banding(method.bands, method.rows_per_band)
     console.print(f"{likeness.method} at {limit.name} {limit.value:g}", style="bold")
-    if likeness.method == "simhash":
+    if _has_fixed_bands(likeness):
         console.print(f"{banding.bands} bands of {banding.rows_per_band} bits or more, which miss no pair.")
         console.print("Beyond the max distance, the chances below are upper bounds.")
     else:
         origin = "as given" if likeness.bands else f"chosen for --recall {likeness.recall:g}"
         hashes = banding.bands * banding.rows_per_band
         console.print(f"{banding.bands} bands of {banding.rows_per_band} rows ({hashes} hashes), {origin}.")
-    if likeness.method in JACCARD_METHODS:
+    if likeness.declared.measures_jaccard:
         console.print(f"The knee of the curve, (1/b)^(1/r), is at {knee(banding):.2f}.")
     console.print(f"A pair exactly at the {limit.name} is found with chance {percent(method.expected_recall)}.")
     if method.expected_recall < likeness.recall and likeness.bands:
@@ -43,7 +47,8 @@ def print_curve(console: Console, likeness: Likeness, method: Method) -> None:
     for score in _scores(limit):
         chance, is_limit = method.chance(score), score == limit.value
         bar = full * round(chance * BAR_CELLS)
-        curve.add_row(f"{score:g}", percent(chance), bar, f"< {limit.name}" * is_limit, style="bold cyan" * is_limit)
+        mark, style = (f"< {limit.name}", "bold cyan") if is_limit else ("", "")
+        curve.add_row(f"{score:g}", percent(chance), bar, mark, style=style)
     console.print("", curve, "Candidates are checked exactly, so one that falls short costs only time.", sep="\n")
 
 
@@ -59,8 +64,8 @@ def _scores(limit: Limit) -> list[float]:
 
 def print_splits(console: Console, likeness: Likeness, hashes: int, build: Callable[[Likeness], Method]) -> None:
     """Each way to cut `hashes` into equal bands."""
-    if likeness.method == "simhash":
-        raise InputError("simhash derives its bands from --max-distance: leave out --hashes.")
+    if _has_fixed_bands(likeness):
+        raise InputError(f"{likeness.method} derives its bands from --max-distance: leave out --hashes.")
     splits = [Banding(bands, hashes // bands) for bands in range(1, hashes + 1) if hashes % bands == 0]
     splits = [split for split in splits if split.bands >= FEWEST_BANDS and split.rows_per_band >= FEWEST_ROWS] or splits
     limit = Limit.of(likeness)
@@ -72,7 +77,7 @@ def print_splits(console: Console, likeness: Likeness, hashes: int, build: Calla
         lines.add_row(*map(str, split), f"{knee(split):.2f}", *chances, _character(method.chance(limit.value)))
     console.print(f"\n{hashes} hashes, and the chance of becoming a candidate", style="bold")
     console.print(lines)
-    if likeness.method not in JACCARD_METHODS:
+    if not likeness.declared.measures_jaccard:
         console.print("The knee is given as the chance that one hash agrees.")
 
 

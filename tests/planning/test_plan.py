@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import neardup
 from neardup import cli
 from tests.reference import link_graph, tangled_texts, words
 
@@ -88,3 +89,13 @@ def test_vectors_are_planned_too(command, tmp_path):
 def test_an_input_with_nothing_to_compare_says_so(command, tmp_path):
     status, printed = command("plan", written(tmp_path, text=[None, "", "..."]))
     assert status == 0 and "3 rows, and none in the sample has anything to compare" in printed
+
+
+def test_the_function_gives_figures_and_shows_text_as_text_and_predicts_the_scratch(frame, tmp_path):
+    texts = [f"<b>{words(100 * (row // 2), 100 * (row // 2) + 60 + row % 2)}" for row in range(3000)]
+    plan = neardup.plan(frame(texts))
+    assert [line.rows for line in plan.estimate.dropped if line.limit == 0.8] == [pytest.approx(1500)]
+    assert "Rows dropped" in str(plan) and "&lt;b&gt;w" in plan._repr_html_() and "<b>" not in plan._repr_html_()
+    with neardup.dedup(frame(texts), scratch=str(tmp_path)):
+        written = sum(file.stat().st_size for file in tmp_path.rglob("*.parquet"))
+    assert written / 2 < plan.estimate.cost.scratch_bytes < written * 2

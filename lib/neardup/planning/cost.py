@@ -1,0 +1,48 @@
+"""What a run would cost, from how much of each thing its stages would handle.
+
+The seconds are those of one core of the machine that docs/benchmarks.md names, fitted to its corpora.
+"""
+
+from typing import NamedTuple
+
+from neardup.io.workspace import Workspace
+from neardup.methods.base import Method
+from neardup.pipeline.codes import grid_of
+from neardup.stages.records import sketched_member, sketched_row
+
+NAMED_ROW_BYTES, CANDIDATE_BYTES, VERDICT_BYTES = 56, 80, 45
+
+
+class Work(NamedTuple):
+    rows: float
+    value_bytes: float
+    features: float
+    members: float  # of buckets that hold two different rows
+    bucket_pairs: float
+    candidates: float
+    candidate_features: float
+    clustered_rows: float
+
+
+class Cost(NamedTuple):
+    core_seconds: float  # past start-up
+    scratch_bytes: float
+    shuffled_bytes: float  # before compression
+
+
+def cost_of(work: Work, method: Method, workspace: Workspace) -> Cost:
+    seconds = 5e-9 * work.value_bytes + 4e-8 * work.features + 3e-6 * work.rows + 1e-5 * work.clustered_rows
+    seconds += 8e-6 * work.candidates + 1e-7 * work.candidate_features
+    if method.coder:
+        signed = work.rows * sketched_row(method.coder.code_words).itemsize
+        searched = grid_of(workspace, [round(work.rows)], method.coder).shuffled_bytes
+        seconds += 2.5e-9 * searched + 2.5e-8 * method.bands * work.rows + 1.5e-9 * work.bucket_pairs
+    else:
+        signed = work.rows * (8 * method.bands + sketched_row(method.sketch_words).itemsize)
+        searched = signed + work.members * (16 + sketched_member(method.sketch_words).itemsize)
+        seconds += 1.5e-8 * searched
+    named, verdicts = NAMED_ROW_BYTES * work.rows, VERDICT_BYTES * work.clustered_rows
+    fetched = CANDIDATE_BYTES * work.candidates + work.candidate_features * work.value_bytes / max(work.features, 1)
+    return Cost(
+        seconds, signed + named + CANDIDATE_BYTES * work.candidates + verdicts, searched + named + fetched + verdicts
+    )

@@ -1,0 +1,91 @@
+"""A plan in words, for a terminal or a notebook. Without an estimate this must work with no PySpark."""
+
+from dataclasses import dataclass
+from io import StringIO
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from neardup.methods import SEPARATOR, Shape, build_method
+from neardup.planning.curve import print_curve, print_splits
+from neardup.report.limits import Limit
+from neardup.report.terminal import percent, size_in_bytes, table
+from neardup.settings.dedup import PlanOptions
+
+if TYPE_CHECKING:
+    from neardup.planning.estimate import Estimate
+
+EXCERPT_CHARACTERS = 160
+COLUMNS = 110
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    options: PlanOptions
+    estimate: "Estimate | None" = None
+
+    def print_to(self, console: Console) -> None:
+        options, found = self.options, self.estimate
+        method_of = found.method_of if found else build_method
+        method = method_of(options)
+        print_curve(console, options, method)
+        if Shape.BITS in options.declared.shapes and not options.declared.compares_text:
+            others = "" if found else " For others, give an INPUT."
+            console.print(f"This is for values of {8 * getattr(method, 'width', 8)} bits.{others}")
+        if options.hashes:
+            print_splits(console, options, options.hashes, method_of)
+        if found:
+            _print_estimate(console, options, found)
+
+    def _recorded(self) -> Console:
+        console = Console(
+            file=StringIO(), record=True, width=COLUMNS, markup=False, highlight=False, force_jupyter=False
+        )
+        self.print_to(console)
+        return console
+
+    def __repr__(self) -> str:
+        return self._recorded().export_text()
+
+    def _repr_html_(self) -> str:
+        return self._recorded().export_html(inline_styles=True, code_format="<pre>{code}</pre>")
+
+
+def _print_estimate(console: Console, options: PlanOptions, found: "Estimate") -> None:
+    if not found.dropped:
+        console.print(f"\n{found.rows:,} rows, and none in the sample has anything to compare. Check --column.")
+        return
+    limit = Limit.of(options)
+    console.print(f"\n{found.rows:,} rows, each checked against a sample of {found.sampled:,}", style="bold")
+    lines = table(limit.name.capitalize(), "Rows dropped", "Margin (95%)", "Share", "<")
+    for value, rows, margin in found.dropped:
+        figures = f"{rows:,.0f}", f"{margin:,.0f}", percent(rows / found.rows)
+        name, is_own = "copies" if value is None else f"{value:g}", value == limit.value
+        lines.add_row(name, *figures, "< this run" if is_own else "", style="bold cyan" if is_own else "")
+    console.print(lines)
+    if options.one_per_cluster:
+        console.print("Where clusters are chains, --one-per-cluster drops more than this.")
+    console.print(
+        f"\nTime: about {found.cost.core_seconds / found.cores:,.0f} s on {found.cores:,} cores, past start-up.",
+        f"Scratch: about {size_in_bytes(found.cost.scratch_bytes)}.",
+        f"Shuffle: about {size_in_bytes(found.cost.shuffled_bytes)} before compression.",
+        sep="\n",
+    )
+    if found.hottest:
+        console.print("\nHottest buckets that the sample is in", style="bold")
+        shows_text = not options.hide_text and found.hottest[0].value is not None
+        lines = table("Rows", "<One of them", "Its copies", *(["<Its text"] if shows_text else []))
+        for bucket in found.hottest:
+            name = bucket.id.hex() if isinstance(bucket.id, bytes) else str(bucket.id)
+            text = [_excerpt(bucket.value or b"")] if shows_text else []
+            lines.add_row(f"{bucket.rows:,}", _excerpt(name.encode()), f"{bucket.copies - 1:,}", *text)
+        console.print(lines)
+    for note in found.notes:
+        console.print(f"\n{note}", style="yellow")
+
+
+def _excerpt(value: bytes) -> str:
+    """One line, with nothing that a terminal would obey."""
+    text = value[: 40 * EXCERPT_CHARACTERS].replace(SEPARATOR, b" | ").decode(errors="replace")
+    text = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    return f"{text[:EXCERPT_CHARACTERS]}..." if len(text) > EXCERPT_CHARACTERS else text

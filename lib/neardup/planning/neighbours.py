@@ -1,0 +1,71 @@
+"""Count the neighbours that a sample of rows has among all rows, in one task's share of them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from neardup.kernels.bloom import add_keys, rows_with_any_key
+from neardup.kernels.grouping import as_words, positions_in, ragged_by
+from neardup.kernels.neighbours import add_neighbours
+from neardup.kernels.ragged import Ragged
+from neardup.methods.base import Method
+from neardup.stages.batches import CHUNK_BYTES, Batches, batch_of, numbers
+from neardup.stages.features import Signed, sign_features, sign_values
+
+
+class Search:
+    """The sample's buckets under one method's bands. A last band, the row's digest, holds its copies."""
+
+    def __init__(self, sample: Signed, method: Method, limits: Sequence[float]) -> None:
+        self.method, self.limits = method, np.array(limits, float)
+        self.sample = sign_features(sample.features, sample.scope, method)
+        keys = _keys_and_digest(self.sample)
+        self.keys, buckets = np.unique(keys, return_inverse=True)
+        self.buckets = buckets.reshape(keys.shape)
+
+    def no_counts(self) -> np.ndarray:
+        return np.zeros(len(self.keys) + len(self.buckets) * len(self.limits), np.int64)
+
+    def split(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows in each bucket; and for each sampled row and limit, the rows that reach it, itself included."""
+        return counts[: len(self.keys)], counts[len(self.keys) :].reshape(-1, len(self.limits))
+
+    def count(self, met: Signed, counts: np.ndarray) -> None:
+        keys = _keys_and_digest(met)
+        buckets = positions_in(self.keys, keys.ravel()).reshape(keys.shape)
+        entries = ragged_by(self.buckets.ravel(), len(self.keys))
+        members = Ragged(entries.values // (self.method.bands + 1), entries.offsets)
+        sample, others = self.sample.linkable(self.method), met.linkable(self.method)
+        add_neighbours(sample, others, buckets, members, self.limits, *self.split(counts))
+
+
+def _keys_and_digest(rows: Signed) -> np.ndarray:
+    return np.column_stack([rows.keys, as_words(rows.identity)])
+
+
+def count_neighbours(batches: Batches, searches: Sequence[Search]) -> Batches:
+    """`search`, `position` and `count` for each count above zero. The first search has the most permissive bands."""
+    totals = [search.no_counts() for search in searches]
+    for met in _sharing_a_band(batches, searches[0]):
+        for search, counts in zip(searches, totals):
+            search.count(
+                met if search is searches[0] else sign_features(met.features, met.scope, search.method), counts
+            )
+    for number, counts in enumerate(totals):
+        found = np.flatnonzero(counts)
+        yield batch_of(search=np.full(len(found), number), position=found, count=counts[found])
+
+
+def _sharing_a_band(batches: Batches, search: Search) -> Iterator[Signed]:
+    """Most rows go no further than this filter."""
+    bloom = np.zeros(1 << len(search.keys).bit_length(), np.uint64)
+    add_keys(bloom, search.keys)
+    held: list[Signed] = []
+    for batch in batches:
+        for rows in sign_values(batch["value"], numbers(batch["within"]), search.method):
+            held.append(rows.take(np.flatnonzero(rows_with_any_key(bloom, rows.keys) & (rows.features.sizes > 0))))
+        if sum(rows.features.values.nbytes + rows.keys.nbytes for rows in held) >= CHUNK_BYTES:
+            yield Signed.joined(held)
+            held = []
+    if held:
+        yield Signed.joined(held)

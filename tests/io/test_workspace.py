@@ -1,0 +1,48 @@
+"""What a run saves is checked against what was written."""
+
+import pytest
+
+import neardup
+from neardup.io import workspace as module
+from neardup.io.workspace import Workspace
+
+
+def saved_in_two_stages(spark, folder):
+    workspace = Workspace(spark, str(folder), fingerprint="same")
+    first, _ = workspace.save("first", spark.range(1000, numPartitions=4))
+    second, figures = workspace.save("second", first.where("id % 2 = 0"))
+    return workspace.reused, figures["lines"], second
+
+
+@pytest.mark.parametrize("damage", [lambda part: part.unlink(), lambda part: part.write_bytes(b"")])
+def test_a_stage_that_lost_a_part_is_done_again_with_all_that_rests_on_it(spark, tmp_path, damage):
+    saved_in_two_stages(spark, tmp_path)
+    assert saved_in_two_stages(spark, tmp_path)[:2] == (["first", "second"], 500)
+    damage(max(tmp_path.glob("first-*/part-*")))
+    assert saved_in_two_stages(spark, tmp_path)[:2] == ([], 500)
+
+
+def test_a_part_that_goes_missing_later_does_not_read_as_empty(spark, tmp_path, configure):
+    configure("spark.sql.files.ignoreMissingFiles", "true")
+    *_, second = saved_in_two_stages(spark, tmp_path)
+    max(tmp_path.glob("second-*/part-*")).unlink()
+    with pytest.raises(Exception, match=r"not exist|NOT_EXIST|not found"):
+        second.collect()
+
+
+@pytest.mark.parametrize("function", ["dedup", "containment", "sign", "trim", "update"])
+def test_a_part_that_the_driver_does_not_see_is_an_error_that_names_scratch(frame, tmp_path, monkeypatch, function):
+    def but_the_last(files, folder, listed=module.data_files):
+        return dict(sorted(listed(files, folder).items())[:-1])
+
+    monkeypatch.setattr(module, "data_files", but_the_last)
+    rows = frame(["one text", "one text", "another"])
+    calls = {
+        "dedup": lambda: neardup.dedup(rows),
+        "containment": lambda: neardup.match(rows, rows, containment=True),
+        "sign": lambda: neardup.sign(rows, "secret"),
+        "trim": lambda: neardup.trim(rows),
+        "update": lambda: neardup.update(rows, str(tmp_path), batch_id="1"),
+    }
+    with pytest.raises(neardup.InputError, match="scratch="):
+        calls[function]()
