@@ -27,6 +27,8 @@ PEERS = {
     "mllib": ["pyspark", "numpy"],
     "text-dedup": ["text-dedup"],
     "datatrove": ["datatrove[processing,io]", "spacy"],
+    "dolma": ["--no-deps", "dolma", "pyarrow"],  # its Rust deduper needs none of the taggers' libraries
+    "pydivsufsort": ["pydivsufsort", "pyarrow"],
 }
 
 

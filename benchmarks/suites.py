@@ -8,7 +8,6 @@ import tempfile
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
@@ -97,33 +96,6 @@ def sizing(bench: Bench) -> None:
         table.add(name, shuffled // rows, sum(task["Output Metrics"]["Bytes Written"] for task in tasks) // rows)
 
 
-def stores(bench: Bench, batches: int = 30) -> None:
-    """Nightly batches of 1% of ten times `short`, on a store of the other 70%."""
-    corpus, store, nights = bench.corpus("tenfold"), bench.folder / "store", bench.folder / "nights"
-    for folder in (store, nights):
-        shutil.rmtree(folder, ignore_errors=True)
-    share = pc.field("id") - pc.field("id") / 100 * 100
-    later = ds.dataset(corpus).to_table(filter=share < batches)
-    nights.mkdir()
-    files = [nights / f"{night:02}.parquet" for night in range(batches)]
-    for night, file in enumerate(files):
-        pq.write_table(later.filter(share == night), file, row_group_size=30_000)
-    del later
-    table = Table("run", "seconds", "peak MB", "largest worker MB", "rows", "rows worked on", "seconds by stage")
-
-    def update(title: str, source: Path, *options: str) -> None:
-        measured = bench.neardup("update", source, store, options=("--batch-id", title, *options))
-        table.add(title, *measured, *(bench.summary()[name] for name in ("rows", "rows_touched", "seconds")))
-
-    update("first load", corpus, "--where", f"id % 100 >= {batches}")
-    update("batch 1", files[0])
-    measure([sys.executable, HERE / "in_session.py", "update", store, *files[1:-1]])  # not timed, so in one session
-    update(f"batch {batches}", files[-1])
-    size = sum(path.stat().st_size for path in store.rglob("*.parquet"))
-    print(f"\nThe store takes {size // bench.summary()['store_rows']} bytes a row.")
-    shutil.rmtree(store)
-
-
 def surface(bench: Bench) -> None:
     """Other methods, options and formats, each beside the default on the same text."""
     long, eighth, made = bench.corpus("full/long"), bench.corpus("eighth/long"), bench.variants()
@@ -149,6 +121,7 @@ def commands(bench: Bench) -> None:
         "dedup": (corpus, bench.output),
         "report": (bench.output,),
         "plan": (corpus,),
+        "trim": (corpus, bench.output),
         "sign": (corpus, bench.output, "--salt-file", salt),
         "update": (corpus, store, bench.output, "--batch-id", "1"),
         "match": (corpus, store, bench.output, *tenth),
@@ -193,8 +166,7 @@ def containment(bench: Bench) -> None:
 
 
 SUITES = {
-    suite.__name__: suite
-    for suite in (speed, accuracy, stress, scale, sizing, stores, simhash, containment, surface, commands)
+    suite.__name__: suite for suite in (speed, accuracy, stress, scale, sizing, simhash, containment, surface, commands)
 }
 
 
