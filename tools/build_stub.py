@@ -33,21 +33,29 @@ def keyword(name: str, field: FieldInfo) -> str:
     return f"{name}: {spelled} | None = {None if default == () else default!r}"
 
 
+def model_of(function: Callable[..., Any]) -> Any:
+    """The model that it gives its options to, itself or by way of a helper."""
+    source = inspect.getsource(function)
+    if call := re.search(r"(\w+)\.of\([^()]*\*\*options", source):
+        return function.__globals__[call[1]]
+    helper = re.search(r"(\w+)\(options\)", source)
+    return helper and model_of(function.__globals__[helper[1]])
+
+
 def typed(function: Callable[..., Any]) -> tuple[str, list[str]] | None:
     """The stub of a function that gives its `**options` to a model, and the imports that the stub needs."""
-    source = inspect.getsource(function)
-    if not (call := re.search(r"(\w+)\.of\([^()]*\*\*options", source)):
+    if not (model := model_of(function)):
         return None
-    (definition,) = ast.parse(source).body
+    (definition,) = ast.parse(inspect.getsource(function)).body
     assert isinstance(definition, ast.FunctionDef) and definition.returns
     definition.args.kwarg = None
-    own = inspect.signature(function).parameters
-    options = [keyword(*named) for named in function.__globals__[call[1]].model_fields.items() if named[0] not in own]
+    own = {argument.arg for argument in (*definition.args.args, *definition.args.kwonlyargs)}
+    options = [keyword(*named) for named in model.model_fields.items() if named[0] not in own]
     parameters = ", ".join([ast.unparse(definition.args), *([] if definition.args.kwonlyargs else ["*"]), *options])
     returned = ast.unparse(definition.returns)
     docstring = inspect.cleandoc(function.__doc__ or "").replace("\n", "\n    ")
     imports = []
-    for name in re.findall(r"\b[A-Z]\w+", returned):
+    for name in {*re.findall(r"\b[A-Z]\w+", returned)} - {"Any"}:
         imports.append(f"from {function.__globals__[name].__module__} import {name}")
     return f'def {function.__name__}({parameters}) -> {returned}:\n    """{docstring}"""\n', imports
 

@@ -14,8 +14,6 @@ from neardup.api.store import status as status
 from neardup.api.trim import TrimResult
 from neardup.errors import InputError as InputError
 from neardup.index.functions import estimate_jaccard as estimate_jaccard
-from neardup.index.functions import jaccard as jaccard
-from neardup.index.functions import signature as signature
 from neardup.index.index import Index as Index
 from neardup.planning.describing import Plan
 from neardup.report.explanation import Explanation
@@ -102,6 +100,32 @@ def export(
     max_comparisons: int | None = 1000000000,
 ) -> ExportResult:
     """A store's current clusters."""
+
+def jaccard(
+    a: Any,
+    b: Any,
+    *,
+    column: str | Sequence[str] | None = "text",
+    within: str | Sequence[str] | None = None,
+    method: Literal["minhash", "superminhash", "simhash", "hamming", "cosine", "euclidean"] | None = "minhash",
+    threshold: float | None = 0.8,
+    max_distance: float | None = None,
+    recall: float | None = 0.99,
+    bands: int | None = None,
+    rows_per_band: int | None = None,
+    seed: int | None = 1,
+    unit: Literal["word", "char", "byte"] | None = "word",
+    ngram: int | None = 5,
+    punctuation: Literal["none", "numbers", "all"] | None = "numbers",
+    preset: Literal["records", "products"] | None = None,
+    weights: str | None = "none",
+    record_rule: Literal["tied", "joined"] | None = "tied",
+    numbers_must_match: bool | None = False,
+) -> float:
+    """The exact similarity of two texts, tag lists or records. A value without tokens is like nothing.
+
+    >>> jaccard("red kite flying", "Red kite, landing", ngram=1)
+    0.5"""
 
 def match(
     rows: DataFrame,
@@ -215,6 +239,31 @@ def sign(
     scratch: str | None = None,
 ) -> SignResult:
     """Ids and keyed signatures, which `dedup` and `match` take in place of text."""
+
+def signature(
+    text: Any,
+    salt: str | bytes | None = None,
+    *,
+    column: str | Sequence[str] | None = "text",
+    within: str | Sequence[str] | None = None,
+    method: Literal["minhash", "superminhash", "simhash", "hamming", "cosine", "euclidean"] | None = "minhash",
+    threshold: float | None = 0.8,
+    max_distance: float | None = None,
+    recall: float | None = 0.99,
+    bands: int | None = None,
+    rows_per_band: int | None = None,
+    seed: int | None = 1,
+    unit: Literal["word", "char", "byte"] | None = "word",
+    ngram: int | None = 5,
+    punctuation: Literal["none", "numbers", "all"] | None = "numbers",
+    preset: Literal["records", "products"] | None = None,
+    weights: str | None = "none",
+    record_rule: Literal["tied", "joined"] | None = "tied",
+    numbers_must_match: bool | None = False,
+) -> bytes:
+    """What `neardup sign` writes for this text, tag list or record. Without a salt, anyone can test guesses at it.
+
+    An iterator, such as an open file, is read as the pieces of one text."""
 
 def sync(
     spark: SparkSession,

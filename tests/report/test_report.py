@@ -133,6 +133,7 @@ def test_a_folder_without_a_result_is_refused(command, tmp_path):
     assert status == 2 and "summary.json" in printed
 
 
+@pytest.mark.end_to_end
 def test_a_containment_match_shows_both_sides_and_is_scored_against_true_references(command, tmp_path):
     pages = [words(0, 200), words(1000, 1200), words(2000, 2200), words(3000, 3200)]
     items = [words(50, 80), words(1172, 1202), words(2010, 2040)]
@@ -234,6 +235,7 @@ def test_a_withheld_read_option_is_asked_for_and_reaches_no_file(reported, copie
     assert b"hunter2" not in (copied / "report.html").read_bytes()
 
 
+@pytest.mark.end_to_end
 def test_the_passages_of_a_trim_are_counted_although_their_cuts_differ_at_the_ends(command, tmp_path):
     footer, quote = words(0, 200), f"né {words(500, 560)}"
     texts = [f"é{number} {'with' if number % 2 else 'and'} {footer}" for number in range(7)] + [f"x {quote} y", quote]

@@ -117,8 +117,8 @@ def _align(left: str, right: str) -> Iterator[Stretch]:
 
 
 def _stretches(left: Sequence[str], right: Sequence[str]) -> Iterator[Stretch]:
-    keys = ([" ".join(piece.split()) for piece in side] for side in (left, right))
-    for tag, start, end, other_start, other_end in SequenceMatcher(None, *keys).get_opcodes():
+    keys, other_keys = ([" ".join(piece.split()) for piece in side] for side in (left, right))
+    for tag, start, end, other_start, other_end in SequenceMatcher(None, keys, other_keys).get_opcodes():
         yield Stretch(tag == "equal", "".join(left[start:end]), "".join(right[other_start:other_end]))
 
 

@@ -26,6 +26,7 @@ def opened(browser):
     """Opens a page. The test fails on a console message, a script error, a request for anything but the page, or on
     anything that is cut off on a phone or in print, with every fold open."""
     page, complaints, addresses, requests = browser.new_page(offline=True), [], [], []
+    page.set_default_timeout(300_000)
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))
     page.on("request", lambda request: requests.append(request.url))

@@ -1,0 +1,35 @@
+import importlib
+import re
+import shutil
+import subprocess
+import sys
+
+import jedi
+
+import neardup
+from neardup.completion import with_options
+from neardup.settings.dedup import DedupOptions
+from tools.build_stub import STUB, stub
+
+
+def test_the_stub_has_todays_options():
+    assert STUB.read_text() == stub(), "run `python tools/build_stub.py`"
+
+
+def test_an_editor_and_a_notebook_complete_every_option():
+    importlib.import_module("IPython")
+    editor = jedi.Script("import neardup\nneardup.dedup(rows, ")
+    notebook = jedi.Interpreter("dedup(rows, ", [{"dedup": with_options(neardup.dedup)}])
+    for offered in (editor.complete(), notebook.complete()):
+        assert {each.name[:-1] for each in offered if each.name.endswith("=")} >= set(DedupOptions.model_fields)
+
+
+def test_a_type_checker_refuses_a_wrong_option_or_value(tmp_path):
+    (tmp_path / "neardup").mkdir()
+    shutil.copy(STUB, tmp_path / "neardup")
+    calls = ['column="a", threshold=0.9', "treshold=0.9", 'method="minhsh"']
+    (tmp_path / "use.py").write_text("import neardup\n" + "".join(f"neardup.dedup(..., {call})\n" for call in calls))
+    alone = ["--config-file=", "--no-site-packages", "--ignore-missing-imports", "--cache-dir", tmp_path / "cache"]
+    command = [sys.executable, "-m", "mypy", *alone, "use.py"]
+    printed = subprocess.run(command, cwd=tmp_path, env={}, capture_output=True, text=True).stdout
+    assert re.findall(r"use.py:(\d): error", printed) == ["3", "4"], printed
