@@ -14,6 +14,8 @@ FILES, ROWS_A_FILE = 4, 3000
 SETTINGS = {
     "spark.ui.enabled": "false",
     "spark.executor.memory": "1g",
+    # Only the test may end an executor, however slow the machine.
+    **dict.fromkeys(["spark.network.timeout", "spark.worker.timeout"], 900),
     "spark.shuffle.io.maxRetries": 0,
     **{f"spark.{role}.defaultJavaOptions": "-XX:TieredStopAtLevel=1" for role in ("driver", "executor")},
 }

@@ -3,9 +3,10 @@
 import json
 import sys
 
+import pyarrow as pa
 import pytest
 
-from tests.files import CERTAIN, verdicts_in
+from tests.files import CERTAIN, lines_of, verdicts_in
 from tests.lake.platforms.jars import HADOOP_VERSION, SDK
 from tests.lake.platforms.s3 import SECRET, s3_server
 from tests.processes import NEARDUP, conf_flags, finished
@@ -52,9 +53,11 @@ def objects_in(s3, bucket):
 
 def test_a_new_output_is_written_once_and_its_summary_last(s3, start, tangle, tmp_path):
     bucket = s3.new_bucket()
-    s3.client.upload_file(str(tangle[0]), bucket.removeprefix("s3a://"), "in/rows.parquet")
+    lines = [f"{json.dumps(row)}\n" for row in lines_of(tangle[0])]
+    packed = pa.compress("".join(lines).encode(), "zstd", asbytes=True)
+    s3.client.put_object(Bucket=bucket.removeprefix("s3a://"), Key="in/rows.jsonl.zst", Body=packed)
     connector = {"spark.jars.packages": f"org.apache.hadoop:hadoop-aws:{HADOOP_VERSION}", "spark.jars.excludes": SDK}
-    job = "dedup", f"{bucket}/in", f"{bucket}/out", "--write-kept", *CERTAIN
+    job = "dedup", f"{bucket}/in", f"{bucket}/out", "--write-kept", "--kept-format", "same", *CERTAIN
     s3.requests.clear()
     finished(start(*NEARDUP, *job, *conf_flags(s3.spark_settings | connector)))
 
@@ -66,6 +69,9 @@ def test_a_new_output_is_written_once_and_its_summary_last(s3, start, tangle, tm
         (tmp_path / key).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / key).write_bytes(content)
     assert verdicts_in(tmp_path / "out") == tangle[1] and not (tmp_path / "out/_neardup").exists()
+    dropped = {line["id"] for line in lines_of(tmp_path / "out/clusters") if not line["keep"]}
+    kept = pa.input_stream(tmp_path / "out/kept/rows.jsonl.zst").read().decode()
+    assert kept == "".join(line for number, line in enumerate(lines, 1) if number not in dropped)
 
 
 def test_of_commits_released_together_one_wins_wherever_that_is_promised(s3, start):
