@@ -99,7 +99,9 @@ def run_sync(
 ) -> ChangesResult:
     mark = Mark.of(store, target)
     _require_made_by_sync(store)
-    target.require_ours(store.manifest.store_id if store.manifest else None, was_begun=bool(mark.target))
+    target.require_ours(
+        store.manifest.store_id if store.manifest else None, was_begun=mark == Mark(target=target.location)
+    )
     source, now = Source(opened.rows, opened.columns, options, store), _mark_for(location, opened, target, options)
     partitions = workspace.partitions(DIGEST_BYTES * store.manifest.live_rows) if store.manifest else None
 

@@ -41,7 +41,9 @@ class IcebergSnapshot(Snapshot):
         if reference:
             found = self.spark.table(f"{self.name}.refs").where(F.col("name") == reference)
         elif instant or milliseconds:
-            limit = F.try_to_timestamp(F.lit(instant)) if instant else F.timestamp_millis(F.lit(milliseconds))
+            limit = (
+                F.try_to_timestamp(F.lit(instant)) if instant else F.timestamp_millis(F.lit(milliseconds).cast("long"))
+            )
             history = self.spark.table(f"{self.name}.history").where(F.col("made_current_at") <= limit)
             found = history.orderBy(F.desc("made_current_at"))
         else:

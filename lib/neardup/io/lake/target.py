@@ -70,7 +70,9 @@ class Target:
             f"{_text(key)} = {_text(value)}" for key, value in properties.items() if "maxColumnId" not in key
         )
         layout = f"PARTITIONED BY ({', '.join(terms)})" if terms and len(terms) < len(rows.columns) else ""
-        create = f"CREATE {'OR REPLACE ' if self.table else ''}TABLE {self.name} USING {kind} {layout}"
+        # Delta takes any folder with files for a table, also where a killed run left them.
+        is_there = self.table or (self.is_folder and filesystem_for(self.spark, self.location).children(self.location))
+        create = f"CREATE {'OR REPLACE ' if is_there else ''}TABLE {self.name} USING {kind} {layout}"
         # Delta would refuse the files that a killed run left in a catalog's folder, so there the table comes first.
         is_two_steps = kind == "delta" and not self.is_folder and not self.table
         with self._writing(rows.limit(0) if is_two_steps else rows) as view:
