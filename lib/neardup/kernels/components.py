@@ -23,10 +23,11 @@ def unite(parent: np.ndarray, a: int, b: int) -> bool:
 
 
 def label_components(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """For each edge of a graph, one node that names its component."""
+    """For each edge of a graph, the least node of its component."""
     ends = np.concatenate([left, right])
     parent = first_equal(ends)
     _unite_halves(parent)
+    np.minimum.at(ends, parent, ends.copy())
     return ends[parent[: len(left)]]
 
 
