@@ -7,7 +7,7 @@ from neardup.api.results import Result
 from neardup.errors import InputError, explaining_full_disk
 from neardup.io.output import Output
 from neardup.io.progress import progress_for
-from neardup.io.provenance import fingerprint_of, located  # noqa: F401
+from neardup.io.provenance import fingerprint_of
 from neardup.io.readers import explaining_read_errors
 from neardup.io.workspace import Workspace
 from neardup.methods.weights import WEIGHTS_FILE
