@@ -58,7 +58,7 @@ def test_a_rerun_reuses_finished_stages_only_for_the_same_input_and_settings(com
     with crashing(0, lambda name, path: name == "delete" and path.endswith("finished.json")):
         command("dedup", source, output, *CERTAIN)
     assert command("dedup", source, output, *CERTAIN)[0] == 0
-    assert summary_in(output)["reused"] == ["signed", "shared", "candidates", "links", "verdicts"]
+    assert summary_in(output)["reused"] == ["signed", "candidates", "links", "verdicts"]
     assert verdicts_in(output) == expected and names_in(output) == ["clusters", "pairs", "summary.json"]
 
     command("dedup", source, tmp_path / "other-settings", *CERTAIN, "--keep", "id desc")

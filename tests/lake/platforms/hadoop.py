@@ -31,6 +31,7 @@ HADOOP_SETTINGS = {
 SPARK_DEFAULTS = {
     "spark.yarn.jars": f"local:{SPARK_HOME}/jars/*",
     "spark.executor.instances": "1",
+    "spark.yarn.am.waitTime": "900s",
     "spark.ui.enabled": "false",
     "spark.yarn.appMasterEnv.SPARK_LOCAL_IP": "127.0.0.1",
     "spark.executorEnv.SPARK_LOCAL_IP": "127.0.0.1",
@@ -120,7 +121,9 @@ def _started(jvm, folder, process, java_home):
 
     (folder / "conf").mkdir()
     site = jvm.java.io.FileOutputStream(str(folder / "conf/core-site.xml"))
-    yarn.getConfig().writeXml(site)
+    for_clients = hadoop.conf.Configuration(yarn.getConfig())
+    for_clients.set("net.topology.node.switch.mapping.impl", "org.apache.hadoop.net.ScriptBasedMapping")  # as is usual
+    for_clients.writeXml(site)
     site.close()
     shutil.copy(folder / "conf/core-site.xml", folder / "conf/yarn-site.xml")
     (folder / "conf/spark-defaults.conf").write_text(
