@@ -33,8 +33,6 @@ if TYPE_CHECKING:
     from neardup.settings.likeness import Likeness
 
 MOST_BYTES = 1 << 16
-# A longer value is larger than its band keys, and its sketch hides too much for it to be searched by that alone.
-MOST_CODED_BYTES = 256
 # More than FEW_BANDS are spent only while keys have fewer bits than this.
 FEW_BANDS, WANTED_KEY_BITS = 48, 32
 
@@ -51,7 +49,8 @@ class BitSampling(Coder):
         # The sketch is the value, folded by XOR if it is longer. Folding can only hide differences, so no pair is lost.
         self.sketch_words = min(self.words, SKETCH_WORDS)
         self.sketch_tests = (SketchTest(0, self.sketch_words, float(distance)),)
-        self.coder = self if width <= MOST_CODED_BYTES else None
+        # A folded sketch may pass strangers, and they would chain into one group.
+        self.coder = self if self.words <= SKETCH_WORDS else None
 
     def for_width(self, width: int) -> Method:
         bits, distance = 8 * width, int(self.rule.limit)

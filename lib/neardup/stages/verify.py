@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from neardup.errors import InputError
+from neardup.kernels import products
 from neardup.kernels.grouping import first_equal, is_first, positions_in, ragged_by
 from neardup.kernels.hot import connecting_links
 from neardup.kernels.linking import Links, OverBudgetError, SignedRows, links_among
@@ -33,13 +34,19 @@ HotSearch = Callable[[SignedRows, np.ndarray], tuple[Links, bool]]
 
 
 def connect_all(budget: int) -> HotSearch:
-    return lambda rows, nodes: connecting_links(
-        rows, min(LARGEST_JOINED_BUCKET * len(nodes), MOST_LINKS_LISTED), budget
-    )
+    def search(rows: SignedRows, nodes: np.ndarray) -> tuple[Links, bool]:
+        connect = products.connecting_links if products.are_crowded_vectors(rows) else connecting_links
+        return connect(rows, min(LARGEST_JOINED_BUCKET * len(nodes), MOST_LINKS_LISTED), budget)
+
+    return search
 
 
 def find_best(top: int, budget: int) -> HotSearch:
-    return lambda rows, nodes: (best_links(rows, nodes >= FIRST_REFERENCE, top, budget), True)
+    def search(rows: SignedRows, nodes: np.ndarray) -> tuple[Links, bool]:
+        find = products.best_links if products.are_crowded_vectors(rows) else best_links
+        return find(rows, nodes >= FIRST_REFERENCE, top, budget), True
+
+    return search
 
 
 @contextmanager
