@@ -1,10 +1,10 @@
-"""The real data of benchmarks/vectors.py. Run alone, it only writes the sentence embeddings.
+"""The real data of the vector benchmarks. Run alone, it only writes the sentence embeddings.
 
-    python benchmarks/vector_data.py WORK
+    python benchmarks/vector_data.py WORK ROWS
 
 Fashion-MNIST (Xiao, Rasul and Vollgraf, Zalando Research; MIT licence) comes from Debian's dataset-fashion-mnist.
 The sentences are Debian's one-line package descriptions. Embedding them needs onnxruntime, tokenizers<1 and
-huggingface_hub, and downloads all-MiniLM-L6-v2.
+huggingface_hub, and downloads all-MiniLM-L6-v2, in its form with 8-bit weights.
 """
 
 import gzip
@@ -17,7 +17,6 @@ import numpy as np
 
 IMAGES = Path("/usr/share/datasets/fashion-mnist")
 MODEL = "Xenova/all-MiniLM-L6-v2"
-SENTENCES = 10_000
 
 
 def images(rows: int) -> np.ndarray:
@@ -33,28 +32,32 @@ def image_hashes(rows: int) -> np.ndarray:
     return np.packbits((cells[:, :, 1:] > cells[:, :, :-1]).reshape(-1, 64), axis=1)
 
 
-def sentence_embeddings(work: Path) -> np.ndarray:
-    saved = work / "sentences.npy"
+def sentence_embeddings(work: Path, rows: int) -> np.ndarray:
+    saved = work / f"sentences-{rows}.npy"
     if not saved.exists():
-        np.save(saved, _embed(_descriptions()))
+        np.save(saved, _embed(_descriptions(rows)))
     return np.load(saved)
 
 
-def _descriptions() -> list[str]:
+def _descriptions(rows: int) -> list[str]:
     """Runs of 50 packages, spread over the list: its neighbours often describe themselves alike."""
     listing = subprocess.run(["apt-cache", "dumpavail"], capture_output=True, text=True, check=True).stdout
     texts = list(dict.fromkeys(re.findall(r"^Description(?:-en)?: (.+)$", listing, re.MULTILINE)))
-    starts = np.linspace(0, len(texts) - 50, SENTENCES // 50).astype(int)
-    return [text for start in starts for text in texts[start : start + 50]]
+    if rows > len(texts):
+        sys.exit(f"apt knows only {len(texts):,} different descriptions: ask for fewer rows.")
+    starts = np.linspace(0, len(texts) - 50, -(-rows // 50)).astype(int)
+    return [text for start in starts for text in texts[start : start + 50]][:rows]
 
 
 def _embed(texts: list[str]) -> np.ndarray:
     from huggingface_hub import hf_hub_download
-    from onnxruntime import InferenceSession
+    from onnxruntime import InferenceSession, SessionOptions
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    model = InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
+    options = SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    model = InferenceSession(hf_hub_download(MODEL, "onnx/model_quantized.onnx"), options)
     tokenizer.no_padding()
     tokens = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
     lengths = np.array([len(ids) for ids in tokens])
@@ -70,4 +73,4 @@ def _embed(texts: list[str]) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    sentence_embeddings(Path(sys.argv[1]))
+    sentence_embeddings(Path(sys.argv[1]), int(sys.argv[2]))

@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 BLOCK = 2048
 
@@ -47,6 +49,12 @@ def within(points: np.ndarray, pairs: np.ndarray, radius: float) -> np.ndarray:
     return np.concatenate(
         [np.linalg.norm(points[a] - points[b], axis=1) <= radius for a, b in map(np.transpose, parts)]
     )
+
+
+def components(pairs: np.ndarray, rows: int) -> np.ndarray:
+    """For each row, the first of its component."""
+    labels = connected_components(coo_array((np.ones(len(pairs)), tuple(pairs.T)), (rows, rows)), directed=False)[1]
+    return np.unique(labels, return_index=True)[1][labels]
 
 
 def tune_mllib(points: np.ndarray, radius: float, truth: np.ndarray, recall: float) -> tuple[int, float]:

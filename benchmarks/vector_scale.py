@@ -1,4 +1,6 @@
-"""Embeddings and hashes at real size, beside faiss: python -m benchmarks.vector_scale WORK CASE [TOOL ...]
+"""Embeddings and hashes at real size, beside faiss.
+
+    python -m benchmarks.vector_scale WORK CASE[:ROWS]... --tool TOOL...
 
 | case | job |
 | embeddings, euclidean | `dedup` of crowded embeddings, at a cosine of 0.9 or about the same distance |
@@ -7,7 +9,7 @@
 | store | `update` with the last hundredth of the embeddings, of a store that holds the others |
 | hashes | `dedup --method hamming --max-distance 10` |
 
-The tools are `command` (a whole process), `warm` (the last call in one session) and `faiss` (a whole process).
+The tools are `command` (a whole process), `warm` (in a session that has run a job) and `faiss` (a whole process).
 With none, this only prepares the data and the true answer. Recall is that of the true pairs of a sample of rows.
 """
 
@@ -19,13 +21,14 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyspark.sql import SparkSession
 
 import neardup
 from benchmarks import build_crowded, vector_data
@@ -41,7 +44,7 @@ CASES: dict[str, dict[str, Any]] = {
     "match": COSINE | {"top": 10},
     "hashes": {"column": "hash", "method": "hamming", "max_distance": 10},
 }
-SAMPLED_PAIRS = 2_000_000_000
+SAMPLED_PAIRS = 1_500_000_000
 RECALL = 0.99
 
 
@@ -100,7 +103,7 @@ class Trial:
         shutil.rmtree(copy := self.work / "updated", ignore_errors=True)
         return shutil.copytree(self.store, copy, copy_function=lambda file, link: Path(link).hardlink_to(file))
 
-    def command(self) -> Iterator[tuple[object, ...]]:
+    def command(self) -> tuple[object, ...]:
         arguments: list[object] = ["dedup", self.source, self.output]
         if self.case == "match":
             arguments = ["match", self.source, self.others, self.output]
@@ -114,27 +117,23 @@ class Trial:
                 time.sleep(0.25)
         table = {"match": "matches", "store": "changes"}.get(self.case, "clusters")
         found = self._recall(pq.read_table(self.output / table))
-        yield run.result().seconds, found, scratch // MB, f"{run.result().peak_worker_mb} MB a worker"
+        return run.result().seconds, found, scratch // MB, f"{run.result().peak_worker_mb} MB a worker"
 
-    def warm(self, calls: int = 3) -> Iterator[tuple[object, ...]]:
-        with launched(Connecting(), {}, meanwhile=lambda: None) as spark:
-            for _ in range(calls):
-                store, started = self.case == "store" and self._fresh_store(), time.perf_counter()
-                rows = spark.read.parquet(str(self.source))
-                if store:
-                    table = (result := neardup.update(rows, str(store), batch_id="last")).changes
-                elif self.cut:
-                    table = (
-                        result := neardup.match(rows, spark.read.parquet(str(self.others)), **self.options)
-                    ).matches
-                else:
-                    table = (result := neardup.dedup(rows, **self.options)).clusters
-                with result:
-                    table.write.parquet(str(self.work / "warm"), mode="overwrite")
-                seconds = round(time.perf_counter() - started, 1)
-        yield seconds, self._recall(pq.read_table(self.work / "warm")), None, json.dumps(result.summary["seconds"])
+    def warm(self, spark: SparkSession) -> tuple[object, ...]:
+        store, started = self.case == "store" and self._fresh_store(), time.perf_counter()
+        rows = spark.read.parquet(str(self.source))
+        if store:
+            table = (result := neardup.update(rows, str(store), batch_id="last")).changes
+        elif self.cut:
+            table = (result := neardup.match(rows, spark.read.parquet(str(self.others)), **self.options)).matches
+        else:
+            table = (result := neardup.dedup(rows, **self.options)).clusters
+        with result:
+            table.write.parquet(str(self.work / "warm"), mode="overwrite")
+        seconds = round(time.perf_counter() - started, 1)
+        return seconds, self._recall(pq.read_table(self.work / "warm")), None, json.dumps(result.summary["seconds"])
 
-    def faiss(self, probes: int = 1) -> Iterator[tuple[object, ...]]:
+    def faiss(self, probes: int) -> tuple[object, ...]:
         """Probes twice as many lists until it reaches the recall."""
         tools, out = self.work / "peers/faiss/bin", self.work / "faiss.npy"
         if not tools.exists():
@@ -147,9 +146,7 @@ class Trial:
             found = self._recall(pa.table(list(pairs.T), ["id", "reference_id"]))
         else:
             found = self._share_joined(components(pairs, self.rows))
-        yield run.seconds, found, None, f"{probes} lists probed"
-        if found < RECALL:
-            yield from self.faiss(2 * probes)
+        return self.faiss(2 * probes) if found < RECALL else (run.seconds, found, None, f"{probes} lists probed")
 
     def _recall(self, lines: pa.Table) -> float:
         if "reference_id" in lines.column_names:
@@ -174,21 +171,24 @@ def _bytes_in(folder: Path) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
-    parser.add_argument("case", choices=CASES)
-    parser.add_argument("tools", nargs="*")
-    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("cases", nargs="+")
+    parser.add_argument("--tool", nargs="+", choices=["command", "warm", "faiss"], default=[])
     parser.add_argument("--threshold", type=float)
-    parser.add_argument("--calls", type=int, default=3, help="of `warm`")
-    parser.add_argument("--probes", type=int, default=1, help="that `faiss` starts with")
+    parser.add_argument("--probes", type=int, default=1, help="that faiss starts with")
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
-    trial = Trial(given.work.resolve(), given.case, given.rows, given.threshold)
-    print(f"{given.rows:,} rows in {trial.whole.stat().st_size // MB:,} MB; {len(trial.truth):,} true pairs sampled")
-    runs = {"command": trial.command(), "warm": trial.warm(given.calls), "faiss": trial.faiss(given.probes)}
-    table = Table("case", "tool", "seconds", "recall", "peak scratch, MB", "")
-    for tool in given.tools:
-        for line in runs[tool]:
-            table.add(given.case, tool, *line)
+    sized = (case.partition(":") for case in given.cases)
+    trials = [Trial(given.work.resolve(), case, int(rows or 200_000), given.threshold) for case, _, rows in sized]
+    table = Table("case", "rows", "input, MB", "true pairs", "tool", "seconds", "recall", "peak scratch, MB", "")
+    for tool in given.tool:
+        with launched(Connecting(), {}, meanwhile=lambda: None) if tool == "warm" else nullcontext() as spark:
+            if spark:
+                trials[0].warm(spark)
+            for trial in trials:
+                found = (
+                    trial.warm(spark) if spark else trial.faiss(given.probes) if tool == "faiss" else trial.command()
+                )
+                table.add(trial.case, trial.rows, trial.whole.stat().st_size // MB, len(trial.truth), tool, *found)
 
 
 if __name__ == "__main__":

@@ -20,9 +20,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import vector_data as data
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from vector_peers import as_points, brute_force, tune_mllib, within
+from vector_peers import as_points, brute_force, components, tune_mllib, within
 
 from neardup.methods import Shape, build_method
 from neardup.settings.likeness import Likeness
@@ -46,17 +44,13 @@ def pixels(work: Path, rows: int) -> np.ndarray:
     return data.images(rows).astype(np.float32)
 
 
-def sentences(work: Path, rows: int) -> np.ndarray:
-    return data.sentence_embeddings(work)[:rows]
-
-
 CASES = {
     "images-cosine": Case(pixels, "cosine", 0.98),
     "images-euclidean": Case(pixels, "euclidean", 750),
     "images-hamming": Case(lambda work, rows: np.packbits(data.images(rows) > 127, axis=1), "hamming", 16),
     "hashes-hamming": Case(lambda work, rows: data.image_hashes(rows), "hamming", 2),
-    "sentences-cosine": Case(sentences, "cosine", 0.9),
-    "sentences-euclidean": Case(sentences, "euclidean", 0.5),
+    "sentences-cosine": Case(data.sentence_embeddings, "cosine", 0.9),
+    "sentences-euclidean": Case(data.sentence_embeddings, "euclidean", 0.5),
 }
 
 
@@ -112,11 +106,6 @@ class Trial:
 
         return [tuple(np.hstack([test(part) for part in np.array_split(pairs, 200)])) for pairs in pair_sets]
 
-    def components(self, pairs: np.ndarray) -> np.ndarray:
-        graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(self.rows, self.rows))
-        labels = connected_components(graph, directed=False)[1]
-        return np.unique(labels, return_index=True)[1][labels]
-
     def accuracy(self) -> dict[str, Any]:
         """pairs/ only spans each cluster. So recall counts direct links, and the clusters must be theirs exactly."""
         sample = np.random.default_rng(0).integers(0, self.rows, (SAMPLED_PAIRS, 2))
@@ -130,7 +119,7 @@ class Trial:
             "true_pairs": len(self.truth),
             "false_pairs": int((~within(self.points, reported, self.radius)).sum()),
             "recall": round(linked.mean(), 4),
-            "clusters_are_those_of_the_links": bool((cluster_of == self.components(self.truth[linked])).all()),
+            "clusters_are_those_of_the_links": bool((cluster_of == components(self.truth[linked], self.rows)).all()),
             "share_in_a_bucket": round(shared.mean(), 5),
             "share_checked_exactly": round(passed.mean(), 5),
             **{name: summary[name] for name in ("bands", "rows_per_band", "hot_buckets", "seconds")},
