@@ -1,5 +1,7 @@
 """Crowded vectors and bit strings get the answer of brute force, by whichever way their codes travel."""
 
+import shutil
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -9,6 +11,8 @@ from scipy.spatial.distance import cdist
 import neardup
 from neardup.pipeline import codes
 from neardup.stages import grid
+from neardup.store.manifest import Store
+from tests.pipeline.fixtures.make_vectors import STORE, STORED_ROWS, VECTORS
 
 ROWS = 600
 COSINE, EUCLIDEAN = {"method": "cosine", "threshold": 0.9}, {"method": "euclidean", "max_distance": 5.0}
@@ -34,6 +38,11 @@ def crowded(options):
     return rows, np.where(is_link, 1 - scores if options is COSINE else scores, np.nan)
 
 
+def clusters_of(is_link):
+    groups = nx.connected_components(nx.from_numpy_array(is_link))
+    return {row: min(group) for group in groups for row in group if len(group) > 1}
+
+
 @pytest.fixture
 def travelling(request, monkeypatch):
     """Makes the codes take one way, and fails if they did not."""
@@ -57,8 +66,7 @@ def test_clusters_are_those_of_brute_force(spark, options, travelling):
     rows, scores = crowded(options)
     with neardup.dedup(spark.createDataFrame(rows), column="value", within="scope", **options) as result:
         found = {line["id"]: line["cluster_id"] for line in result.clusters.collect()}
-    groups = nx.connected_components(nx.from_numpy_array(~np.isnan(scores)))
-    assert found == {row: min(group) for group in groups for row in group if len(group) > 1}
+    assert found == clusters_of(~np.isnan(scores))
     assert result.summary["hot_buckets"] and 20 < result.summary["clusters"] < 100
 
 
@@ -80,3 +88,18 @@ def test_a_crowd_that_nearly_matches_is_refused_past_the_budget(spark):
     rows = spark.createDataFrame(pd.DataFrame({"id": range(300), "value": vectors.tolist()}))
     with pytest.raises(neardup.InputError, match="--max-comparisons"):
         neardup.dedup(rows, column="value", method="cosine", threshold=0.92, max_comparisons=1000)
+
+
+@pytest.mark.end_to_end
+def test_a_released_store_of_vectors_reads_only_near_rows_before_and_after_it_gets_codes(spark, tmp_path):
+    store, rows = str(shutil.copytree(STORE, tmp_path / "store")), spark.read.parquet(str(VECTORS))
+    vectors = np.stack(pd.read_parquet(VECTORS)["value"])
+    for first in (STORED_ROWS, STORED_ROWS + 30):
+        with neardup.update(rows.where(f"id between {first} and {first + 29}"), store, batch_id=str(first)) as result:
+            assert result.summary["rows_touched"] == 30 + 3
+        if first == STORED_ROWS:
+            neardup.compact(spark, store)
+    assert Store(spark, store).state.layout.has_codes
+    with neardup.export(spark, store) as result:
+        found = {line["id"]: line["cluster_id"] for line in result.clusters.collect()}
+    assert found == clusters_of(cdist(vectors, vectors, "cosine") <= 0.1)
