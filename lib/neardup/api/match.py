@@ -81,7 +81,10 @@ def run_match(
     search = _search_contained if options.containment else _search_alike
     matches, counts, searched = search(workspace, prepared, side, method, options)
     guard_drops(options, matches.matched_rows, counts.rows)
-    summary = describe_run(options, prepared.shape, method, counts, matches.matched_rows) | searched
+    # One to one, it is no fault that almost every row matches; nor that no page holds an item.
+    is_expected = options.containment or (options.one_to_one and matches.matched_rows > 0)
+    summary = describe_run(options, prepared.shape, method, counts, None if is_expected else matches.matched_rows)
+    summary |= searched
     summary["input_digest"] = counts.input_digest
     summary |= {
         "matches": matches.match_count,

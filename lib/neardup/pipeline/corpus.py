@@ -71,7 +71,7 @@ def require_no_null_ids(count: int, prepared: Prepared) -> None:
     if count:
         name, option = prepared.id_source
         raise InputError(
-            f'column "{name}" is null in {count:,} row{"s" * (count > 1)}. Every row needs an id: '
+            f'column "{name}" is null in {count:,} row{"s" if count > 1 else ""}. Every row needs an id: '
             f"name another column with {option}, or leave those rows out with --where."
         )
 
@@ -85,7 +85,8 @@ def require_unique_ids(rows: DataFrame, prepared: Prepared) -> None:
             value.hex() if isinstance(value, (bytes, bytearray)) else f"{value!s:.60}" for value in examples
         )
         raise InputError(
-            f'column "{name}" repeats {count:,} value{"s" * (count > 1)} ({shown}{", ..." * (count > 3)}). '
+            f'column "{name}" repeats {count:,} value{"s" if count > 1 else ""} '
+            f"({shown}{', ...' if count > 3 else ''}). "
             f"Ids must be unique: name another column with {option}, compute one with "
             f"{option.replace('id-column', 'select')}, or give --generate-ids."
         )
