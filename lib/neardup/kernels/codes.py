@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import uint64
+from numba import uint64, void
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -19,6 +19,9 @@ from neardup.kernels.memory import U, trailing_zeros
 
 LANES = 8
 ROWS_IN_CACHE = 1024
+# Sketches are read in no order, so each is asked for this many rows early.
+ROWS_AHEAD = 32
+CACHE_LINE = 64
 # In comparisons of the exact measure.
 SKETCH_COST, OUTLINE_COST = 1 / 256, 1 / 8
 _instruction: Any = intrinsic
@@ -41,6 +44,7 @@ def near_groups(pools: np.ndarray, masks: np.ndarray, tests: Tests, left: int | 
     rows = len(tests.sketches)
     parent, entries, row_bits, spare = np.arange(rows), np.empty(rows, U), rows.bit_length(), float(budget)
     tile = np.empty((tests.sketches.shape[1] + 1, rows + LANES), U)
+    tests = tests._replace(sketches=_aligned(tests.sketches))
     for mask in masks:
         _fill_entries(pools, mask, row_bits, entries)
         entries.sort()
@@ -49,6 +53,14 @@ def near_groups(pools: np.ndarray, masks: np.ndarray, tests: Tests, left: int | 
             raise OverBudgetError
     _flatten(parent)
     return parent
+
+
+def _aligned(words: np.ndarray) -> np.ndarray:
+    """A copy in which no sketch straddles two cache lines."""
+    room = np.empty(words.size + CACHE_LINE // 8, U)
+    copy = room[-room.ctypes.data % CACHE_LINE // 8 :][: words.size].reshape(words.shape)
+    copy[:] = words
+    return copy
 
 
 @kernel
@@ -77,6 +89,8 @@ def _search_band(
         end = start + 1
         while end < len(entries) and entries[U(end)] ^ entries[U(start)] <= row_mask:
             end += 1
+        for ahead in range(start + ROWS_AHEAD, min(end + ROWS_AHEAD, len(entries))):
+            _prefetch(tests.sketches, U(words) * (entries[U(ahead)] & row_mask))
         first, last = np.int64(entries[U(start)] & row_mask), np.int64(entries[U(end - 1)] & row_mask)
         if first < last and (left < 0 or first < left <= last):
             lefts = 0
@@ -179,6 +193,20 @@ def _near_lanes(_context: Any, tile: Any, column: Any, first: Any, most_bits: An
         return builder.zext(builder.bitcast(is_near, ir.IntType(LANES)), ir.IntType(64))
 
     return uint64(tile, column, first, most_bits), generate
+
+
+@_instruction
+def _prefetch(_context: Any, array: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        to_read_and_keep_as_data = map(cgutils.int32_t, (0, 3, 1))
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        builder.call(prefetch, [address, *to_read_and_keep_as_data])
+        return context.get_dummy_value()
+
+    return void(array, position), generate
 
 
 @kernel

@@ -58,7 +58,7 @@ class Coder(Method):
     ) -> np.ndarray:
         """`near_groups`. Two rows that are linked, and agree under one of the masks, are in one group."""
         tests = Tests(
-            codes[:, : self.sketch_words].copy(),
+            codes[:, : self.sketch_words],
             int(self.sketch_tests[0].bits),
             codes[:, self.code_words - self.outline_words :].copy().view(np.int8),
             self.most_squares,

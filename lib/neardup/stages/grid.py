@@ -19,8 +19,8 @@ from neardup.stages.batches import Batches, numbers
 from neardup.stages.blocks import PARTS
 from neardup.stages.cogroup import Chunks, map_groups
 
-# A task holds about three times this.
-MEETING_BYTES = 256 << 20
+# A task holds a little over twice this.
+MEETING_BYTES = 320 << 20
 # Where meetings are fewer than cores, each is held up to this many times, for a share of the bands.
 MOST_SHARES = 4
 
