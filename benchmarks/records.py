@@ -66,6 +66,8 @@ def main() -> None:
     for path in arguments.files:
         rows = pd.read_parquet(path)
         for tool in arguments.tool:
+            if tool != "neardup" and "description" in rows:
+                continue  # Splink learns each column's weight from pairs that agree on another, so it needs two
             with tempfile.TemporaryDirectory() as work:
                 if tool == "neardup":
                     seconds, clusters = run_neardup(path, rows, Path(work), arguments.option)
