@@ -25,7 +25,7 @@ def balance(
     `fields` holds each field's joined tokens, and `field_shingles` the most shingles that each can fill.
     """
     is_short = characters(fields).sizes < SHORT_FIELD_CHARACTERS
-    least_sizes = np.ceil(is_short * np.maximum(field_shingles, 0) / GREATEST_SHARE).astype(np.int64)
+    least_sizes = np.ceil(np.where(is_short, np.maximum(field_shingles, 0), 0) / GREATEST_SHARE).astype(np.int64)
     most = len(shingles.values) + int(least_sizes.sum()) + fewest * shingles.rows
     balanced = Ragged(np.empty(most, U), np.zeros_like(shingles.offsets))
     fields = Ragged(padded(fields.values), fields.offsets)

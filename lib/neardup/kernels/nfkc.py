@@ -80,7 +80,7 @@ def _composite(first: np.int64, second: np.int64, compositions: np.ndarray) -> n
     low, span = 0, len(compositions)
     while span > 1:
         half = span >> 1
-        low += half * (compositions[low + half] >> CODE_POINT_BITS <= pair)
+        low += half if compositions[low + half] >> CODE_POINT_BITS <= pair else 0
         span -= half
     found = compositions[low]
-    return (found & (1 << CODE_POINT_BITS) - 1) * (found >> CODE_POINT_BITS == pair)
+    return found & (1 << CODE_POINT_BITS) - 1 if found >> CODE_POINT_BITS == pair else np.int64(0)

@@ -77,7 +77,7 @@ def _mark_beside_numbers(text: np.ndarray, offsets: np.ndarray, classes: np.ndar
         while pending:
             bit = trailing_zeros(pending)
             pending &= pending - U(1)
-            at = np.int64(first + bit)
+            at: int = np.int64(first + bit)  # type: ignore[assignment]
             while offsets[row + 1] <= at:
                 row += 1
             marks[block] |= U(_belongs_to_number(text, at, offsets[row], offsets[row + 1], classes)) << bit
@@ -91,7 +91,7 @@ def _following(text: np.ndarray, at: int, stop: int) -> tuple[int, int]:
     if at >= stop:
         return 0, stop
     point, length = decode(load_word(text, U(at)), U(stop - at))
-    return np.int64(point), at + np.int64(length)
+    return np.int64(point), at + np.int64(length)  # type: ignore[return-value]
 
 
 @inlined
@@ -104,7 +104,7 @@ def _preceding(text: np.ndarray, at: int, start: int) -> tuple[int, int]:
     first = at - 1
     while text[first] & 0xC0 == 0x80:
         first -= 1
-    return np.int64(decode(load_word(text, U(first)), U(at - first))[0]), first
+    return np.int64(decode(load_word(text, U(first)), U(at - first))[0]), first  # type: ignore[return-value]
 
 
 @kernel

@@ -15,7 +15,7 @@ HASH_BITS = ~WEIGHT_BITS
 
 @inlined
 def weight_of(word: np.uint64) -> int:
-    return np.int64(word >> WEIGHT_SHIFT & U(0xFF))
+    return np.int64(word >> WEIGHT_SHIFT & U(0xFF))  # type: ignore[return-value]
 
 
 @inlined

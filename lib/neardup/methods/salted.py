@@ -67,7 +67,7 @@ class Scheme(NamedTuple):
             if magic == MAGIC and version > FORMAT_VERSION:
                 raise InputError(f"a signature has format {version}, from a later release: upgrade neardup.")
             if (magic, version) == (MAGIC, _format_of(rules)) and len(signature) - _HEADER.size in (0, 4 * SLOTS):
-                return cls(ngram, _METHODS[method], _SHAPES[shape], _UNITS[unit], *_RULES[rules], seed, check)
+                return cls._make([ngram, _METHODS[method], _SHAPES[shape], _UNITS[unit], *_RULES[rules], seed, check])
         except (struct.error, IndexError, TypeError):
             pass
         raise InputError("a value is not a whole neardup signature: give what `neardup sign` wrote, unchanged.")
@@ -155,7 +155,7 @@ class Signer:
         seal_slots(self._slot_key, scope, slots)
         header = np.frombuffer(self.scheme.header(), "<u4")
         whole = np.hstack([np.broadcast_to(header, (len(slots), len(header))), slots])
-        sizes = len(header) + SLOTS * present
+        sizes = len(header) + np.where(present, SLOTS, 0)
         return to_arrow(Ragged(whole[np.arange(whole.shape[1]) < sizes[:, None]], np.append(0, np.cumsum(sizes))))
 
 
@@ -185,7 +185,9 @@ class SignatureMethod(Method):
         for row in np.flatnonzero(faulty):
             self.scheme.require_same(Scheme.read(values[int(row)].as_py()))
         slots = np.delete(raw.values.view("<u4"), header_bytes[:, ::4] // 4).astype(np.uint64)
-        return Features(Ragged(slots, np.append(0, np.cumsum(SLOTS * present))), np.zeros(raw.rows, np.uint64))
+        return Features(
+            Ragged(slots, np.append(0, np.cumsum(np.where(present, SLOTS, 0)))), np.zeros(raw.rows, np.uint64)
+        )
 
     def sign(self, words: Ragged) -> Signatures:
         slots = np.zeros((words.rows, SLOTS), np.uint32)
