@@ -120,3 +120,11 @@ def test_a_trim_shows_its_most_repeated_passages_and_cuts_in_context(frame, page
     page.fill("#search", "own2 w100")
     assert shown(page, ".id") == ["3", "1"] and "".join(shown(page, "mark")) == footer
     assert "".join(shown(page, "#cuts .text")) == f"own2 {footer} end2"
+
+
+def test_a_one_to_one_match_lists_what_is_left_on_both_sides(frame, page_of):
+    ours, theirs = frame([words(0, 50), words(0, 52)]), frame([words(0, 50), "a lone kestrel"])
+    with neardup.match(ours, theirs, one_to_one=True) as result:
+        page = page_of(result)
+        assert "--one-to-one gave one of them to another row" in str(result.explain(2, 1))
+    assert shown(page, "#unmatched .id") == ["2"] and shown(page, "#unmatched-references .text") == ["a lone kestrel"]
