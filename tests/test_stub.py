@@ -7,7 +7,6 @@ import sys
 import jedi
 
 import neardup
-from neardup.completion import with_options
 from neardup.settings.dedup import DedupOptions
 from tools.build_stub import STUB, stub
 
@@ -19,7 +18,7 @@ def test_the_stub_has_todays_options():
 def test_an_editor_and_a_notebook_complete_every_option():
     importlib.import_module("IPython")
     editor = jedi.Script("import neardup\nneardup.dedup(rows, ").complete()
-    notebook = jedi.Interpreter("dedup(rows, ", [{"dedup": with_options(neardup.dedup)}]).complete()
+    notebook = jedi.Interpreter("dedup(rows, ", [{"dedup": neardup.dedup}]).complete()
     for offered in (editor, notebook):
         assert {each.name[:-1] for each in offered if each.name.endswith("=")} >= set(DedupOptions.model_fields)
 

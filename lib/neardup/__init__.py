@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from neardup.completion import with_options
 from neardup.errors import InputError
 from neardup.version import __version__
 
@@ -50,4 +51,4 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'neardup' has no attribute '{name}'")
-    return getattr(import_module(f"neardup.{_HOMES[name]}"), name)
+    return with_options(getattr(import_module(f"neardup.{_HOMES[name]}"), name))

@@ -2,16 +2,19 @@
 
 import __future__
 
-import ast
-import inspect
 import sys
-from importlib.resources import files
 from typing import Any
 
 
 def with_options(member: Any) -> Any:
     """Under IPython, give a public function the signature that the stub has for it."""
-    if "IPython" in sys.modules and inspect.isfunction(member) and not hasattr(member, "__signature__"):
+    if "IPython" not in sys.modules or hasattr(member, "__signature__"):
+        return member
+    import ast
+    import inspect
+    from importlib.resources import files
+
+    if inspect.isfunction(member):
         stub = ast.parse(files("neardup").joinpath("__init__.pyi").read_text("utf-8"))
         stub.body = [definition for definition in stub.body if isinstance(definition, ast.FunctionDef)]
         typed: dict[str, Any] = {}
