@@ -1,6 +1,8 @@
 """Moving rows between Spark and the kernels in Arrow batches of bounded size."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -55,8 +57,16 @@ def map_batches(
     def run(batches: Batches) -> Batches:
         with on_executor():
             yield from half_duplex(work, _without_spacers(batches) if wide else batches)
+        _freeze_libraries()
 
     return (spaced_out(rows, *wide.split()) if wide else rows).mapInArrow(run, schema)
+
+
+@cache
+def _freeze_libraries() -> None:
+    """A worker collects garbage after every task, and would spend 70 ms each time on numba's and pandas' objects."""
+    gc.collect()
+    gc.freeze()
 
 
 def _without_spacers(batches: Batches) -> Batches:
