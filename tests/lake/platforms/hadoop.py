@@ -95,8 +95,9 @@ def minicluster(folder):
             return_proc=True,
         )
         process = psutil.Process(server.pid)
+        # Else Py4J would try to free each of its objects in the JVM that has been killed.
+        jvm = JavaGateway(gateway_parameters=GatewayParameters(port=port, enable_memory_management=False)).jvm
         try:
-            jvm = JavaGateway(gateway_parameters=GatewayParameters(port=port)).jvm
             yield _started(jvm, folder, process, java.parents[1])
         except Py4JJavaError as error:
             raise RuntimeError(str(error)) from None  # while the JVM is there to describe it
