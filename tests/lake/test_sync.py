@@ -39,7 +39,7 @@ def test_a_run_reads_one_version_while_the_table_is_written_to(tables, lake_comm
     assert sorted(lines_of(tmp_path / "out/kept"), key=str) == rows(r1="same", r3="other")
     assert summary_in(tmp_path / "out")["snapshot"] == {"format": tables.format, "version": version}
     assert tables.version() != version
-    again = open_table(tables.spark, tables.source, {"versionasof": str(version)})
+    again = open_table(tables.spark, tables.source, {"versionasof": str(version), "split-size": "1000000"})
     assert sorted(row["id"] for row in again.rows.collect()) == [1, 2, 3]
     assert open_table(tables.spark, tables.source, {"timestampasof": "9000-01-01"}).pinned.version == tables.version()
 
@@ -69,6 +69,7 @@ def test_an_append_is_all_that_is_read_and_a_repeated_id_or_a_rollback_does_no_h
     old_file.write_bytes(b"unreadable")
     assert "2 rows new" in lake_command(*sync)[1] and ids_in_target() == [1, 2, 4]
     old_file.write_bytes(content)
+    assert open_table(delta.spark, target, {"versionasof": "1"}).rows.count() == 2
 
     delta.append(rows(r4="the same id again"))
     status, printed = lake_command(*sync)

@@ -27,12 +27,12 @@ class IcebergSnapshot(Snapshot):
         self._properties = {row[0]: row[1] for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}
         chosen = self._chosen_version(next(filter(None, given), None))
         if chosen is not None:
-            self.version, self.rows = chosen, self._read(name, versionAsOf=chosen)
+            self.version, self.rows = chosen, self._at(chosen)
         elif (latest := self._properties["current-snapshot-id"]) == "none":
             self.version, self.rows = None, self._read(name).limit(0)
         else:
             self.version = int(latest)
-            self.rows = _with_added_columns(self._read(name, versionAsOf=latest), self._read(name))
+            self.rows = _with_added_columns(self._at(self.version), self._read(name))
 
     def _chosen_version(self, reference: str | None) -> int | None:
         instant, milliseconds = (self._options.pop(option, None) for option in ("timestampasof", "as-of-timestamp"))
@@ -51,6 +51,12 @@ class IcebergSnapshot(Snapshot):
         if not (snapshot := found.first()):
             raise InputError(f"{self.name} has no such branch, tag or time. Check the name and --read-option.")
         return snapshot["snapshot_id"]
+
+    def _at(self, version: int) -> DataFrame:
+        """Spark 3.5 passes over the option versionAsOf where a table is read by name."""
+        if self._options:
+            return self.spark.read.format("iceberg").options(**self._options, versionAsOf=version).load(self.name)
+        return self.spark.sql(f"SELECT * FROM {self.name} VERSION AS OF {version}")
 
     def _read(self, name: str, **options: Any) -> DataFrame:
         return self.spark.read.options(**self._options, **options).table(name)
