@@ -61,7 +61,8 @@ def test_a_new_output_is_written_once_and_its_summary_last(s3, start, tangle, tm
     s3.requests.clear()
     finished(start(*NEARDUP, *job, *conf_flags(s3.spark_settings | connector)))
 
-    assert not [path for _, path, is_copy in s3.requests if is_copy]
+    # Spark cannot name a file, so one that must have its input's name is renamed. Nothing else is.
+    assert [path.partition("/out/")[2] for _, path, is_copy in s3.requests if is_copy] == ["kept/rows.jsonl.zst"]
     written = [path for method, path, _ in s3.requests if method in ("PUT", "POST") and "/out/" in path]
     assert [path for path in written if "/_neardup" not in path and not path.endswith("/")][-1].endswith("summary.json")
     for key, content in objects_in(s3, bucket).items():
