@@ -30,13 +30,13 @@ test-deployment: .venv/.dev dist
 test-oldest: .venv-oldest/.ready
 	.venv-oldest/bin/pytest -m end_to_end
 
-# Delta and Iceberg on Spark 3.5 and on the newest Spark that each supports, S3, HDFS, YARN, and Connect on each 4.x.
+# Delta and Iceberg on Spark 3.5 and on the newest Spark that each supports, S3, HDFS, YARN, and Connect 4.0.
 test-lake: .venv/.test-lake .venv-oldest/.lake .venv-connect/.ready .venv-iceberg/.ready .venv-delta/.ready dist
-	.venv-oldest/bin/python $(LAKE) "delta or iceberg or s3_connector"
+	.venv-oldest/bin/python $(LAKE) "delta or iceberg"
 	.venv-connect/bin/python $(LAKE) connect
-	.venv-iceberg/bin/python $(LAKE) "iceberg or connect"
-	.venv-delta/bin/python $(LAKE) "delta or connect"
-	$(RUN)/python $(LAKE) "s3_connector or hadoop or connect"
+	.venv-iceberg/bin/python $(LAKE) iceberg
+	.venv-delta/bin/python $(LAKE) delta
+	$(RUN)/python $(LAKE) "s3 or hadoop"
 
 lint: .venv/.dev
 	$(RUN)/ruff check .

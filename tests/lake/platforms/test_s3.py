@@ -11,7 +11,7 @@ from tests.lake.platforms.jars import HADOOP_VERSION, SDK
 from tests.lake.platforms.s3 import SECRET, s3_server
 from tests.processes import NEARDUP, conf_flags, finished
 
-pytestmark = [pytest.mark.lake, pytest.mark.s3, pytest.mark.s3_connector]
+pytestmark = [pytest.mark.lake, pytest.mark.s3]
 SENDS_CONDITIONS = tuple(map(int, HADOOP_VERSION.split("."))) >= (3, 4, 2)
 # Each racer has found the name free before any of them writes.
 RACE = """
