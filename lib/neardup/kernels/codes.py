@@ -146,7 +146,7 @@ def _reach(tile: np.ndarray, column: int, start: int, end: int, tests: Tests, pa
         while near:
             other = first + np.int64(trailing_zeros(near))
             near &= near - U(1)
-            a, b = np.int64(tile[-1, column]), np.int64(tile[-1, other])
+            a, b = int(np.int64(tile[-1, column])), int(np.int64(tile[-1, other]))
             if root_of(parent, a) != root_of(parent, b):
                 cost += OUTLINE_COST
                 if _squares(tests.outlines, U(a), U(b)) > tests.most_squares:
@@ -159,7 +159,7 @@ def _reach(tile: np.ndarray, column: int, start: int, end: int, tests: Tests, pa
 
 
 @inlined
-def _squares(outlines: np.ndarray, a: int, b: int) -> int:
+def _squares(outlines: np.ndarray, a: np.uint64, b: np.uint64) -> np.int32:
     """Differences wrap around, which can only make them smaller."""
     total = np.int32(0)
     for position in range(outlines.shape[1]):

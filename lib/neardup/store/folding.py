@@ -60,7 +60,9 @@ class Fold(NamedTuple):
 
     def _with_membership(self, lines: DataFrame) -> DataFrame:
         """Without its hidden rows the cluster may come out in pieces. Each piece that holds a shown row is of it."""
-        shown = self.shown.verdicts.frame.where(F.col("cluster_id") == self.name).selectExpr("id", "keep as was_kept")
+        shown = self.shown.verdicts.frame.where(F.col("cluster_id") == F.lit(self.name)).selectExpr(
+            "id", "keep as was_kept"
+        )
         lines = lines.join(small(shown, self.shown.verdicts.rows), "id", "left").fillna({"keep": True})
         piece = Window.partitionBy(F.coalesce("cluster_id", "id"))
         return lines.withColumn("is_member", F.count("was_kept").over(piece) > 0)
