@@ -34,8 +34,8 @@ test-oldest: .venv-oldest/.ready
 test-lake: .venv/.test-lake .venv-oldest/.lake .venv-connect/.ready .venv-iceberg/.ready .venv-delta/.ready dist
 	.venv-oldest/bin/python $(LAKE) "delta or iceberg"
 	.venv-connect/bin/python $(LAKE) connect
-	.venv-iceberg/bin/python $(LAKE) iceberg
-	.venv-delta/bin/python $(LAKE) delta
+	.venv-iceberg/bin/python $(LAKE) "iceberg or connect"
+	.venv-delta/bin/python $(LAKE) "delta or connect"
 	$(RUN)/python $(LAKE) "s3 or hadoop"
 
 lint: .venv/.dev
