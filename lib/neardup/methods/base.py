@@ -77,10 +77,13 @@ class Method(ABC):
         """Called before use where --weights is not none."""
         raise NotImplementedError
 
-    def signed_rows(self, words: Ragged) -> SignedRows:
+    def linkable(self, features: Ragged, keys: np.ndarray, sketch: np.ndarray) -> SignedRows:
         """All that `link_score` needs to tell whether two of these rows are linked."""
         rule, tests = Rule(self.rule.measure, float(self.rule.limit)), np.array(self.sketch_tests, float).reshape(-1, 4)
-        return SignedRows(rule, words, *self.sign(words), tests, float(self.least_size_ratio))
+        return SignedRows(rule, features, keys, np.ascontiguousarray(sketch), tests, float(self.least_size_ratio))
+
+    def signed_rows(self, words: Ragged) -> SignedRows:
+        return self.linkable(words, *self.sign(words))
 
     @property
     def expected_recall(self) -> float:

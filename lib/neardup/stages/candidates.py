@@ -22,7 +22,7 @@ from neardup.methods.base import Method
 from neardup.stages.batches import Batches, batch_of
 from neardup.stages.blocks import map_parts
 from neardup.stages.cogroup import spread
-from neardup.stages.features import linkable, sets_of_sizes
+from neardup.stages.features import sets_of_sizes
 from neardup.stages.records import FIRST_REFERENCE, sketched_member
 
 # A node in a bucket. `partners` counts the pairs that the self-join gives it, and is 0 in a hot bucket.
@@ -66,7 +66,7 @@ def candidate_pairs(candidates: DataFrame, across_sides: bool, partitions: int) 
 def _merged(rows: np.ndarray, method: Method, across_sides: bool) -> Ragged:
     """The positions of each new bucket's distinct nodes."""
     names, nodes = as_words(rows["bucket"]), rows["node"].copy()
-    members = linkable(method, sets_of_sizes(rows["size"]), np.empty((0, 0), np.uint64), rows["sketch"])
+    members = method.linkable(sets_of_sizes(rows["size"]), np.empty((0, 0), np.uint64), rows["sketch"])
     parent = first_equal(names >> NAME_BITS, nodes)
     distinct = np.flatnonzero(parent == np.arange(len(rows)))
     sides = nodes // FIRST_REFERENCE if across_sides else nodes

@@ -41,13 +41,7 @@ class Signed(NamedTuple):
         return self._replace(features=sets_of_sizes(self.features.sizes))
 
     def linkable(self, method: Method) -> SignedRows:
-        return linkable(method, self.features, self.keys, self.sketch)
-
-
-def linkable(method: Method, features: Ragged, keys: np.ndarray, sketch: np.ndarray) -> SignedRows:
-    tests = np.array(method.sketch_tests, float).reshape(-1, 4)
-    rule = method.rule._replace(limit=float(method.rule.limit))
-    return SignedRows(rule, features, keys, np.ascontiguousarray(sketch), tests, float(method.least_size_ratio))
+        return method.linkable(self.features, self.keys, self.sketch)
 
 
 def sets_of_sizes(sizes: np.ndarray) -> Ragged:
