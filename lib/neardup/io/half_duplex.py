@@ -8,16 +8,23 @@ again. The worker waits to write, so it never reads, and the task hangs with the
 import os
 import pickle
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+import pyarrow as pa
+
 In = TypeVar("In")
-Out = TypeVar("Out")
-MEMORY_BYTES = 32 << 20
+MEMORY_BYTES = 128 << 20
 
 
-def half_duplex(work: Callable[[Iterator[In]], Iterable[Out]], batches: Iterator[In]) -> Iterator[Out]:
-    """`work(batches)`, with what it yields before the end of its input held back, on the executor's disk if large."""
+def half_duplex(
+    work: Callable[[Iterator[In]], Iterable[pa.RecordBatch]], batches: Iterator[In]
+) -> Iterator[pa.RecordBatch]:
+    """`work(batches)`, with what it yields before the end of its input held back, on the executor's disk if large.
+
+    So `work` must not write to an array that it has yielded.
+    """
     is_read = False
 
     def reading() -> Iterator[In]:
@@ -26,19 +33,24 @@ def half_duplex(work: Callable[[Iterator[In]], Iterable[Out]], batches: Iterator
         is_read = True
 
     incoming = reading()
-    results, held = iter(work(incoming)), 0
-    folder = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None
-    with tempfile.SpooledTemporaryFile(MEMORY_BYTES, dir=folder) as spool:
-        first_after_input = []
+    results = iter(work(incoming))
+    held: deque[pa.RecordBatch] = deque()
+    after_input, size, spilled = [], 0, 0
+    with tempfile.TemporaryFile(dir=os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None) as spool:
         for result in results:
             if is_read:
-                first_after_input.append(result)
+                after_input.append(result)
                 break
-            pickle.dump(result, spool, protocol=5)
-            held += 1
+            if (size := size + result.get_total_buffer_size()) <= MEMORY_BYTES:
+                held.append(result)
+            else:
+                pickle.dump(result, spool, protocol=5)
+                spilled += 1
         for _ in incoming:  # what `work` had no use for
             pass
+        while held:
+            yield held.popleft()
         spool.seek(0)
-        yield from (pickle.load(spool) for _ in range(held))
-    yield from first_after_input
+        yield from (pickle.load(spool) for _ in range(spilled))
+    yield from after_input
     yield from results

@@ -10,10 +10,13 @@ from pyspark.sql import SparkSession
 if TYPE_CHECKING:
     from pyspark import SparkContext
 
+# Spark 3.5 has no such bound. Spark 4 keeps it by measuring the batch after each row, which only few rows can afford.
+BATCH_BYTES, BOUNDED, UNBOUNDED = "spark.sql.execution.arrow.maxBytesPerBatch", str(8 << 20), str(2**31 - 1)
 STAGE_SETTINGS = {
-    "spark.sql.execution.arrow.maxBytesPerBatch": str(8 << 20),
-    # Else a Pandas UDF would get a file's batches as they are, neither gathered nor bounded by bytes.
+    # Else a Pandas UDF would get a file's batches as they are, not gathered.
     "spark.sql.execution.arrow.pythonUDF.columnarInput.enabled": "false",
+    # Equal steps then share a class, and a run's classes fit in Spark's cache, where Java has compiled them already.
+    "spark.sql.codegen.useIdInClassName": "false",
     # Old dates pass through to kept/ as they are.
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
@@ -24,7 +27,6 @@ STAGE_SETTINGS = {
 FOR_LONG_ROWS = {"spark.sql.parquet.columnarReaderBatchSize": "128", "spark.sql.orc.columnarReaderBatchSize": "128"}
 # Generating code costs more than it saves, and pushes that of larger stages out of Spark's cache of 100 classes.
 FOR_FEW_ROWS = {"spark.sql.codegen.wholeStage": "false", "spark.sql.codegen.factoryMode": "NO_CODEGEN"}
-FOR_BATCHES_BOUNDED_BY_BYTES = {"spark.sql.execution.arrow.maxRecordsPerBatch": "30000"}
 # Spark Connect does not say how large its cluster is.
 ASSUMED_SLOTS = 8
 
@@ -47,6 +49,12 @@ def heap_gigabytes(spark: SparkSession) -> float:
     return min(settings.getSizeAsMb(f"spark.{role}.memory", "1g") for role in roles) / 1024
 
 
+def bounds_batch_bytes(spark: SparkSession) -> bool:
+    with suppress(PySparkException):
+        return not spark.version.startswith("3.") and spark.conf.get(BATCH_BYTES, None) == BOUNDED
+    return False
+
+
 def set_if_unset(spark: SparkSession, key: str, value: str) -> bool:
     with suppress(PySparkException):  # serverless platforms refuse most settings
         if spark.conf.get(key, None) is None:
@@ -60,8 +68,7 @@ def borrowed_settings(
     spark: SparkSession, shuffle_partitions: int | None = None, long_rows: bool = True, few_rows: bool = False
 ) -> Iterator[None]:
     wanted = STAGE_SETTINGS | (FOR_LONG_ROWS if long_rows else {}) | (FOR_FEW_ROWS if few_rows else {})
-    if not spark.version.startswith("3."):
-        wanted |= FOR_BATCHES_BOUNDED_BY_BYTES
+    wanted[BATCH_BYTES] = BOUNDED if few_rows else UNBOUNDED
     if shuffle_partitions:
         wanted["spark.sql.shuffle.partitions"] = str(shuffle_partitions)
     borrowed = [key for key, value in wanted.items() if set_if_unset(spark, key, value)]

@@ -13,7 +13,7 @@ from neardup.stages.batches import refusal
 from neardup.stages.components import components
 from neardup.stages.decide import Order, decide, pairs_in
 from neardup.stages.fetch import INPUT_CHANGED
-from neardup.stages.joins import small
+from neardup.stages.joins import sized, small
 from neardup.stages.verify import connect_all, with_scores
 
 
@@ -60,7 +60,7 @@ def decide_clusters(
         if order.columns:
             rows = _joined_by_id(rows, "id", corpus.prepared.rows.select("id", *order.columns))
         if linked.dense_rows is not None:
-            rows = rows.join(linked.dense_rows.hint("merge"), "node", "left")
+            rows = rows.join(sized(linked.dense_rows, linked.dense_bytes), "node", "left")
         verdicts, found = workspace.save(
             "verdicts",
             decide(links, rows, order, method, budget, partitions),

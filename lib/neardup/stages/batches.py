@@ -2,9 +2,11 @@
 
 import gc
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -12,18 +14,19 @@ from pyspark.sql.types import BinaryType, StructType
 
 from neardup.errors import CLOSE, OPEN, InputError, on_executor
 from neardup.io.half_duplex import half_duplex
+from neardup.io.tuning import bounds_batch_bytes
 from neardup.version import __version__
 
 Batches = Iterator[pa.RecordBatch]
 IS_REAL = "is_real"
-BYTES_A_ROW = 8192
+BYTES_A_ROW = 2048
 # Whole groups are gathered up to this size, so that a kernel call has enough to do.
 CHUNK_BYTES = 16 << 20
 
 
 def spaced_out(rows: DataFrame, *wide: str) -> DataFrame:
-    """Spark 3.5 bounds a batch by rows only, so there empty rows follow a long value. `IS_REAL` is false in those."""
-    if not rows.sparkSession.version.startswith("3."):
+    """Where a batch is bounded by rows only, empty rows follow a long value. `IS_REAL` is false in those."""
+    if bounds_batch_bytes(rows.sparkSession):
         return rows.selectExpr("*", f"true as {IS_REAL}")
     sizes = (
         f"length({name})" if isinstance(rows.schema[name].dataType, BinaryType) else f"8 * size({name})"
@@ -55,11 +58,23 @@ def map_batches(
     """`mapInArrow`. `wide` names, with spaces between, the columns of bytes or vectors whose values can be long."""
 
     def run(batches: Batches) -> Batches:
-        with on_executor():
+        with in_task():
             yield from half_duplex(work, _without_spacers(batches) if wide else batches)
-        _freeze_libraries()
 
     return (spaced_out(rows, *wide.split()) if wide else rows).mapInArrow(run, schema)
+
+
+@contextmanager
+def in_task() -> Iterator[None]:
+    """Arrow's own allocator hands freed memory back to the system, so that every batch would fault it in anew."""
+    pool = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        with on_executor():
+            yield
+    finally:
+        pa.set_memory_pool(pool)
+    _freeze_libraries()
 
 
 @cache
@@ -103,6 +118,11 @@ def drain(batches: list[pa.RecordBatch]) -> pa.Table:
     table = pa.Table.from_batches([pa.record_batch(batch.columns, schema=schema) for batch in batches]).combine_chunks()
     batches.clear()
     return table
+
+
+def as_pandas(batch: pa.RecordBatch) -> pd.DataFrame:
+    """Without a copy."""
+    return batch.to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
 
 
 def numbers(column: pa.Array | pa.ChunkedArray) -> np.ndarray:

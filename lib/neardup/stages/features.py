@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from neardup.kernels.digests import confine, digests
@@ -90,7 +89,7 @@ def value_slices(values: pa.Array) -> Iterator[tuple[int, pa.Array]]:
         start += rows
 
 
-def arrow_values(values: pd.Series) -> pa.Array:
-    objects = values.to_numpy()
+def arrow_values(objects: np.ndarray) -> pa.Array:
+    """From the vectors or bytes of a pandas column."""
     is_vector = isinstance(next((value for value in objects if value is not None), None), np.ndarray)
     return pa.array(objects, None if is_vector else pa.large_binary())

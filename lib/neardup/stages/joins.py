@@ -19,10 +19,19 @@ def small(frame: DataFrame, lines: int) -> DataFrame:
     return frame.hint(join_hint(frame, lines))
 
 
+def sized(frame: DataFrame, size_bytes: int) -> DataFrame:
+    """`small`, for a frame whose size is known."""
+    return frame.hint("broadcast" if size_bytes <= _room(frame) * BROADCAST_TEXT_BYTES else "merge")
+
+
+def _room(frame: DataFrame) -> float:
+    return min(heap_gigabytes(frame.sparkSession), MOST_GB)
+
+
 def join_hint(frame: DataFrame, lines: int) -> str:
     """What is not broadcast is sorted: a hash join cannot spill, and the session's partitions may be few."""
     texts = text_columns(frame) if lines > MOST_LINES_UNMEASURED else []
-    room = min(heap_gigabytes(frame.sparkSession), MOST_GB)
+    room = _room(frame)
     if lines > room * BROADCAST_LINES:
         return "merge"
     sizes = frame.agg(*(F.sum(F.octet_length(name)) for name in texts)).collect()[0] if texts else []

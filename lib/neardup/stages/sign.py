@@ -1,7 +1,6 @@
 """Signatures, from a Pandas UDF over each partition. They leave it in blocks, dealt to the parts that need them."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +10,10 @@ from pyspark import TaskContext
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from neardup.errors import on_executor
 from neardup.io.half_duplex import half_duplex
 from neardup.kernels.buckets import band_entries, tags_of
 from neardup.methods.base import Method
-from neardup.stages.batches import IS_REAL, require_version, spaced_out
+from neardup.stages.batches import IS_REAL, Batches, as_pandas, in_task, require_version, spaced_out
 from neardup.stages.blocks import PART_BITS, block_batch, dealt, part_of
 from neardup.stages.features import Signed, arrow_values, for_search, sign_values
 from neardup.stages.records import (
@@ -30,6 +28,7 @@ from neardup.stages.records import (
 )
 from neardup.version import __version__
 
+Columns = dict[str, np.ndarray]
 KEYS_A_FLUSH = 4_000_000
 # What a row costs meanwhile, beside its keys and sketch.
 ROW_WORDS = 8
@@ -73,39 +72,48 @@ def sign(rows: DataFrame, method: Method, is_reference: bool = False) -> DataFra
     """`SIGNED`, from `id`, `value`, `within` and `row_digest`."""
     drivers_version = str(__version__)
 
+    def sign_batches(batches: Iterator[pd.DataFrame]) -> Batches:
+        task, first = TaskContext.get().partitionId(), 0  # type: ignore[union-attr]
+        for about, signed in _signed_in_bulk(batches, method):
+            numbers = row_numbers(signed.identity, is_reference, task, first)
+            first += len(numbers)
+            yield _blocks(about, signed, numbers, is_reference)
+
     def sign_partition(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        with on_executor():
+        with in_task():
             require_version(drivers_version)
-            task, first = TaskContext.get().partitionId(), 0  # type: ignore[union-attr]
-            for about, signed in _signed_in_bulk(batches, method):
-                numbers = row_numbers(signed.identity, is_reference, task, first)
-                first += len(numbers)
-                blocks = _blocks(about, signed, numbers, is_reference)
-                yield blocks.to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
+            yield from map(as_pandas, half_duplex(sign_batches, batches))
 
     about = f"{portable_id(rows.schema['id'].dataType)} as id", "xxhash64(id) as id_hash", "id is not null as has_id"
     chosen = rows.selectExpr("value", "within", "row_digest", *about)
-    return spaced_out(chosen, "value").mapInPandas(partial(half_duplex, sign_partition), SIGNED)
+    return spaced_out(chosen, "value").mapInPandas(sign_partition, SIGNED)
 
 
-def _signed_in_bulk(batches: Iterator[pd.DataFrame], method: Method) -> Iterator[tuple[pd.DataFrame, Signed]]:
+def _signed_in_bulk(batches: Iterator[pd.DataFrame], method: Method) -> Iterator[tuple[Columns, Signed]]:
     """Enough rows at a time to give every part a block worth sending."""
-    about: list[pd.DataFrame] = []
+    about: list[Columns] = []
     signed: list[Signed] = []
+    count = 0
     for batch in batches:
-        rows = batch if batch[IS_REAL].all() else batch[batch[IS_REAL]].copy()
+        is_real = batch.pop(IS_REAL).to_numpy()
+        rows = {name: column.to_numpy()[is_real] for name, column in batch.items()}
         values = arrow_values(rows.pop("value"))
         about.append(rows)
-        signed += map(Signed.only_sizes, sign_values(values, rows["within"].to_numpy(), method, for_search))
-        if sum(map(len, about)) * (signed[0].keys.shape[1] + signed[0].sketch.shape[1] + ROW_WORDS) >= KEYS_A_FLUSH:
-            yield pd.concat(about), Signed.joined(signed)
-            about, signed = [], []
-    if sum(map(len, about)):
-        yield pd.concat(about), Signed.joined(signed)
+        signed += map(Signed.only_sizes, sign_values(values, rows.pop("within"), method, for_search))
+        count += len(values)
+        if count * (signed[0].keys.shape[1] + signed[0].sketch.shape[1] + ROW_WORDS) >= KEYS_A_FLUSH:
+            yield _joined(about), Signed.joined(signed)
+            about, signed, count = [], [], 0
+    if count:
+        yield _joined(about), Signed.joined(signed)
 
 
-def _blocks(about: pd.DataFrame, signed: Signed, numbers: np.ndarray, is_reference: bool) -> pa.RecordBatch:
-    sizes, id_hashes, ids = signed.features.sizes, about["id_hash"].to_numpy(), about["id"].to_numpy()
+def _joined(parts: list[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _blocks(about: Columns, signed: Signed, numbers: np.ndarray, is_reference: bool) -> pa.RecordBatch:
+    sizes, id_hashes, ids = signed.features.sizes, about["id_hash"], about["id"]
     # An input row must not be collapsed into its copy in the reference.
     content = ~signed.content if is_reference else signed.content
     named = records(NAMED_ROW, identity=signed.identity, content=content, row=numbers)
@@ -132,7 +140,7 @@ def _blocks(about: pd.DataFrame, signed: Signed, numbers: np.ndarray, is_referen
         empty_rows=(sizes == 0).sum(),
         short_rows=((sizes > 0) & (sizes <= SHORT_ROW_SHINGLES)).sum(),
         features=sizes.sum(),
-        input_digest=np.bitwise_xor.reduce(about["row_digest"].to_numpy()),
+        input_digest=np.bitwise_xor.reduce(about["row_digest"]),
     )
     totals = np.zeros((len(counts), len(blocks)), np.int64)
     totals[:, 0] = counts
