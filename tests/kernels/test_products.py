@@ -25,7 +25,8 @@ CASES = {
 
 def signed(vectors, options):
     method = build_method(Likeness.of(**options), Shape.VECTOR).for_width(vectors.shape[1])
-    return method.signed_rows(method.features(pa.array(list(vectors))).words)
+    words = method.features(pa.array(list(vectors))).words
+    return method.linkable(words, *method.sign(words))
 
 
 def components(links):

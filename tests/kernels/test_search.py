@@ -15,6 +15,11 @@ from neardup.settings.likeness import Likeness
 from tests.reference import jaccard
 
 
+def linkable(method, values):
+    words = method.features(values).words
+    return method.linkable(words, *method.sign(words))
+
+
 def crowded(seed):
     """Sets from a template with a few values from short lists, and the rows that they are signed as."""
     chance = random.Random(seed)
@@ -27,7 +32,7 @@ def crowded(seed):
         )
     ]
     method = build_method(Likeness.of(threshold=threshold, ngram=1, recall=0.9999999))
-    return sets, threshold, method.signed_rows(method.features(pa.array(" ".join(sorted(row)) for row in sets)).words)
+    return sets, threshold, linkable(method, pa.array(" ".join(sorted(row)) for row in sets))
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +62,7 @@ def test_the_best_links_are_found_with_ties_to_the_earlier_row(seed, top):
 
 def test_rows_that_all_match_cost_a_few_comparisons_each():
     method, message = build_method(Likeness.of()), " ".join(f"w{word}" for word in range(30))
-    rows = method.signed_rows(method.features(pa.array(f"{message} run{run}" for run in range(4000))).words)
+    rows = linkable(method, pa.array(f"{message} run{run}" for run in range(4000)))
     links = best_links(rows, np.arange(4000) >= 2000, 10, budget=2000 * 20)
     assert np.bincount(links.a).tolist() == [10] * 2000
 
@@ -66,5 +71,5 @@ def test_a_template_with_values_from_short_lists_costs_a_few_comparisons_a_row(m
     monkeypatch.setattr(prefixes, "FEWEST_MEETINGS", 0)
     method, filler = build_method(Likeness.of()), [" ".join(f"{part}{word}" for word in range(11)) for part in "abcd"]
     texts = [f"{filler[0]} x{x} {filler[1]} y{y} {filler[2]} z{z} {filler[3]}" for x, y, z in np.ndindex(10, 20, 30)]
-    links, _ = connecting_links(method.signed_rows(method.features(pa.array(texts)).words), 0, budget=20 * len(texts))
+    links, _ = connecting_links(linkable(method, pa.array(texts)), 0, budget=20 * len(texts))
     assert not len(links.a)

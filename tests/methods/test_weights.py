@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from neardup import Index, InputError, estimate_jaccard, jaccard, signature
-from neardup.kernels.measures import measure_pairs, reaching
+from neardup.kernels.measures import measure_pairs
 from neardup.kernels.prefixes import probes_for
 from neardup.kernels.ragged import from_matrix
 from neardup.kernels.weights import WEIGHT_SHIFT
@@ -69,7 +69,7 @@ def test_the_measure_is_the_plain_one_and_no_pair_that_reaches_it_escapes_the_pr
         rule = method.rule._replace(limit=limit)
         terms = list(map(set, rows_of(probes_for(rule, words, method.sign(words).keys).terms)))
         meet = np.array([bool(terms[a] & terms[b]) for a, b in zip(LEFT, RIGHT)])
-        assert meet[reaching(rule, scores)].all()
+        assert meet[scores >= limit].all()
         assert limit < 0.5 or meet.mean() < 0.8 * (scores > 0).mean()
 
 

@@ -25,13 +25,20 @@ def test_no_group_is_split_and_no_line_lost(keys, batch_rows, chunk_bytes):
 @pytest.mark.parametrize(
     "value", ["cast(repeat(string(id % 10), 1000000) as binary)", "array_repeat(double(id), 125000)"]
 )
-def test_batches_of_large_values_are_bounded_by_bytes_and_arrive_whole(spark, value):
+@pytest.mark.parametrize("few_rows", [False, True])
+def test_batches_of_large_values_are_bounded_by_bytes_and_arrive_whole(spark, value, few_rows):
     def measure(incoming):
         for batch in incoming:
             yield batch_of(rows=pa.array([len(batch)]), total=pa.array([batch.nbytes]))
 
     rows = spark.range(200, numPartitions=1).select(F.expr(value).alias("value"))
-    with borrowed_settings(spark):
+    with borrowed_settings(spark, few_rows=few_rows):
         seen = map_batches(rows, measure, "rows long, total long", wide="value").collect()
     assert sum(line["rows"] for line in seen) == 200
     assert all(line["rows"] * 1e6 <= line["total"] < 90e6 for line in seen)
+
+
+@pytest.mark.end_to_end
+def test_a_wide_column_keeps_its_place(spark):
+    rows = spark.range(3).selectExpr("id", "binary(repeat('x', 5000 * id)) as value", "-id as last")
+    assert map_batches(rows, lambda incoming: incoming, rows.schema, wide="value").collect() == rows.collect()

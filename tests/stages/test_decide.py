@@ -24,7 +24,7 @@ def test_a_spanning_forest_and_features_give_the_verdicts_of_all_links(seed):
     graph = reference.link_graph(texts, threshold)
     distinct = list(dict.fromkeys(texts.values()))
     words = method.features(pa.array(distinct)).words
-    links, complete = connecting_links(method.signed_rows(words), most_links, 10**9)
+    links, complete = connecting_links(method.linkable(words, *method.sign(words)), most_links, 10**9)
 
     between_nodes = reference.link_graph(dict(enumerate(distinct)), threshold)
     found = networkx.Graph(zip(links.a.tolist(), links.b.tolist()))

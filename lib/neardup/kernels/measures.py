@@ -30,11 +30,6 @@ def reaches(rule: Rule, score: float) -> bool:
     return score <= rule.limit if rule.measure >= FIRST_DISTANCE else score >= rule.limit
 
 
-def reaching(rule: Rule, scores: np.ndarray) -> np.ndarray:
-    """`reaches`, by numpy."""
-    return reaches.py_func(rule, scores)  # type: ignore[attr-defined]
-
-
 def least_jaccard(kind: int, score: float) -> float:
     """The least Jaccard similarity of sets with this score, which is also the least share of either that is common."""
     return score**2 if kind == WEIGHTED_COSINE else score

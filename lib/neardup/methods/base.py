@@ -82,9 +82,6 @@ class Method(ABC):
         rule, tests = Rule(self.rule.measure, float(self.rule.limit)), np.array(self.sketch_tests, float).reshape(-1, 4)
         return SignedRows(rule, features, keys, np.ascontiguousarray(sketch), tests, float(self.least_size_ratio))
 
-    def signed_rows(self, words: Ragged) -> SignedRows:
-        return self.linkable(words, *self.sign(words))
-
     @property
     def expected_recall(self) -> float:
         """The chance that a pair exactly at the limit is linked. Methods with a statistical sketch charge it here."""

@@ -6,6 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from neardup.errors import InputError
+from neardup.io.tuning import borrowed_settings
 from neardup.io.workspace import Saved, Workspace
 from neardup.methods.base import Method
 from neardup.stages.buckets import repeated_id_hashes
@@ -45,8 +46,9 @@ def sign_corpus(workspace: Workspace, prepared: Prepared, reader: Method, is_ref
         signed, figures = workspace.save("reference" if is_reference else "signed", blocks, **totals)
         counts = row_counts(figures)
         require_no_null_ids(counts.null_ids, prepared)
-    with workspace.stage("sign", few_rows=True):
-        if repeated_id_hashes(signed, workspace.partitions(6 * counts.rows)).collect():
+        with borrowed_settings(workspace.spark, few_rows=True):
+            may_repeat = repeated_id_hashes(signed, workspace.partitions(6 * counts.rows)).collect()
+        if may_repeat:
             require_unique_ids(prepared.rows, prepared)
     return Corpus(prepared, reader, signed, counts)
 

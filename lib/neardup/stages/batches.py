@@ -36,7 +36,7 @@ def spaced_out(rows: DataFrame, *wide: str) -> DataFrame:
     fields = StructType([*(rows.schema[name] for name in wide)]).add(IS_REAL, "boolean").simpleString()
     spacers = f"array_repeat(cast({spacer} as {fields}), int(greatest({', '.join(sizes)}, 0) div {BYTES_A_ROW}))"
     spaced = F.expr(f"inline(concat(array(cast({real} as {fields})), {spacers}))")
-    return rows.select(*(name for name in rows.columns if name not in wide), spaced)
+    return rows.select(*(name for name in rows.columns if name not in wide), spaced).select(*rows.columns, IS_REAL)
 
 
 def refusal(*parts: str | Column) -> Column:
