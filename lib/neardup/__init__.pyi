@@ -165,6 +165,7 @@ def match(
 
 def plan(
     rows: DataFrame,
+    against: DataFrame | None = None,
     *,
     id_column: str | None = "id",
     where: str | None = None,
@@ -193,11 +194,16 @@ def plan(
     quiet: bool | None = False,
     scratch: str | None = None,
     max_comparisons: int | None = 1000000000,
+    reference_column: str | Sequence[str] | None = None,
+    reference_id_column: str | None = None,
+    reference_select: str | Sequence[str] | None = None,
     hashes: int | None = None,
     sample: int | None = 10000,
     hide_text: bool | None = False,
+    top: int | None = 1,
+    containment: bool | None = False,
 ) -> Plan:
-    """What `dedup` would drop and cost. Options are those of `neardup plan`, with underscores. Print the result."""
+    """What `dedup`, or `match` against a reference, would find and cost. Options are those of `neardup plan`."""
 
 def rollback(
     spark: SparkSession,

@@ -9,8 +9,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import neardup
-from neardup.pipeline import codes
-from neardup.stages import grid
+from neardup.pipeline import codes, dedup, links
+from neardup.stages import candidates, grid
 from neardup.store.manifest import Store
 from tests.pipeline.fixtures.make_vectors import STORE, STORED_ROWS, VECTORS
 
@@ -51,6 +51,7 @@ def travelling(request, monkeypatch):
     search = getattr(codes, name)
     monkeypatch.setattr(codes, name, lambda *arguments: taken.append(way) or search(*arguments))
     if way != "one meeting":
+        monkeypatch.setattr(candidates, "SLICE_WORDS", 6000)  # so that the clique is cut up too
         monkeypatch.setattr(grid, "MEETING_BYTES", 100_000 if way == "meetings" else 500)
     yield
     assert taken
@@ -103,3 +104,17 @@ def test_a_released_store_of_vectors_reads_only_near_rows_before_and_after_it_ge
     with neardup.export(spark, store) as result:
         found = {line["id"]: line["cluster_id"] for line in result.clusters.collect()}
     assert found == clusters_of(cdist(vectors, vectors, "cosine") <= 0.1)
+
+
+def test_a_long_chain_is_checked_without_all_its_slices_meeting(spark, monkeypatch):
+    monkeypatch.setattr(candidates, "SLICE_WORDS", 20_000)
+    steps = np.random.default_rng(5).normal(size=(1500, 32))
+    chain = np.cumsum(0.85 * steps / np.linalg.norm(steps, axis=1, keepdims=True), axis=0)
+    rows = spark.createDataFrame(pd.DataFrame({"id": range(len(chain)), "value": chain.tolist()}))
+    members = []
+    verify = links.verify_candidates
+    monkeypatch.setattr(dedup, "verify_candidates", lambda *given: members.append(given[1]) or verify(*given))
+    with neardup.dedup(rows, column="value", method="euclidean", max_distance=1.0, recall=0.999999) as result:
+        found = {line["id"]: line["cluster_id"] for line in result.clusters.collect()}
+    assert found == clusters_of(cdist(chain, chain) <= 1) and len(set(found.values())) == 1
+    assert members[0].member_count < 8 * len(chain)

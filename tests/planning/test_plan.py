@@ -99,3 +99,23 @@ def test_the_function_gives_figures_and_shows_text_as_text_and_predicts_the_scra
     with neardup.dedup(frame(texts), scratch=str(tmp_path)):
         written = sum(file.stat().st_size for file in tmp_path.rglob("*.parquet"))
     assert written / 2 < plan.estimate.cost.scratch_bytes < written * 2
+
+
+def test_a_match_is_planned_from_the_neighbours_in_the_reference(command, tmp_path):
+    texts = tangled_texts(random.Random(4), 120)
+    (tmp_path / "reference").mkdir()
+    source, reference = written(tmp_path, text=texts[:50]), written(tmp_path / "reference", body=texts[50:])
+    status, printed = command("plan", source, "--against", reference, "--reference-column=body")
+    for limit in ("0.7", "0.8", "0.9", "copies"):
+        graph = link_graph(dict(enumerate(texts)), 1 if limit == "copies" else float(limit))
+        matched = sum(any(other >= 50 for other in graph[row]) for row in range(50) if row in graph)
+        assert estimates_in(printed.replace("Rows matched", "Rows dropped"))[limit] == (matched, 0)
+    assert status == 0 and "name one with --against" in command("plan", source, "--containment")[1]
+
+
+def test_the_scratch_of_a_containment_is_predicted(frame, tmp_path):
+    pages, items = (frame([words(100 * row, 100 * row + size) for row in range(2000)]) for size in (90, 30))
+    plan = neardup.plan(pages, against=items, containment=True)
+    with neardup.match(pages, items, containment=True, scratch=str(tmp_path)):
+        written = sum(file.stat().st_size for file in tmp_path.rglob("*.parquet"))
+    assert written / 2 < plan.estimate.cost.scratch_bytes < written * 2 and "Scratch: about" in str(plan)

@@ -15,13 +15,16 @@ from neardup.settings.dedup import PlanOptions
 from neardup.stages.expressions import explaining_failed_sql, require_spark_frame
 
 
-def plan(rows: DataFrame, **options: Any) -> Plan:
-    """What `dedup` would drop and cost. Options are those of `neardup plan`, with underscores. Print the result."""
-    require_spark_frame(rows)
-    return run_plan(rows, PlanOptions.of(**options), notebook_progress(False))
+def plan(rows: DataFrame, against: DataFrame | None = None, **options: Any) -> Plan:
+    """What `dedup`, or `match` against a reference, would find and cost. Options are those of `neardup plan`."""
+    for frame in (rows,) if against is None else (rows, against):
+        require_spark_frame(frame)
+    return run_plan(rows, against, PlanOptions.of(**options), notebook_progress(False))
 
 
-def run_plan(rows: DataFrame, options: PlanOptions, progress: Progress) -> Plan:
+def run_plan(rows: DataFrame, against: DataFrame | None, options: PlanOptions, progress: Progress) -> Plan:
+    if against is None:
+        options.refuse_reference_options()
     never_made = f"file://{tempfile.gettempdir()}/neardup-{uuid.uuid4().hex}"
     with explaining_failed_sql(options):
-        return Plan(options, estimate(Workspace(rows.sparkSession, never_made, progress), rows, options))
+        return Plan(options, estimate(Workspace(rows.sparkSession, never_made, progress), rows, against, options))

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pyspark.sql import SparkSession
+
 from neardup.api.results import Result
 from neardup.errors import InputError, explaining_full_disk
 from neardup.io.output import Output
 from neardup.io.progress import progress_for
-from neardup.io.provenance import fingerprint_of
-from neardup.io.readers import explaining_read_errors
+from neardup.io.provenance import fingerprint_of, located
+from neardup.io.readers import Input, explaining_read_errors, read_reference
 from neardup.io.workspace import Workspace
 from neardup.methods.weights import WEIGHTS_FILE
 from neardup.settings.running import Writing
 from neardup.stages.expressions import explaining_failed_sql
+from neardup.store.manifest import is_store
 from neardup.version import __version__
 
 Summary = dict[str, Any]
@@ -53,6 +56,13 @@ def _repeats_batch(earlier: Summary | None, header: Summary) -> bool:
     return bool(
         earlier and "batch_id" in header and all(earlier.get(name) == header[name] for name in ("store", "batch_id"))
     )
+
+
+def read_against(spark: SparkSession, options: Any) -> Input:
+    location = located(spark, options.against)
+    if is_store(spark, location):
+        raise InputError(f"--against {options.against} is a store, which holds no text. Name the dataset itself.")
+    return read_reference(spark, location, options, lean=True)
 
 
 def stage_weights(output: Output, result: Result) -> None:

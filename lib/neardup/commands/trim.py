@@ -2,14 +2,12 @@ from pyspark.sql import SparkSession
 
 from neardup.api.trim import run_trim
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.running import Summary, run_and_publish, tell
-from neardup.errors import InputError
+from neardup.commands.running import Summary, read_against, run_and_publish, tell
 from neardup.io.output import Output
 from neardup.io.provenance import located
-from neardup.io.readers import read_input, read_reference
+from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
 from neardup.settings.trim import TrimJob
-from neardup.store.manifest import is_store
 
 
 def run(spark: SparkSession, options: TrimJob, input_path: str, output_path: str) -> None:
@@ -18,9 +16,7 @@ def run(spark: SparkSession, options: TrimJob, input_path: str, output_path: str
     header["snapshot"] = source.snapshot
     if options.against:
         header["reference"] = located(spark, options.against)
-        if is_store(spark, header["reference"]):
-            raise InputError(f"--against {options.against} is a store, which holds no text. Name the dataset itself.")
-        reference = read_reference(spark, header["reference"], options, lean=True)
+        reference = read_against(spark, options)
         header["reference_snapshot"] = reference.snapshot
     inputs = [source, reference] if reference else [source]
     roots = [root for dataset in inputs for root in dataset.roots]

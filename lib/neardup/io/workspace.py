@@ -38,6 +38,13 @@ SCRATCH_FORMAT = {
     "parquet.enable.dictionary": "false",
     "parquet.block.size": str(32 << 20),
 }
+# For lines that name the same rows again and again. Parquet judges a dictionary by its first page.
+REPEATING = {
+    "parquet.enable.dictionary": "true",
+    "parquet.dictionary.page.size": str(4 << 20),
+    "parquet.page.size": str(4 << 20),
+    "parquet.page.row.count.limit": "500000",
+}
 # Hadoop would keep a checksum file beside each local file, which is slower than Parquet's own checksums. This is not
 # set for the session, because S3A and Hive need the usual local file system.
 LOCAL_FILES = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
@@ -142,7 +149,7 @@ class Workspace:
             yield
         self.seconds[title] = round(self.seconds.get(title, 0) + time.perf_counter() - started, 2)
 
-    def save(self, name: str, frame: DataFrame, **figures: Column | str) -> Saved:
+    def save(self, name: str, frame: DataFrame, encoding: Mapping[str, str] = {}, /, **figures: Column | str) -> Saved:
         earlier = self._reusable.pop(name, None)
         if earlier and data_files(self.files, f"{self.folder}/{earlier['folder']}") == earlier["figures"]["files"]:
             self._finished[name] = earlier
@@ -153,7 +160,7 @@ class Workspace:
             # A new name each time, since tasks of a killed run may still be writing to the old one.
             folder = f"{name}-{uuid.uuid4().hex[:8]}"
             path = f"{self.folder}/{folder}"
-            counts = write_parquet(frame, path, SCRATCH_FORMAT | local_options(path), figures)
+            counts = write_parquet(frame, path, {**SCRATCH_FORMAT, **encoding, **local_options(path)}, figures)
             self._finished[name] = {"folder": folder, "figures": counts}
             if self._fingerprint:
                 record = {"fingerprint": self._fingerprint, "stages": self._finished}

@@ -39,18 +39,22 @@ def save_items(workspace: Workspace, reference: Prepared, method: MinHash) -> tu
     return items, row_counts(figures)
 
 
+def passes_for(items: RowCounts) -> int:
+    passes = math.ceil((items.features + ITEM_SHINGLES * items.rows) / SHINGLES_A_PASS) or 1
+    if passes > MOST_PASSES:
+        raise InputError(
+            f"the reference holds {items.features:,} shingles in {items.rows:,} rows, and "
+            f"--containment takes about {MOST_PASSES * SHINGLES_A_PASS:,}. "
+            "Make the short items the REFERENCE, or split it."
+        )
+    return passes
+
+
 def find_contained(
     workspace: Workspace, pages: Prepared, items: DataFrame, item_counts: RowCounts, method: MinHash, top: int
 ) -> tuple[Matches, RowCounts]:
     """The matches, and the input's counts. `items` has `id`, `scope`, `size` and `features`."""
-    passes = math.ceil((item_counts.features + ITEM_SHINGLES * item_counts.rows) / SHINGLES_A_PASS) or 1
-    if passes > MOST_PASSES:
-        raise InputError(
-            f"the reference holds {item_counts.features:,} shingles in {item_counts.rows:,} rows, and "
-            f"--containment takes about {MOST_PASSES * SHINGLES_A_PASS:,}. "
-            "Make the short items the REFERENCE, or split it."
-        )
-    searches = []
+    passes, searches = passes_for(item_counts), []
     with workspace.stage("search"):
         for number in range(passes):
             part = items.where((F.col("size") > 0) & (F.pmod(F.xxhash64("id"), F.lit(passes)) == number))

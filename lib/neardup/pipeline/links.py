@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from neardup.errors import InputError
-from neardup.io.workspace import Workspace
+from neardup.io.workspace import REPEATING, Workspace
 from neardup.methods.base import Method
 from neardup.pipeline.codes import groups_of_codes
 from neardup.pipeline.corpus import LINK_BYTES, ROW_BYTES, Corpus
@@ -52,6 +52,7 @@ def find_candidates(workspace: Workspace, sides: Sequence[Corpus], method: Metho
         members, found = workspace.save(
             "candidates",
             thinned_buckets(sketched, method, across_sides, budget, partitions),
+            REPEATING,
             features="sum(size)",
             partners="sum(partners)",
             hot_buckets=f"sum(if({IS_HOT}, 1 / bucket_size, 0))",
@@ -80,10 +81,12 @@ def verify_candidates(
         verified, found = workspace.save(
             "links",
             verify(pairs, values, method, search, budget, partitions),
+            REPEATING,
+            checked="sum(checked)",
             links="sum(size(partners))",
             dense_bytes="sum(length(features))",
         )
-    if found["lines"] < candidates.member_count:
+    if (found["checked"] or 0) < candidates.member_count:
         raise InputError(INPUT_CHANGED)
     dense_rows = dense_rows_in(verified) if found["dense_bytes"] else None
     return Linked(links_in(verified), found["links"] or 0, dense_rows, found["dense_bytes"] or 0, candidates)

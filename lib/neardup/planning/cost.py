@@ -3,14 +3,17 @@
 The seconds are those of one core of the machine that docs/benchmarks.md names, fitted to its corpora.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from neardup.io.workspace import Workspace
 from neardup.methods.base import Method
 from neardup.pipeline.codes import grid_of
+from neardup.pipeline.containment import passes_for
 from neardup.stages.records import sketched_member, sketched_row
+from neardup.stages.sign import RowCounts
 
-NAMED_ROW_BYTES, CANDIDATE_BYTES, VERDICT_BYTES = 56, 80, 45
+NAMED_ROW_BYTES, CANDIDATE_BYTES, VERDICT_BYTES = 56, 20, 45
 
 
 class Work(NamedTuple):
@@ -21,7 +24,7 @@ class Work(NamedTuple):
     bucket_pairs: float
     candidates: float
     candidate_features: float
-    clustered_rows: float
+    result_lines: float
 
 
 class Cost(NamedTuple):
@@ -30,18 +33,29 @@ class Cost(NamedTuple):
     shuffled_bytes: float  # before compression
 
 
-def cost_of(work: Work, method: Method, workspace: Workspace) -> Cost:
-    seconds = 5e-9 * work.value_bytes + 4e-8 * work.features + 3e-6 * work.rows + 1e-5 * work.clustered_rows
+NO_COST = Cost(0, 0, 0)
+
+
+def containment_cost(pages: RowCounts, items: RowCounts) -> Cost:
+    """Each pass reads every page, and its part of the items goes through the driver."""
+    passes = passes_for(items)
+    seconds = passes * (4e-8 * pages.features + 2e-6 * pages.rows) + 2e-7 * items.features + 2e-5 * items.rows
+    scratch = 8 * items.features + NAMED_ROW_BYTES * items.rows + (passes + 1) * VERDICT_BYTES * pages.rows
+    return Cost(seconds, scratch, VERDICT_BYTES * (passes * pages.rows + items.rows))
+
+
+def cost_of(work: Work, rows: Sequence[int], method: Method, workspace: Workspace) -> Cost:
+    seconds = 5e-9 * work.value_bytes + 4e-8 * work.features + 3e-6 * work.rows + 1e-5 * work.result_lines
     seconds += 8e-6 * work.candidates + 1e-7 * work.candidate_features
     if method.coder:
         signed = work.rows * sketched_row(method.coder.code_words).itemsize
-        searched = grid_of(workspace, [round(work.rows)], method.coder).shuffled_bytes
+        searched = grid_of(workspace, rows, method.coder).shuffled_bytes
         seconds += 2.5e-9 * searched + 2.5e-8 * method.bands * work.rows + 1.5e-9 * work.bucket_pairs
     else:
         signed = work.rows * (8 * method.bands + sketched_row(method.sketch_words).itemsize)
         searched = signed + work.members * (16 + sketched_member(method.sketch_words).itemsize)
         seconds += 1.5e-8 * searched
-    named, verdicts = NAMED_ROW_BYTES * work.rows, VERDICT_BYTES * work.clustered_rows
+    named, verdicts = NAMED_ROW_BYTES * work.rows, VERDICT_BYTES * work.result_lines
     fetched = CANDIDATE_BYTES * work.candidates + work.candidate_features * work.value_bytes / max(work.features, 1)
     return Cost(
         seconds, signed + named + CANDIDATE_BYTES * work.candidates + verdicts, searched + named + fetched + verdicts

@@ -28,7 +28,8 @@ class Plan:
         options, found = self.options, self.estimate
         method_of = found.method_of if found else build_method
         method = method_of(options)
-        print_curve(console, options, method)
+        if not (found and options.containment):  # which uses no bands
+            print_curve(console, options, method)
         if Shape.BITS in options.declared.shapes and not options.declared.compares_text:
             others = "" if found else " For others, give an INPUT."
             console.print(f"This is for values of {8 * getattr(method, 'width', 8)} bits.{others}")
@@ -52,19 +53,12 @@ class Plan:
 
 
 def _print_estimate(console: Console, options: PlanOptions, found: "Estimate") -> None:
-    if not found.dropped:
-        console.print(f"\n{found.rows:,} rows, and none in the sample has anything to compare. Check --column.")
+    if not found.sampled:
+        where = "the sample of one side" if found.is_match else "the sample"
+        console.print(f"\n{found.rows:,} rows, and none in {where} has anything to compare. Check --column.")
         return
-    limit = Limit.of(options)
-    console.print(f"\n{found.rows:,} rows, each checked against a sample of {found.sampled:,}", style="bold")
-    lines = table(limit.name.capitalize(), "Rows dropped", "Margin (95%)", "Share", "<")
-    for value, rows, margin in found.dropped:
-        figures = f"{rows:,.0f}", f"{margin:,.0f}", percent(rows / found.rows)
-        name, is_own = "copies" if value is None else f"{value:g}", value == limit.value
-        lines.add_row(name, *figures, "< this run" if is_own else "", style="bold cyan" if is_own else "")
-    console.print(lines)
-    if options.one_per_cluster:
-        console.print("Where clusters are chains, --one-per-cluster drops more than this.")
+    if found.dropped:
+        _print_dropped(console, options, found)
     console.print(
         f"\nTime: about {found.cost.core_seconds / found.cores:,.0f} s on {found.cores:,} cores, past start-up.",
         f"Scratch: about {size_in_bytes(found.cost.scratch_bytes)}.",
@@ -82,6 +76,21 @@ def _print_estimate(console: Console, options: PlanOptions, found: "Estimate") -
         console.print(lines)
     for note in found.notes:
         console.print(f"\n{note}", style="yellow")
+
+
+def _print_dropped(console: Console, options: PlanOptions, found: "Estimate") -> None:
+    limit = Limit.of(options)
+    checked = "the reference checked against a sample" if found.is_match else "each checked against a sample"
+    console.print(f"\n{found.rows:,} rows, {checked} of {found.sampled:,}", style="bold")
+    heading = "Rows matched" if found.is_match else "Rows dropped"
+    lines = table(limit.name.capitalize(), heading, "Margin (95%)", "Share", "<")
+    for value, rows, margin in found.dropped:
+        figures = f"{rows:,.0f}", f"{margin:,.0f}", percent(rows / found.rows)
+        name, is_own = "copies" if value is None else f"{value:g}", value == limit.value
+        lines.add_row(name, *figures, "< this run" if is_own else "", style="bold cyan" if is_own else "")
+    console.print(lines)
+    if options.one_per_cluster:
+        console.print("Where clusters are chains, --one-per-cluster drops more than this.")
 
 
 def _excerpt(value: bytes) -> str:

@@ -1,18 +1,17 @@
-"""What a dedup would drop and cost, from the neighbours that a sample of rows has in the whole input.
+"""What a run would drop and cost, from the neighbours that a sample of rows has in the whole input.
 
 Pairs within a sample thin quadratically, and a large cluster thins unlike a pair. So only one side is sampled: every
 row is checked against the sample, which shuffles no rows. A row with d neighbours comes before them all, and is surely
 kept, in 1 of d + 1 keep orders (the Caro-Wei bound). That is exact for a cluster whose rows all match one another.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -24,24 +23,21 @@ from neardup.methods import Shape
 from neardup.methods.base import Method
 from neardup.pipeline.fitting import method_for, weights_for, width_of
 from neardup.pipeline.summary import describe_run
-from neardup.planning.cost import Cost, Work, cost_of
+from neardup.planning.cost import NO_COST, Cost, Work, containment_cost, cost_of
 from neardup.planning.neighbours import Search, count_neighbours
+from neardup.planning.sample import Sample, draw
 from neardup.report.limits import Limit
 from neardup.settings.dedup import PlanOptions
 from neardup.settings.likeness import Likeness
 from neardup.stages.batches import map_batches
 from neardup.stages.buckets import LARGEST_TESTED_BUCKET
-from neardup.stages.columns import Prepared, prepare
-from neardup.stages.features import Signed, sign_values, unsigned
+from neardup.stages.columns import Prepared, prepare, prepare_reference
 from neardup.stages.sign import SHORT_ROW_SHINGLES, RowCounts
 
-# Every task holds the sample's features, which are about as large as its text, or 8 times that for characters.
-SAMPLE_BYTES = 16 << 20
 SAMPLE_KEYS = 4_000_000
 # At the loosest limit tried. Closer pairs are found almost surely.
 SEARCH_RECALL = 0.9
 HOTTEST_SHOWN = 5
-STANDARD_ERRORS = 1.96
 # How many times a row is fetched for each of its buckets: those that sketches thin, and those that are too large.
 FETCHED_A_BUCKET, FETCHED_AN_UNTESTED_BUCKET = 0.25, 1.0
 # Buckets whose rows mostly match share their hub, and are fetched as one.
@@ -65,75 +61,92 @@ class Bucket(NamedTuple):
 class Estimate:
     method_of: Callable[[Likeness], Method]  # for values like the input's
     rows: int
-    sampled: int
+    is_match: bool
+    cores: int
+    sampled: int = 0  # none if the sample of some side has nothing to compare
+    dropped: Sequence[Dropped] = ()
+    hottest: Sequence[Bucket] = ()
+    cost: Cost = NO_COST
+    notes: Sequence[str] = ()
+
+
+class Survey(NamedTuple):
+    """What the sample of one side met in the rows that it would be compared with."""
+
     dropped: list[Dropped]
     hottest: list[Bucket]
-    cost: Cost
-    cores: int
-    notes: list[str]
+    work: Work
 
 
-class Sample(NamedTuple):
-    """Its rows that have features."""
-
-    rows: Signed
-    lines: pa.Table  # id, value and length
-    all_chances: np.ndarray  # of being sampled; these first, then those of the empty rows
-
-    def total(self, figures: np.ndarray, rows: int) -> tuple[float, float]:
-        """A figure's sum over all rows, and its margin (Hajek's ratio estimator)."""
-        chances = self.all_chances
-        figures = np.pad(figures, (0, len(chances) - len(figures)))
-        mean = np.average(figures, weights=1 / chances)
-        error = np.sqrt(((1 - chances) * ((figures - mean) / chances) ** 2).sum()) / (1 / chances).sum()
-        # Where the sample shows nothing, three rows' worth may still have been missed.
-        return mean * rows, STANDARD_ERRORS * error * rows if mean else 3 * max(rows / len(chances) - 1, 0)
-
-
-def estimate(workspace: Workspace, rows: DataFrame, options: PlanOptions) -> Estimate:
+def estimate(workspace: Workspace, rows: DataFrame, against: DataFrame | None, options: PlanOptions) -> Estimate:
     """Writes nothing to the workspace."""
-    prepared, limit = prepare(rows, options, options), Limit.of(options)
-    weights, cores = weights_for(workspace, options, prepared), task_slots(workspace.spark)
+    prepared, cores = prepare(rows, options, options), task_slots(workspace.spark)
+    sides = [prepared] if against is None else [prepared, prepare_reference(against, prepared, options)]
+    weights = weights_for(workspace, options, *sides)
     with workspace.stage("sample"):
-        width, count = width_of(prepared), prepared.rows.count()
-        method_of = partial(method_for, shape=prepared.shape, width=width, weights=weights)
+        method_of = partial(method_for, shape=prepared.shape, width=width_of(*sides), weights=weights)
         method, (widest, limits) = method_of(options), _widest(options, method_of)
         size = min(options.sample, SAMPLE_KEYS // (method.bands + widest.bands))
-        sample = _draw(prepared, count, size, method, options)
-    if sample is None:
-        return Estimate(method_of, count, 0, [], [], Cost(0, 0, 0), cores, [])
+        counts = [side.rows.count() for side in sides]
+        drawn = [draw(side, count, size, method, options) for side, count in zip(sides, counts)]
+    found = Estimate(method_of, counts[0], against is not None, cores)
+    if len(samples := [sample for sample in drawn if sample]) < len(sides):
+        return found
+    found = replace(found, sampled=len(samples[0].all_chances))
+    if options.containment:
+        return replace(found, cost=containment_cost(*(_row_counts(sample) for sample in samples)))
 
-    own = Search(sample.rows, method, [limit.value])
-    wide = Search(sample.rows, widest, limits)
     with workspace.stage("search", 1):
-        (_, reached), (sizes, linked) = _search(prepared, [wide, own])
-
-    copies = np.maximum(sizes[own.buckets[:, -1]], 1)
-    alike = dict(zip(wide.limits.tolist(), reached.T)) | {limit.value: linked[:, 0], None: copies}
-    alike = {value: np.maximum(counts, copies) for value, counts in alike.items()}
-    dropped = [Dropped(value, *sample.total(1 - 1 / counts, count)) for value, counts in alike.items()]
-
-    others, features = sizes[own.buckets[:, :-1]] - copies[:, None], sample.rows.features.sizes
-    work = _work(sample, count, method, others, copies, alike[limit.value])
-    filled, short = (round(sample.total(chosen, count)[0]) for chosen in (features > 0, features <= SHORT_ROW_SHINGLES))
-    figures = RowCounts(count, 0, count - filled, short, round(sample.total(features, count)[0]))
-    return Estimate(
-        method_of,
-        count,
-        len(sample.all_chances),
-        dropped,
-        _hottest(sample, own.buckets[:, :-1], sizes, copies, prepared.shape),
-        cost_of(work, method, workspace),
-        cores,
-        describe_run(options, prepared.shape, method, figures)["notes"],
+        surveys = [
+            _survey(sample, other, len(sides) == 1, method, widest, limits, options)
+            for sample, other in zip(samples, reversed(sides))
+        ]
+    work = Work(*map(sum, zip(*(survey.work for survey in surveys))))
+    return replace(
+        found,
+        dropped=surveys[0].dropped,
+        hottest=surveys[0].hottest,
+        cost=cost_of(work, counts, method, workspace),
+        notes=describe_run(options, prepared.shape, method, _row_counts(samples[0]))["notes"],
     )
 
 
+def _row_counts(sample: Sample) -> RowCounts:
+    sizes, rows = sample.rows.features.sizes, sample.population
+    filled, short, features = (round(sample.total(each)[0]) for each in (sizes > 0, sizes <= SHORT_ROW_SHINGLES, sizes))
+    return RowCounts(rows, 0, rows - filled, short, features)
+
+
+def _survey(
+    sample: Sample,
+    searched: Prepared,
+    is_own_side: bool,
+    method: Method,
+    widest: Method,
+    limits: list[float],
+    options: PlanOptions,
+) -> Survey:
+    limit = Limit.of(options).value
+    own, wide = Search(sample.rows, method, [limit]), Search(sample.rows, widest, limits)
+    (_, reached), (sizes, linked) = _search(searched, [wide, own], is_own_side)
+    copies = sizes[own.buckets[:, -1]]
+    alike = dict(zip(wide.limits.tolist(), reached.T)) | {limit: linked[:, 0], None: copies}
+    alike = {value: np.maximum(counts, copies) for value, counts in alike.items()}
+    dropped = [
+        Dropped(value, *sample.total(1 - 1 / counts if is_own_side else counts > 1)) for value, counts in alike.items()
+    ]
+    others, linked = sizes[own.buckets[:, :-1]] - copies[:, None], alike[limit] - copies
+    # Lines of the result. Those of a match are counted from both its sides.
+    lines = alike[limit] > 1 if is_own_side else np.minimum(alike[limit] - 1, options.top) / 2
+    work = _work(sample, method, others, copies, linked, lines)
+    return Survey(dropped, _hottest(sample, own.buckets[:, :-1], sizes, copies, searched.shape), work)
+
+
 def _work(
-    sample: Sample, count: int, method: Method, others: np.ndarray, copies: np.ndarray, alike: np.ndarray
+    sample: Sample, method: Method, others: np.ndarray, copies: np.ndarray, linked: np.ndarray, lines: np.ndarray
 ) -> Work:
-    """For each sampled row: the `others` in each of its buckets, its `copies`, and the rows `alike`, with itself."""
-    linked, features = alike - copies, sample.rows.features.sizes
+    """For each sampled row: the `others` in each of its buckets, its `copies` with itself, and the rows `linked`."""
+    features = sample.rows.features.sizes
     fetched = np.where(
         others > LARGEST_TESTED_BUCKET, FETCHED_AN_UNTESTED_BUCKET, np.where(others, FETCHED_A_BUCKET, 0)
     )
@@ -149,27 +162,9 @@ def _work(
         "bucket_pairs": others.sum(axis=1) / copies / 2,
         "candidates": candidates,
         "candidate_features": candidates * features,
-        "clustered_rows": alike > 1,
+        "result_lines": lines,
     }
-    return Work(count, **{name: sample.total(figures, count)[0] for name, figures in each.items()})
-
-
-def _draw(prepared: Prepared, count: int, size: int, method: Method, options: PlanOptions) -> Sample | None:
-    """A long row is less likely to be drawn, and then stands for more rows. That bounds the sample's bytes."""
-    is_vector = prepared.shape is Shape.VECTOR
-    length = F.greatest(8 * F.size("value") if is_vector else F.length("value"), F.lit(1))
-    budget = SAMPLE_BYTES / (1 if options.unit == "word" else 4)
-    chance = F.least(F.lit(1.0), F.least(F.lit(size), budget / length) / max(count, 1))
-    drawn = prepared.rows.select("id", "value", "within", length.alias("length"), chance.alias("chance"))
-    if not (rows := drawn.where(F.rand(options.seed) < F.col("chance")).collect()):
-        return None
-    values = pa.array([row["value"] for row in rows], pa.list_(pa.float64()) if is_vector else pa.large_binary())
-    within, lengths, chances = (np.array([row[name] for row in rows]) for name in ("within", "length", "chance"))
-    signed = Signed.joined(list(sign_values(values, within, method, unsigned)))
-    filled = signed.features.sizes > 0
-    lines = pa.table({"id": [row["id"] for row in rows], "value": values, "length": lengths}).filter(filled)
-    sample = Sample(signed.take(np.flatnonzero(filled)), lines, np.append(chances[filled], chances[~filled]))
-    return sample if filled.any() else None
+    return Work(sample.population, **{name: sample.total(figures)[0] for name, figures in each.items()})
 
 
 def _widest(options: PlanOptions, method_of: Callable[[Likeness], Method]) -> tuple[Method, list[float]]:
@@ -184,15 +179,16 @@ def _widest(options: PlanOptions, method_of: Callable[[Likeness], Method]) -> tu
     return method_of(free), limits
 
 
-def _search(prepared: Prepared, searches: list[Search]) -> list[tuple[np.ndarray, np.ndarray]]:
+def _search(prepared: Prepared, searches: list[Search], is_own_side: bool) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Every count includes the sampled row itself."""
     counted = map_batches(
         prepared.rows.select("within", "value"),
         lambda batches: count_neighbours(batches, searches),
         "search long, position long, count long",
         wide="value",
     )
-    # A count of one is the sampled row itself.
-    summed = counted.groupBy("search", "position").agg(F.sum("count").alias("count")).where("count > 1")
+    total = (F.sum("count") + (0 if is_own_side else 1)).alias("count")
+    summed = counted.groupBy("search", "position").agg(total).where("count > 1")
     search, position, count = (
         np.array(column, int) for column in summed.agg(*map(F.collect_list, summed.columns)).collect()[0]
     )

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from neardup.settings.likeness import MAX_HASHES, Likeness
-from neardup.settings.rows import Deciding, Guard, Job, Merging, Publishing, Rows
+from neardup.settings.rows import Deciding, Guard, Job, Merging, Publishing, ReadingReference, Referring, Rows
 from neardup.settings.running import Resources
 
 
@@ -15,7 +15,7 @@ class DedupJob(Job, Publishing, DedupOptions):
     pass
 
 
-class PlanOptions(DedupOptions):
+class PlanOptions(Referring, DedupOptions):
     """Those of `neardup.plan`: every option of `dedup`, so that one --config file serves both."""
 
     hashes: int | None = Field(None, ge=1, le=MAX_HASHES)
@@ -24,7 +24,12 @@ class PlanOptions(DedupOptions):
     """About how many rows to base estimates on. Fewer are taken where rows are long."""
     hide_text: bool = False
     """Print none of the input's text, as for a scheduler's log."""
+    top: int = Field(1, ge=1, le=10_000)
+    """With a reference: as in `match`."""
+    containment: bool = False
+    """With a reference: as in `match`."""
 
 
-class PlanJob(Job, Publishing, PlanOptions):
-    pass
+class PlanJob(Job, Publishing, ReadingReference, PlanOptions):
+    against: str | None = Field(None, min_length=1)
+    """A reference dataset. Plan a `match` against it."""

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
+from neardup.errors import InputError
 from neardup.settings.base import HIDDEN, Names, Options, flag
 from neardup.settings.running import Replacing, Writing
 
@@ -111,6 +112,12 @@ class Referring(Options):
     """The reference's id column, if not the input's --id-column."""
     reference_select: Names = ()
     """A computed column of the reference, as "EXPR AS NAME". Repeatable."""
+
+    def refuse_reference_options(self) -> None:
+        """For a run without a reference, which would otherwise compare the input with itself unasked."""
+        for name in type(self).model_fields:
+            if (name.startswith("reference_") or name == "containment") and getattr(self, name):
+                raise InputError(f"{flag(name)} describes a reference: name one with --against.")
 
 
 class ReadingReference(Options):

@@ -2,8 +2,7 @@
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from neardup.errors import InputError
-from neardup.settings.base import Names, flag
+from neardup.settings.base import Names
 from neardup.settings.likeness import Likeness, Punctuation
 from neardup.settings.rows import Guard, Job, KeptLayout, ReadingReference, Referring, Rows
 from neardup.settings.running import Showing
@@ -56,12 +55,6 @@ class TrimOptions(Showing, Guard, Referring, Rows):
 
     def compared(self) -> Compared:
         return Compared.of(**self.model_dump(include=set(Compared.model_fields)))
-
-    def refuse_reference_options(self) -> None:
-        """For a run without a reference, which would otherwise cut the input's own repeats unasked."""
-        for name in type(self).model_fields:
-            if name.startswith("reference_") and getattr(self, name):
-                raise InputError(f"{flag(name)} describes a reference: name one with --against.")
 
 
 class TrimJob(Job, KeptLayout, ReadingReference, TrimOptions):

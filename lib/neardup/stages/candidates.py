@@ -47,11 +47,15 @@ def thinned_buckets(members: DataFrame, method: Method, across_sides: bool, budg
         for words, _ in chunks:
             rows = words.view(sketched_member(method.sketch_words))
             buckets = _merged(rows, method, across_sides)
-            costs = rows["size"] + 2 * method.bands + ROW_WORDS
+            costs = words_held(rows["size"], method)
             for some in _within_memory(buckets, costs, rows["node"], across_sides, slice_words, budget):
                 yield _candidates(rows, some, across_sides, largest_joined)
 
     return map_parts(members, partitions, thin, CANDIDATES)
+
+
+def words_held(sizes: np.ndarray, method: Method) -> np.ndarray:
+    return sizes + 2 * method.bands + ROW_WORDS
 
 
 def candidate_pairs(candidates: DataFrame, across_sides: bool, partitions: int) -> DataFrame:

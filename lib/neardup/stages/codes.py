@@ -3,7 +3,9 @@
 The groups are blocks of `sketched_member`, by hub, in which a bucket is a group of rows with near codes.
 """
 
+import math
 from collections.abc import Iterable, Sequence
+from itertools import combinations, product
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +14,11 @@ from pyspark.sql import DataFrame
 from neardup.kernels.buckets import NAME_BITS, UNTESTED, band_entries, tags_of
 from neardup.kernels.grouping import is_first
 from neardup.kernels.linking import OverBudgetError
+from neardup.kernels.minhash import GOLDEN
 from neardup.kernels.ragged import Ragged, from_arrow
 from neardup.methods.codes import Coder
 from neardup.methods.sampling import band_keys
+from neardup.stages import candidates
 from neardup.stages.batches import Batches, batch_of, map_batches
 from neardup.stages.blocks import BLOCKS, PART_BITS, PARTS, block_batch, blocks_of, map_parts, part_of
 from neardup.stages.grid import Grid, map_meetings
@@ -28,6 +32,7 @@ PROBE_BUDGET = 100_000_000
 
 def groups_in_meetings(sides: Sequence[DataFrame], grid: Grid, coder: Coder, budget: int) -> DataFrame:
     """From the signed rows of one side or two. Copies have one home, so they meet, and collapse into one node."""
+    slice_words = candidates.SLICE_WORDS
 
     def search(words: np.ndarray, left_words: int | None, bands: slice) -> Batches:
         rows = words.view(sketched_row(coder.code_words))
@@ -37,8 +42,7 @@ def groups_in_meetings(sides: Sequence[DataFrame], grid: Grid, coder: Coder, bud
         if len(distinct) < len(rows):
             rows, nodes = rows.take(distinct), nodes[distinct]
         pools, masks = coder.bucketing(rows["sketch"])
-        with explaining_budget(budget):
-            yield _members(rows, nodes, coder.groups(rows["sketch"], pools, masks[bands], left, budget), coder)
+        yield from _grouped(rows, nodes, pools, masks[bands], left, coder, budget, slice_words)
 
     return map_meetings([blocks_in(signed, "sketches") for signed in sides], grid, search, BLOCKS)
 
@@ -59,6 +63,7 @@ def with_entries(signed: DataFrame, coder: Coder) -> DataFrame:
 
 def groups_in_buckets(members: DataFrame, coder: Coder, across_sides: bool, budget: int, partitions: int) -> DataFrame:
     """From blocks of `sketched_member` that hold whole codes."""
+    slice_words = candidates.SLICE_WORDS
 
     def search(chunks: Iterable[Ragged]) -> Batches:
         for words, _ in chunks:
@@ -67,8 +72,7 @@ def groups_in_buckets(members: DataFrame, coder: Coder, across_sides: bool, budg
             rows = rows.take(distinct[np.argsort(rows["node"][distinct])])
             left = int((rows["node"] < FIRST_REFERENCE).sum()) if across_sides else None
             buckets, whole = rows["bucket"].view(np.uint64)[:, None], ~np.zeros((1, 1), np.uint64)
-            with explaining_budget(budget):
-                yield _members(rows, rows["node"], coder.groups(rows["sketch"], buckets, whole, left, budget), coder)
+            yield from _grouped(rows, rows["node"], buckets, whole, left, coder, budget, slice_words)
 
     return map_parts(members, partitions, search, BLOCKS)
 
@@ -90,11 +94,43 @@ def near_the_first(sides: Sequence[DataFrame], grid: Grid, coder: Coder) -> Data
     return map_meetings([blocks.selectExpr(*dealt) for blocks in sides], grid, search, "id_hash long")
 
 
-def _members(rows: np.ndarray, nodes: np.ndarray, groups: np.ndarray, coder: Coder) -> pa.RecordBatch:
+def _grouped(
+    rows: np.ndarray,
+    nodes: np.ndarray,
+    pools: np.ndarray,
+    masks: np.ndarray,
+    left: int | None,
+    coder: Coder,
+    budget: int,
+    slice_words: int,
+) -> Batches:
+    """A group too large for one task is cut into slices here, where the few rows that join two of them can be told.
+
+    Later, all the rows of each two slices would have to meet.
+    """
+    slice_rows = max(1, slice_words // candidates.words_held(rows["size"].max(initial=0), coder))
+    with explaining_budget(budget):
+        groups = coder.groups(rows["sketch"], pools, masks, left, budget)
+        is_large = np.bincount(groups)[groups] > 2 * slice_rows
+        yield _members(rows, nodes, np.where(is_large, np.arange(len(rows)), groups), coder)
+        for group in np.unique(groups[is_large]):
+            members = np.flatnonzero(groups == group)
+            sides = [members] if left is None else [members[members < left], members[members >= left]]
+            slices = [np.array_split(side, math.ceil(len(side) / slice_rows)) for side in sides]
+            meetings = combinations(slices[0], 2) if left is None else product(*slices)
+            for number, (some, others) in enumerate(meetings, 1):
+                both = np.append(some, others)
+                held = rows.take(both)
+                found = coder.groups(held["sketch"], pools[both], masks, None if left is None else len(some), budget)
+                yield _members(held, nodes[both], found, coder, meeting=number)
+
+
+def _members(rows: np.ndarray, nodes: np.ndarray, groups: np.ndarray, coder: Coder, meeting: int = 0) -> pa.RecordBatch:
+    """Groups with one hub are merged later, so those of different meetings of slices get different hubs."""
     grouped = np.flatnonzero(np.bincount(groups)[groups] > 1)
     hubs = np.full(len(rows), np.iinfo(np.uint64).max, np.uint64)
     np.minimum.at(hubs, groups[grouped], tags_of(rows["identity"][grouped], nodes[grouped] >= FIRST_REFERENCE))
-    hubs = hubs[groups[grouped]] << NAME_BITS
+    hubs = hubs[groups[grouped]] + np.uint64(meeting) << NAME_BITS
     members = records(
         sketched_member(coder.sketch_words),
         bucket=hubs | UNTESTED,
@@ -102,4 +138,4 @@ def _members(rows: np.ndarray, nodes: np.ndarray, groups: np.ndarray, coder: Cod
         sketch=rows["sketch"][grouped, : coder.sketch_words],
         **{name: rows[name][grouped] for name in ("identity", "id_hash", "size")},
     )
-    return blocks_of(members, part_of(hubs << np.uint64(20)))
+    return blocks_of(members, part_of(hubs * GOLDEN))

@@ -24,9 +24,10 @@ from neardup.stages.cogroup import Chunks, map_groups
 from neardup.stages.features import Signed, sign_values, value_slices
 from neardup.stages.records import FIRST_REFERENCE
 
-# A candidate that was found as it had been signed, with some of its links. Where a bucket has too many links to list,
-# its linked rows are *dense*: they get a spanning forest, and keep their `features` for the verdicts to compare again.
-VERIFIED = "node long, partners array<long>, scores array<double>, features binary"
+# A node with some of its links. Where a bucket has too many links to list, its linked rows are *dense*: they get a
+# spanning forest, and keep their `features` for the verdicts to compare again. `checked` adds up to the candidates that
+# were found as they had been signed.
+VERIFIED = "node long, checked long, partners array<long>, scores array<double>, features binary"
 MOST_LINKS_LISTED = 50_000
 
 # Given one hot bucket's rows and their nodes: links, and whether they are all that later stages need.
@@ -111,18 +112,18 @@ def _check(pairs: pa.Table, members: pa.Table, rows: SignedRows, search: HotSear
     a, b, scores = map(np.concatenate, zip(*found))
     order, offsets = ragged_by(a, len(nodes))
     partners, scores = (pa.ListArray.from_arrays(offsets, values[order]) for values in (nodes[b], scores))
-    dense, listed = np.flatnonzero(is_dense), np.flatnonzero(~is_dense)
-    yield batch_of(
-        node=nodes[listed],
-        partners=partners.take(listed),
-        scores=scores.take(listed),
-        features=pa.nulls(len(listed), pa.binary()),
-    )
+
+    def lines(rows: np.ndarray, features: pa.Array, checked: int = 0) -> pa.RecordBatch:
+        counted = np.where(np.arange(len(rows)), 0, checked)
+        links = {"partners": partners.take(rows), "scores": scores.take(rows)}
+        return batch_of(node=nodes[rows], checked=counted, **links, features=features)
+
+    dense, is_listed = np.flatnonzero(is_dense), ~is_dense & (np.diff(offsets) > 0)
+    is_listed[:1] = True  # to carry the count
+    yield lines(np.flatnonzero(is_listed), pa.nulls(is_listed.sum(), pa.binary()), len(nodes))
     for features in rows.features.take(dense).slices(1 << 20):
         some, dense = np.split(dense, [features.rows])
-        yield batch_of(
-            node=nodes[some], partners=partners.take(some), scores=scores.take(some), features=to_arrow(features)
-        )
+        yield lines(some, to_arrow(features))
 
 
 def links_in(verified: DataFrame) -> DataFrame:
