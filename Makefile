@@ -8,16 +8,20 @@ OLDEST := 'pyspark==3.5.*' 'numpy<2' 'pyarrow<21'
 FETCH := -m tests.lake.platforms.jars
 PIP_INSTALL := -m pip install --quiet --no-compile --editable
 
-.PHONY: demo demo-lake test test-browser test-deployment test-oldest test-lake lint bench dist clean
+LAKE_TESTS := $(addprefix test-lake-,oldest delta iceberg hadoop connect)
+
+.PHONY: demo demo-lake test test-browser test-deployment test-oldest test-lake $(LAKE_TESTS)
+.PHONY: environments lint bench dist clean
 
 demo: .venv/.spark
 	@$(RUN)/python examples/demo.py
 
 demo-lake: .venv-delta/.ready
+	@.venv-delta/bin/python $(FETCH) delta
 	@.venv-delta/bin/python examples/demo_lake.py
 
 test: .venv/.dev
-	$(RUN)/pytest -m "not deployment and not browser"
+	$(RUN)/pytest -m "not deployment and not browser" --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-browser: .venv/.dev
 	$(RUN)/pytest -m browser
@@ -31,12 +35,22 @@ test-oldest: .venv-oldest/.ready
 	.venv-oldest/bin/pytest -m end_to_end
 
 # Delta and Iceberg on Spark 3.5 and on the newest Spark that each supports, S3, HDFS, YARN, and Connect 4.0.
-test-lake: .venv/.test-lake .venv-oldest/.lake .venv-connect/.ready .venv-iceberg/.ready .venv-delta/.ready dist
+test-lake: $(LAKE_TESTS)
+
+test-lake-oldest: .venv/.jars
 	.venv-oldest/bin/python $(LAKE) "delta or iceberg"
+
+test-lake-connect: .venv-connect/.ready
 	.venv-connect/bin/python $(LAKE) connect
-	.venv-iceberg/bin/python $(LAKE) "iceberg or connect"
-	.venv-delta/bin/python $(LAKE) "delta or connect"
+
+test-lake-iceberg test-lake-delta: test-lake-%: .venv/.jars
+	.venv-$*/bin/python $(LAKE) "$* or connect"
+
+test-lake-hadoop: .venv/.jars dist
 	$(RUN)/python $(LAKE) "s3 or hadoop"
+
+# All that the tests need. With these made first, the tests can run side by side.
+environments: .venv/.jars .venv-connect/.ready dist
 
 lint: .venv/.dev
 	$(RUN)/ruff check .
@@ -62,15 +76,21 @@ clean:
 	@$(RUN)/pip install --quiet --editable '.[$*]'
 	@touch $@
 
+# One after another, since they share Maven's folder.
+.venv/.jars: .venv/.test-lake .venv-oldest/.lake .venv-iceberg/.ready .venv-delta/.ready
+	$(RUN)/python $(FETCH) s3 minicluster
+	.venv-oldest/bin/python $(FETCH) delta iceberg s3
+	.venv-iceberg/bin/python $(FETCH) delta iceberg
+	.venv-delta/bin/python $(FETCH) delta
+	touch $@
+
 .venv/.test-lake: .venv/.dev
 	$(RUN)/python $(PIP_INSTALL) '.[dev,test-lake]'
-	$(RUN)/python $(FETCH) s3 minicluster
 	touch $@
 
 .venv-delta/.ready .venv-iceberg/.ready: .venv-%/.ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(PIP_INSTALL) '.[$*,delta,connect,test-lake]'
-	$(@D)/bin/python $(FETCH) $(sort $* delta)
 	touch $@
 
 # Spark 4.0, and the oldest numba that pyproject.toml allows.
@@ -81,7 +101,6 @@ clean:
 
 .venv-oldest/.lake: .venv-oldest/.ready
 	$(@D)/bin/python $(PIP_INSTALL) '.[delta,iceberg,test-lake]' $(OLDEST)
-	$(@D)/bin/python $(FETCH) delta iceberg s3
 	touch $@
 
 .venv-oldest/.ready: pyproject.toml

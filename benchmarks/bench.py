@@ -1,17 +1,13 @@
 """The work folder of the benchmarks: corpora, exact answers and peers, each made when first needed."""
 
-import gzip
 import json
 import os
 import shutil
 import subprocess
 import sys
-import tempfile
-import uuid
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -38,7 +34,7 @@ class Bench:
         self.output = self.folder / "output"
 
     def corpus(self, name: str) -> Path:
-        """`long` or `short` under full/, eighth/ or respelled/; a shape under stress/; tenfold; or manuals."""
+        """`long` or `short` under full/, eighth/ or respelled/; a shape under stress/; or tenfold."""
         family, _, member = name.partition("/")
         path = self.folder / (f"{name}.parquet" if family == "stress" else name)
         if path.exists():
@@ -49,37 +45,9 @@ class Bench:
             exact.respell(self.corpus(f"eighth/{member}"), path)
         elif family == "tenfold":
             _write_tenfold(self.corpus("full/short"), path)
-        elif family == "manuals":
-            _write_manuals(path)
         else:
             self._script("build_linux.py", path.parent, *["--eighth"] * (family == "eighth"))
         return path
-
-    def variants(self) -> Path:
-        """A folder with full `long` under string ids, and eighth `long` in other forms."""
-        folder = self.folder / "variants"
-        if not folder.exists():
-            (folder / "string-ids").mkdir(parents=True)
-            for path in self.corpus("full/long").iterdir():
-                rows = pq.read_table(path)
-                ids = pa.array(str(uuid.uuid5(uuid.NAMESPACE_OID, str(row))) for row in rows["id"].to_pylist())
-                pq.write_table(rows.set_column(0, "id", ids), folder / "string-ids" / path.name, len(rows) // 4 + 1)
-            rows = pq.read_table(self.corpus("eighth/long")).to_pandas()
-            rows.to_json(
-                folder / "one.jsonl.gz",
-                orient="records",
-                lines=True,
-                compression={"method": "gzip", "compresslevel": 1},
-            )
-            rows.to_csv(folder / "one.csv", index=False)
-            (folder / "wide").mkdir()
-            rows.assign(**{f"field_{n}": (rows.id * n).astype(str) for n in range(90)}).to_parquet(
-                folder / "wide/all.parquet", row_group_size=1500
-            )
-            (folder / "files").mkdir()
-            for row in rows.itertuples():
-                (folder / "files" / f"{row.id}.txt").write_text(row.text)
-        return folder
 
     def score(self, name: str, clusters: Path) -> dict[str, Any]:
         truth = self.corpus(name)
@@ -145,19 +113,3 @@ def _write_tenfold(source: Path, target: Path) -> None:
             shifted = pa.Array.from_buffers(texts.type, len(texts), buffers)
             rows = pa.table({"id": pc.add(table["id"], copy * 10**8), "text": shifted})
             pq.write_table(rows, target / f"{copy}-{path.name}", row_group_size=len(rows) // 4 + 1)
-
-
-def _write_manuals(target: Path) -> None:
-    """Debian's manual pages in Japanese, Chinese and Russian, four times over with a word added."""
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(
-            ["apt-get", "download", "-qq", "manpages-ja", "manpages-zh", "manpages-ru"], cwd=folder, check=True
-        )
-        for package in sorted(Path(folder).glob("*.deb")):
-            subprocess.run(["dpkg", "-x", package, folder], check=True)
-        pages = sorted(path for path in Path(folder, "usr/share/man").rglob("*.gz") if not path.is_symlink())
-        texts = [gzip.decompress(path.read_bytes()).decode() for path in pages]
-    target.mkdir()
-    for copy in range(4):
-        rows = {"id": np.arange(len(texts)) + copy * len(texts), "text": [f"{copy} {text}" for text in texts]}
-        pq.write_table(pa.table(rows), target / f"{copy}.parquet")

@@ -1,7 +1,7 @@
 """How crowded shapes grow, and what `plan` says of them: python -m benchmarks.crowded FOLDER [CASE ...]
 
-Runs share one session, and each case is warmed up first, so the seconds are those past start-up. Every answer is checked
-on a sample of rows, each of which is measured against all others.
+Runs share one session, and each case is warmed up first, so the seconds are those past start-up. Every answer is
+checked on a sample of rows, each of which is measured against all others.
 """
 
 import shutil
@@ -119,7 +119,7 @@ def run(spark: SparkSession, folder: Path, case: Case, count: int) -> tuple[obje
         return *measured, None, None, None
     started = time.perf_counter()
     found = neardup.plan(*sides, **case.options).estimate
-    planned = found.cost.core_seconds / found.cores, found.cost.scratch_bytes / MB, time.perf_counter() - started
+    planned = found.cost.seconds_on(found.cores), found.cost.scratch_bytes / MB, time.perf_counter() - started
     return *measured, *(round(figure, 1) for figure in planned)
 
 
@@ -131,7 +131,7 @@ def main() -> None:
     with launched(Connecting(), {}, meanwhile=lambda: None) as spark:
         spark.conf.set("spark.sql.execution.arrow.pyspark.enabled", "true")
         table = Table(
-            "case", "rows", "seconds", "scratch MB", "dropped", "wrong", "planned s", "planned MB", "plan took"
+            "case", "rows", "seconds", "scratch MB", "dropped", "wrong", "planned s", "planned MB", "planning"
         )
         for name in names:
             run(spark, folder, CASES[name], CASES[name].rows // 10)

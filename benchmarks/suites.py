@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -96,53 +95,6 @@ def sizing(bench: Bench) -> None:
         table.add(name, shuffled // rows, sum(task["Output Metrics"]["Bytes Written"] for task in tasks) // rows)
 
 
-def surface(bench: Bench) -> None:
-    """Other methods, options and formats, each beside the default on the same text."""
-    long, eighth, made = bench.corpus("full/long"), bench.corpus("eighth/long"), bench.variants()
-    runs = [(long, options) for options in ("", "--method superminhash", "--method simhash", "--write-kept")]
-    runs += [(made / "string-ids", ""), (bench.corpus("manuals"), ""), (eighth, "")]
-    runs += [(eighth, options) for options in ("--threshold 0.5", "--threshold 0.95", "--unit char --ngram 9")]
-    runs += [(made / "wide", "--write-kept"), *((made / name, "") for name in ("one.jsonl.gz", "one.csv", "files"))]
-    table = Table("input", "options", "seconds", "peak MB", "largest worker MB", "seconds by stage")
-    for corpus, options in runs:
-        measured = bench.neardup("dedup", corpus, options=tuple(options.split()))
-        table.add(corpus.relative_to(bench.folder), options, *measured, bench.summary()["seconds"])
-
-
-def commands(bench: Bench) -> None:
-    """Every command on eighth `short`, through each way of calling it."""
-    corpus, store, salt = bench.corpus("eighth/short"), bench.folder / "store", bench.folder / "salt"
-    salt.write_text("a benchmark's salt")
-    with tempfile.TemporaryDirectory() as folder:
-        measure([sys.executable, HERE / "interfaces.py", corpus, folder])
-        in_session = json.loads(Path(folder, "seconds.json").read_text())
-    tenth = ("--where", "id % 10 = 0")
-    runs = {
-        "dedup": (corpus, bench.output),
-        "report": (bench.output,),
-        "plan": (corpus,),
-        "trim": (corpus, bench.output),
-        "sign": (corpus, bench.output, "--salt-file", salt),
-        "update": (corpus, store, bench.output, "--batch-id", "1"),
-        "match": (corpus, store, bench.output, *tenth),
-        "delete": (corpus, store, bench.output, "--batch-id", "2", *tenth),
-        "export": (store, bench.output),
-        "compact": (store,),
-    }
-    seconds: dict[str, list[float]] = {name: [] for name in runs}
-    for start in (bench.run_command, bench.run_job):
-        shutil.rmtree(store, ignore_errors=True)
-        for name, arguments in runs.items():
-            if name != "report":
-                bench.clear_output()
-            seconds[name].append(start(name, *arguments).seconds)
-    table = Table("command", "neardup", "spark-submit", "function, in a warm session")
-    for name in runs:
-        table.add(name, *seconds[name], in_session.get(name))
-    print(f"\nIndex.add_many of the same rows takes {in_session['Index']} s.")
-    shutil.rmtree(store)
-
-
 def simhash(bench: Bench) -> None:
     """Beside text-dedup's SimHash, both at a distance of 3."""
     corpus, table = bench.corpus("full/long"), Table("tool", "seconds", "peak MB")
@@ -165,9 +117,7 @@ def containment(bench: Bench) -> None:
     )
 
 
-SUITES = {
-    suite.__name__: suite for suite in (speed, accuracy, stress, scale, sizing, simhash, containment, surface, commands)
-}
+SUITES = {suite.__name__: suite for suite in (speed, accuracy, stress, scale, sizing, simhash, containment)}
 
 
 def main() -> None:

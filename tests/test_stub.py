@@ -27,8 +27,9 @@ def test_a_type_checker_refuses_a_wrong_option_or_value(tmp_path):
     (tmp_path / "neardup").mkdir()
     shutil.copy(STUB, tmp_path / "neardup")
     calls = ['column="a", threshold=0.9', "treshold=0.9", 'method="minhsh"']
-    (tmp_path / "use.py").write_text("import neardup\n" + "".join(f"neardup.dedup(..., {call})\n" for call in calls))
+    lines = ["import neardup", *(f"neardup.dedup(..., {call})" for call in calls), "neardup.Index(0.5, ngarm=2)"]
+    (tmp_path / "use.py").write_text("\n".join(lines))
     alone = ["--config-file=", "--no-site-packages", "--ignore-missing-imports", "--cache-dir", tmp_path / "cache"]
     command = [sys.executable, "-m", "mypy", *alone, "use.py"]
     printed = subprocess.run(command, cwd=tmp_path, env={}, capture_output=True, text=True).stdout
-    assert re.findall(r"use.py:(\d): error", printed) == ["3", "4"], printed
+    assert re.findall(r"use.py:(\d): error", printed) == ["3", "4", "5"], printed

@@ -8,6 +8,7 @@ import inspect
 import re
 import subprocess
 import sys
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_origin
@@ -38,7 +39,7 @@ def model_of(function: Callable[..., Any]) -> Any:
     source = inspect.getsource(function)
     if call := re.search(r"(\w+)\.of\([^()]*\*\*options", source):
         return function.__globals__[call[1]]
-    helper = re.search(r"(\w+)\(options\)", source)
+    helper = re.search(r"(\w+)\((?:options|\{.*\*\*options\})\)", source)
     return helper and model_of(function.__globals__[helper[1]])
 
 
@@ -46,7 +47,7 @@ def typed(function: Callable[..., Any]) -> tuple[str, list[str]] | None:
     """The stub of a function that gives its `**options` to a model, and the imports that the stub needs."""
     if not (model := model_of(function)):
         return None
-    (definition,) = ast.parse(inspect.getsource(function)).body
+    (definition,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
     assert isinstance(definition, ast.FunctionDef) and definition.returns
     definition.args.kwarg = None
     own = {argument.arg for argument in (*definition.args.args, *definition.args.kwonlyargs)}
@@ -55,7 +56,7 @@ def typed(function: Callable[..., Any]) -> tuple[str, list[str]] | None:
     returned = ast.unparse(definition.returns)
     docstring = inspect.cleandoc(function.__doc__ or "").replace("\n", "\n    ")
     imports = []
-    for name in {*re.findall(r"\b[A-Z]\w+", returned)} - {"Any"}:
+    for name in {*re.findall(r"\b[A-Z]\w+", returned)} - {"Any", "None"}:
         imports.append(f"from {function.__globals__[name].__module__} import {name}")
     return f'def {function.__name__}({parameters}) -> {returned}:\n    """{docstring}"""\n', imports
 
@@ -74,6 +75,9 @@ def stub() -> str:
         if found := inspect.isfunction(member) and typed(member):
             functions.append(found[0])
             imports += found[1]
+        elif member is neardup.Index and (found := typed(member.__init__)):
+            functions.append(f"class Index(_Index):\n    {found[0].partition(chr(10))[0]} ...\n")
+            imports.append(f"from {member.__module__} import Index as _Index")
         else:
             imports.append(f"from {member.__module__} import {name} as {name}")
     text = "\n".join([HEADER, *imports, "", *functions])

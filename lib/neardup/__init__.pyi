@@ -14,10 +14,32 @@ from neardup.api.store import status as status
 from neardup.api.trim import TrimResult
 from neardup.errors import InputError as InputError
 from neardup.index.functions import estimate_jaccard as estimate_jaccard
-from neardup.index.index import Index as Index
+from neardup.index.index import Index as _Index
 from neardup.planning.describing import Plan
 from neardup.report.explanation import Explanation
 from neardup.version import __version__ as __version__
+
+class Index(_Index):
+    def __init__(
+        self,
+        threshold: float | None = None,
+        *,
+        column: str | Sequence[str] | None = "text",
+        within: str | Sequence[str] | None = None,
+        method: Literal["minhash", "superminhash", "simhash", "hamming", "cosine", "euclidean"] | None = "minhash",
+        max_distance: float | None = None,
+        recall: float | None = 0.99,
+        bands: int | None = None,
+        rows_per_band: int | None = None,
+        seed: int | None = 1,
+        unit: Literal["word", "char", "byte"] | None = "word",
+        ngram: int | None = 5,
+        punctuation: Literal["none", "numbers", "all"] | None = "numbers",
+        preset: Literal["records", "products"] | None = None,
+        weights: str | None = "none",
+        record_rule: Literal["tied", "joined"] | None = "tied",
+        numbers_must_match: bool | None = False,
+    ) -> None: ...
 
 def compact(
     spark: SparkSession,

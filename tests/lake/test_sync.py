@@ -10,6 +10,7 @@ import neardup
 from neardup.commands import dedup as dedup_command
 from neardup.io.readers.table import open_table
 from tests.files import lines_of, names_in, snapshot, summary_in, write_rows
+from tests.lake.tables import IcebergTables
 from tests.processes import NEARDUP, starter
 
 pytestmark = pytest.mark.lake
@@ -117,3 +118,15 @@ def test_a_change_data_feed_tells_what_deletion_vectors_changed(delta):
     delta.spark.sql(f"UPDATE {delta.name} SET text = 'new' WHERE id = 2")
     feed = open_table(delta.spark, delta.source, {}).pinned.feed_since(version)
     assert [sorted(row["text"] for row in side.collect()) for side in feed] == [["new"], ["one", "two"]]
+
+
+@pytest.mark.iceberg
+def test_a_column_that_is_dropped_and_added_again_loses_its_values_in_target(lake, warehouse, tmp_path):
+    table = IcebergTables(lake, warehouse)
+    table.append(rows(r1="one"))
+    neardup.sync(lake, table.source, str(tmp_path), table.target)
+    for change in ("DROP COLUMN views", "ADD COLUMN views long"):
+        lake.sql(f"ALTER TABLE {table.name} {change}")
+    table.append(rows(r2="two"))
+    neardup.sync(lake, table.source, str(tmp_path), table.target)
+    assert {row["id"]: row["views"] is None for row in table.read_target()[0]} == {1: True, 2: False}

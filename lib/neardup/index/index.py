@@ -1,5 +1,6 @@
 """The in-memory index."""
 
+import math
 import os
 from collections.abc import Iterable
 from numbers import Integral
@@ -115,7 +116,10 @@ class Index:
         if stored.shape:
             index._shape, index._width = stored.shape, stored.width
             index._table = Table(index._build(stored.shape, stored.width))
-            if not index._table.method.compares_sets and len(set(stored.features.words.sizes)) > 1:
+            sizes = set(stored.features.words.sizes)
+            if stored.shape.has_width:
+                sizes.add(math.ceil((stored.width or 0) / (1 if stored.shape is Shape.VECTOR else 8)))
+            if not index._table.method.compares_sets and len(sizes) > 1:
                 raise saved.damaged(Path(path))
             index._store(stored.ids, stored.features)
         return index

@@ -4,10 +4,11 @@ import json
 import os
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
+from pydantic import BaseModel, PositiveInt
 
 from neardup.errors import InputError
 from neardup.kernels.ragged import Ragged
@@ -49,31 +50,44 @@ def write(path: Path, saved: Saved) -> None:
         staged.replace(path)
 
 
+class _Header(BaseModel):
+    options: dict[str, Any]
+    shape: Shape | None
+    width: PositiveInt | None
+    ids: list[Id]
+    empty_ids: list[Id]
+    weights: bytes | None = None
+
+
 def read(path: Path) -> Saved:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            header = json.loads(archive["header"].tobytes(), object_hook=_binary)
-            if header["format"] == FORMAT and header["version"] > FORMAT_VERSION:
-                raise InputError(f"{path} has format {header['version']}, from a later release: upgrade neardup.")
-            words, offsets, scope = archive["words"], archive["offsets"], archive["scope"]
-        # Kernels check no bounds, so nothing inconsistent may reach them.
-        rows = len(header["ids"])
-        if (
-            (words.dtype, offsets.dtype, scope.dtype) == (np.uint64, np.int64, np.uint64)
-            and (words.shape, offsets.shape, scope.shape) == ((offsets[-1],), (rows + 1,), (rows,))
-            and offsets[0] == 0
-            and (offsets[1:] > offsets[:-1]).all()
-        ):
-            shape, features = header["shape"] and Shape(header["shape"]), Features(Ragged(words, offsets), scope)
-            is_weighted = header["options"].get("weights", "none") != "none"
-            weights = Weights.from_bytes(bytes(header["weights"]), path) if is_weighted else None
-            ids = header["ids"], header["empty_ids"]
-            return Saved(header["options"], shape, header["width"], *ids, features, weights)
-    except InputError:
-        raise
-    except (BadZipFile, EOFError, LookupError, TypeError, ValueError):
-        pass
-    raise damaged(path)
+    with path.open("rb") as file:
+        try:
+            return _read(file, path)
+        except InputError:
+            raise
+        except (BadZipFile, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError):
+            raise damaged(path) from None
+
+
+def _read(file: IO[bytes], path: Path) -> Saved:
+    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        fields = json.loads(archive["header"].tobytes(), object_hook=_binary)
+        if fields["format"] == FORMAT and fields["version"] > FORMAT_VERSION:
+            raise InputError(f"{path} has format {fields['version']}, from a later release: upgrade neardup.")
+        words, offsets, scope = archive["words"], archive["offsets"], archive["scope"]
+    header, rows = _Header.model_validate(fields), len(fields["ids"])
+    # Kernels check no bounds, so nothing inconsistent may reach them.
+    if not (
+        (words.dtype, offsets.dtype, scope.dtype) == (np.uint64, np.int64, np.uint64)
+        and (words.shape, offsets.shape, scope.shape) == ((offsets[-1],), (rows + 1,), (rows,))
+        and offsets[0] == 0
+        and (offsets[1:] > offsets[:-1]).all()
+    ):
+        raise damaged(path)
+    is_weighted = header.options.get("weights", "none") != "none"
+    weights = Weights.from_bytes(header.weights or b"", path) if is_weighted else None
+    features = Features(Ragged(words, offsets), scope)
+    return Saved(header.options, header.shape, header.width, header.ids, header.empty_ids, features, weights)
 
 
 def damaged(path: Path) -> InputError:

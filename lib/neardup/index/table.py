@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neardup.kernels.chains import END, chain_entries, measure_against, rows_sharing_a_band
+from neardup.kernels.chains import END, Chains, chain_entries, measure_against, rows_sharing_a_band
 from neardup.kernels.measures import measuring_table
 from neardup.kernels.ragged import Ragged
 from neardup.methods.base import Features, Method
@@ -37,6 +37,10 @@ class Table:
     def _stored(self) -> Ragged:
         return Ragged(self._words.values, self._offsets.values)
 
+    @property
+    def _chains(self) -> Chains:
+        return Chains(self._keys.values, self._heads, self._older.values)
+
     def _keys_of(self, features: Features) -> np.ndarray:
         return (self.method.sign(features.words).keys ^ features.scope[:, None]).reshape(-1)
 
@@ -50,11 +54,11 @@ class Table:
         self._older.extend(np.full(len(keys), END))
         if len(self._keys.values) > len(self._heads):
             self._heads, first_entry = np.full(1 << len(self._keys.values).bit_length(), END), 0
-        chain_entries(self._keys.values, first_entry, self._heads, self._older.values)
+        chain_entries(self._chains, first_entry)
 
     def candidates(self, probe: Features) -> np.ndarray:
         """The rows that share a band with the one row of `probe`, in order."""
-        rows = np.unique(rows_sharing_a_band(self._keys_of(probe), self._keys.values, self._heads, self._older.values))
+        rows = np.unique(rows_sharing_a_band(self._keys_of(probe), self._chains))
         return rows[self._scope.values[rows] == probe.scope[0]]
 
     def scores(self, probe: Features, rows: np.ndarray) -> np.ndarray:

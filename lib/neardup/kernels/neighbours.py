@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from neardup.kernels.chains import END, Chains, newest_entry
 from neardup.kernels.jit import kernel
 from neardup.kernels.linking import SignedRows, link_score
 from neardup.kernels.measures import Rule, measuring_table, reaches, row_of
@@ -16,17 +17,19 @@ MOST_COMPARED = 50
 def add_neighbours(
     sample: SignedRows,
     others: SignedRows,
-    buckets: np.ndarray,
+    keys: np.ndarray,
+    buckets: Chains,
     members: Ragged,
     limits: np.ndarray,
     sizes: np.ndarray,
     reached: np.ndarray,
 ) -> None:
-    """The others' `buckets` are -1 where no sampled row is among the `members`."""
+    """`keys` are the others'. `buckets` has an entry for each distinct key of the sample, and `members` its rows."""
     table, met_by = measuring_table(sample.features), np.full(len(reached), -1)
-    for met in range(len(buckets)):
-        for bucket in buckets[met]:
-            if bucket < 0:
+    for met in range(len(keys)):
+        for key in keys[met]:
+            bucket = newest_entry(buckets, key)
+            if bucket == END:
                 continue
             sizes[bucket] += 1
             if sizes[bucket] > MOST_COMPARED:
@@ -35,5 +38,6 @@ def add_neighbours(
                 if met_by[sampled] != met:
                     met_by[sampled] = met
                     score = link_score(sample, sampled, others, met, table)
-                    for level in range(len(limits)):
-                        reached[sampled, level] += reaches(Rule(sample.rule.measure, limits[level]), score)
+                    if not np.isnan(score):
+                        for level in range(len(limits)):
+                            reached[sampled, level] += reaches(Rule(sample.rule.measure, limits[level]), score)

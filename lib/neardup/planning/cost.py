@@ -14,6 +14,8 @@ from neardup.stages.records import sketched_member, sketched_row
 from neardup.stages.sign import RowCounts
 
 NAMED_ROW_BYTES, CANDIDATE_BYTES, VERDICT_BYTES = 56, 20, 45
+# Planning and starting a run's jobs, which more cores do not shorten.
+STEPS_SECONDS = 1.0
 
 
 class Work(NamedTuple):
@@ -31,6 +33,9 @@ class Cost(NamedTuple):
     core_seconds: float  # past start-up
     scratch_bytes: float
     shuffled_bytes: float  # before compression
+
+    def seconds_on(self, cores: int) -> float:
+        return STEPS_SECONDS + self.core_seconds / cores
 
 
 NO_COST = Cost(0, 0, 0)
@@ -54,7 +59,7 @@ def cost_of(work: Work, rows: Sequence[int], method: Method, workspace: Workspac
     else:
         signed = work.rows * (8 * method.bands + sketched_row(method.sketch_words).itemsize)
         searched = signed + work.members * (16 + sketched_member(method.sketch_words).itemsize)
-        seconds += 1.5e-8 * searched
+        seconds += 1e-8 * searched
     named, verdicts = NAMED_ROW_BYTES * work.rows, VERDICT_BYTES * work.result_lines
     fetched = CANDIDATE_BYTES * work.candidates + work.candidate_features * work.value_bytes / max(work.features, 1)
     return Cost(

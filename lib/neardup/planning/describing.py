@@ -60,7 +60,7 @@ def _print_estimate(console: Console, options: PlanOptions, found: "Estimate") -
     if found.dropped:
         _print_dropped(console, options, found)
     console.print(
-        f"\nTime: about {found.cost.core_seconds / found.cores:,.0f} s on {found.cores:,} cores, past start-up.",
+        f"\nTime: about {found.cost.seconds_on(found.cores):,.0f} s on {found.cores:,} cores, past start-up.",
         f"Scratch: about {size_in_bytes(found.cost.scratch_bytes)}.",
         f"Shuffle: about {size_in_bytes(found.cost.shuffled_bytes)} before compression.",
         sep="\n",

@@ -85,7 +85,8 @@ def estimate(workspace: Workspace, rows: DataFrame, against: DataFrame | None, o
     weights = weights_for(workspace, options, *sides)
     with workspace.stage("sample"):
         method_of = partial(method_for, shape=prepared.shape, width=width_of(*sides), weights=weights)
-        method, (widest, limits) = method_of(options), _widest(options, method_of)
+        method = method_of(options)
+        widest, limits = _widest(options, method, method_of)
         size = min(options.sample, SAMPLE_KEYS // (method.bands + widest.bands))
         counts = [side.rows.count() for side in sides]
         drawn = [draw(side, count, size, method, options) for side, count in zip(sides, counts)]
@@ -127,8 +128,10 @@ def _survey(
     options: PlanOptions,
 ) -> Survey:
     limit = Limit.of(options).value
-    own, wide = Search(sample.rows, method, [limit]), Search(sample.rows, widest, limits)
-    (_, reached), (sizes, linked) = _search(searched, [wide, own], is_own_side)
+    wide = Search(sample.rows, widest, limits)
+    own = wide if widest is method else Search(sample.rows, method, [limit])
+    found = _search(searched, [wide] if own is wide else [wide, own], is_own_side)
+    (_, reached), (sizes, linked) = found[0], found[-1]
     copies = sizes[own.buckets[:, -1]]
     alike = dict(zip(wide.limits.tolist(), reached.T)) | {limit: linked[:, 0], None: copies}
     alike = {value: np.maximum(counts, copies) for value, counts in alike.items()}
@@ -167,11 +170,15 @@ def _work(
     return Work(sample.population, **{name: sample.total(figures)[0] for name, figures in each.items()})
 
 
-def _widest(options: PlanOptions, method_of: Callable[[Likeness], Method]) -> tuple[Method, list[float]]:
+def _widest(
+    options: PlanOptions, method: Method, method_of: Callable[[Likeness], Method]
+) -> tuple[Method, list[float]]:
     """The limits to try, and a method whose bands reach the loosest of them."""
     limit = Limit.of(options)
     limits = [limit.value, *(value for value in limit.stricter(4) if value != limit.perfect)]
     free = options.model_copy(update={"bands": None, "rows_per_band": None})
+    if method.coder:  # a run needs no band keys, so a look at a second set of them would take longer than it
+        return method, limits
     if looser := limit.looser():
         with suppress(InputError):  # a method may refuse so loose a limit
             loosest = limit.given_to(free, looser[0]).model_copy(update={"recall": SEARCH_RECALL})

@@ -1,11 +1,13 @@
 """Count the neighbours that a sample of rows has among all rows, in one task's share of them."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from neardup.kernels.bloom import add_keys, rows_with_any_key
-from neardup.kernels.grouping import as_words, positions_in, ragged_by
+from neardup.kernels.chains import Chains, chains_of
+from neardup.kernels.grouping import as_words, ragged_by
 from neardup.kernels.neighbours import add_neighbours
 from neardup.kernels.ragged import Ragged
 from neardup.methods.base import Method
@@ -30,13 +32,15 @@ class Search:
         """The rows in each bucket; and for each sampled row and limit, the rows that reach it, itself included."""
         return counts[: len(self.keys)], counts[len(self.keys) :].reshape(-1, len(self.limits))
 
-    def count(self, met: Signed, counts: np.ndarray) -> None:
-        keys = _keys_and_digest(met)
-        buckets = positions_in(self.keys, keys.ravel()).reshape(keys.shape)
+    @cached_property
+    def _lookup(self) -> tuple[Chains, Ragged]:
+        """Made in each task, which is quicker than sending it."""
         entries = ragged_by(self.buckets.ravel(), len(self.keys))
-        members = Ragged(entries.values // (self.method.bands + 1), entries.offsets)
+        return chains_of(self.keys), Ragged(entries.values // (self.method.bands + 1), entries.offsets)
+
+    def count(self, met: Signed, counts: np.ndarray) -> None:
         sample, others = self.sample.linkable(self.method), met.linkable(self.method)
-        add_neighbours(sample, others, buckets, members, self.limits, *self.split(counts))
+        add_neighbours(sample, others, _keys_and_digest(met), *self._lookup, self.limits, *self.split(counts))
 
 
 def _keys_and_digest(rows: Signed) -> np.ndarray:

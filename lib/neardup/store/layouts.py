@@ -54,7 +54,7 @@ def require_same_shape(prepared: Prepared, layout: Layout, store: Store) -> None
 
 
 def conformed(prepared: Prepared, layout: Layout, store: Store) -> Prepared:
-    return prepared._replace(rows=cast_without_loss(prepared.rows, StructType.fromJson(layout.user_columns), store))
+    return prepared._replace(rows=cast_without_loss(prepared.rows, layout.columns(), store))
 
 
 def cast_without_loss(rows: DataFrame, stored: StructType, store: Store) -> DataFrame:

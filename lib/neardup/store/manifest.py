@@ -3,11 +3,12 @@
 `status` runs without Spark, so this module imports none.
 """
 
-import json
 import re
 import uuid
 from functools import cache
 from typing import TYPE_CHECKING, Any
+
+from pydantic_core import from_json
 
 from neardup.errors import InputError
 from neardup.io.filesystem import Entry, filesystem_for
@@ -64,7 +65,7 @@ class Store:
         path = self._manifest_path(commit)
         content = self.files.read_bytes(path)
         try:
-            fields = json.loads(content)
+            fields = from_json(content)
             version = fields["format_version"]
             if version <= FORMAT_VERSION:
                 manifest = Manifest(**fields)

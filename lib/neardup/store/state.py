@@ -2,16 +2,20 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pydantic import BaseModel, PrivateAttr, field_validator
+from pydantic import BaseModel, PrivateAttr, field_validator, model_validator
 
+from neardup.errors import InputError
 from neardup.io.filesystem import Entry
 from neardup.methods import Shape
 from neardup.settings.likeness import Likeness, completed
 from neardup.version import __version__
 
 if TYPE_CHECKING:
+    from pyspark.sql.types import StructType
+
     from neardup.methods.base import Method
 
 FORMAT, FORMAT_VERSION = "neardup-store", 2
@@ -36,6 +40,20 @@ class Layout(BaseModel):
     _read_weights: Callable[[], bytes] = PrivateAttr(default_factory=lambda: bytes)
 
     _complete = field_validator("settings")(completed)
+
+    @model_validator(mode="after")
+    def _check_width(self) -> "Layout":
+        if isinstance(self.width, str) and self.shape is not Shape.SIGNATURES:
+            raise ValueError("only signatures have text for a width")
+        return self
+
+    def columns(self) -> "StructType":
+        from pyspark.sql.types import StructType
+
+        with suppress(AttributeError, LookupError, TypeError, ValueError):
+            if "id" in (columns := StructType.fromJson(self.user_columns)).names:
+                return columns
+        raise InputError("the columns in the store's latest manifest are damaged. Restore it from a backup.")
 
     @property
     def banding(self) -> dict[str, int]:

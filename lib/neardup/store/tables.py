@@ -26,7 +26,7 @@ class Counted(NamedTuple):
 
 
 def schema_of(state: Manifest, table: str) -> StructType:
-    rows = StructType.fromJson(state.layout.user_columns)
+    rows = state.layout.columns()
     if table == "rows":
         return rows.add("arrival", "long").add("scope", "long").add("size", "integer").add("features", "binary")
     if table == "keys":

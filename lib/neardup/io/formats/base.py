@@ -100,7 +100,7 @@ class Parser(ABC):
         except Misread as fault:
             line = fault.line + _lines_before(source, piece.start)
             raise InputError(f"cannot read {piece.path}: line {line} {fault.cause}.") from None
-        except (OSError, pa.ArrowInvalid) as error:
+        except (OSError, UnicodeDecodeError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             option, cause = {
                 FileNotFoundError: ("ignoreMissingFiles", "it is gone. Rerun when nothing is changing the input"),
                 PermissionError: ("ignoreCorruptFiles", "permission is denied. Check who may read it"),

@@ -46,6 +46,7 @@ class ArrowParser(ColumnarParser):
         # The reader does not tell, but a compressed buffer starts with its codec's magic number.
         self.compression = "zstd" if b"\x28\xb5\x2f\xfd" in head else "lz4" if b"\x04\x22\x4d\x18" in head else None
         reader = pa.ipc.open_stream(file) if self.is_stream else pa.ipc.open_file(file)
+        list(leaves(pa.struct(reader.schema)))  # a name that is no UTF-8 must fail here, where the file is known
         self.own_schema = reader.schema
         self.learn({piece.path: reader.schema})
         for batch in reader if self.is_stream else map(reader.get_batch, range(reader.num_record_batches)):

@@ -63,7 +63,13 @@ class IcebergSnapshot(Snapshot):
 
     @property
     def identity(self) -> str:
-        return ""  # a snapshot's id is random, so no other table has it
+        """A snapshot's id is random, so no other table has it. But a column that is dropped and added again keeps its
+        name and type and loses its values, and only the id of the schema shows that.
+        """
+        if self.version is None:
+            return ""
+        entries = self.spark.table(f"{self.name}.metadata_log_entries").select("latest_snapshot_id", "latest_schema_id")
+        return str(dict(entries.collect()).get(self.version))
 
     @property
     def properties(self) -> dict[str, str]:
