@@ -10,6 +10,8 @@ from neardup.kernels.bits import mix
 from neardup.kernels.jit import inlined, kernel
 from neardup.kernels.memory import U
 
+NO_KEYS = np.empty(0, U)
+
 
 @inlined
 def _bits_of(key: np.uint64) -> np.uint64:
@@ -37,12 +39,28 @@ def add_keys(words: np.ndarray, keys: np.ndarray) -> None:
         words[_place(mix(key), coarse, len(words))] |= _bits_of(mix(key))
 
 
+def rows_with_any_key(words: np.ndarray, keys: np.ndarray, exact: np.ndarray = NO_KEYS) -> np.ndarray:
+    """Given the filter's keys in order, as `exact`, no stray passes."""
+    return _rows_with_any_key(words, keys, exact)
+
+
 @kernel
-def rows_with_any_key(words: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def _rows_with_any_key(words: np.ndarray, keys: np.ndarray, exact: np.ndarray) -> np.ndarray:
     found, coarse = np.zeros(len(keys), np.bool_), len(words) // 4
+    passed = np.empty(keys.shape[1], U)
     for row in range(len(keys)):
-        for column in range(keys.shape[1]):
-            key = keys[row, column]
-            if _holds(words, key, 0, coarse) and _holds(words, mix(key), coarse, len(words)):
+        count = U(0)
+        for column in range(keys.shape[1]):  # with no branch, so that the loads overlap
+            passed[count] = keys[row, column]
+            count += U(_holds(words, keys[row, column], 0, coarse))
+        for position in range(np.int64(count)):
+            key = passed[position]
+            if _holds(words, mix(key), coarse, len(words)) and (not len(exact) or _is_among(exact, key)):
                 found[row] = True
+                break
     return found
+
+
+@inlined
+def _is_among(ordered: np.ndarray, key: np.uint64) -> bool:
+    return ordered[min(np.searchsorted(ordered, key), len(ordered) - 1)] == key

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -118,11 +117,6 @@ def drain(batches: list[pa.RecordBatch]) -> pa.Table:
     table = pa.Table.from_batches([pa.record_batch(batch.columns, schema=schema) for batch in batches]).combine_chunks()
     batches.clear()
     return table
-
-
-def as_pandas(batch: pa.RecordBatch) -> pd.DataFrame:
-    """Without a copy."""
-    return batch.to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
 
 
 def numbers(column: pa.Array | pa.ChunkedArray) -> np.ndarray:

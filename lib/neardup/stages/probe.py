@@ -12,9 +12,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from neardup.io.workspace import Checkpoint
-from neardup.kernels.bloom import add_keys, rows_with_any_key
+from neardup.kernels.bloom import NO_KEYS, add_keys, rows_with_any_key
 from neardup.kernels.grouping import as_words
-from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
+from neardup.kernels.ragged import Ragged, from_arrow, to_arrow, writable
 from neardup.methods.base import Method
 from neardup.sql import union_of
 from neardup.stages.batches import Batches, batch_of, map_batches, numbers
@@ -51,7 +51,9 @@ def sharing_a_key(blocks: DataFrame, wanted: DataFrame, rows: int, bands: int, c
     """
     if rows * (bands + 1) <= MOST_FILTER_WORDS:
         lines = np.frombuffer(b"".join(line["block"] for line in wanted.collect()), np.uint64).reshape(-1, bands + 1)
-        return _holding(blocks, np.sort(lines[:, 1:], axis=None), bands)
+        keys = np.sort(lines[:, 1:], axis=None)
+        add_keys(bits := np.zeros(len(keys) // KEYS_A_WORD + 1, np.uint64), keys)
+        return _passing(blocks, bits.tobytes(), bands, keys)
     filters = math.ceil(rows * bands / KEYS_A_WORD / MOST_FILTER_WORDS) or 1
     if filters > MOST_FILTERS:
         keys = _exploded(wanted, bands).select("key").distinct()
@@ -76,24 +78,10 @@ def _exploded(blocks: DataFrame, bands: int) -> DataFrame:
     return map_batches(blocks, explode, "id_hash long, key long", wide="block")
 
 
-def _holding(blocks: DataFrame, keys: np.ndarray, bands: int) -> DataFrame:
-    """`keys` are sorted."""
-
-    def probe(batches: Batches) -> Batches:
-        words = np.zeros(len(keys) // KEYS_A_WORD + 1, np.uint64)
-        add_keys(words, keys)
-        for lines in _lines(batches, bands):
-            passed = lines[rows_with_any_key(words, lines)]
-            nearest = keys[np.searchsorted(keys, passed[:, 1:]).clip(max=len(keys) - 1)]
-            yield batch_of(id_hash=passed[(nearest == passed[:, 1:]).any(axis=1), 0].view(np.int64))
-
-    return map_batches(blocks if len(keys) else blocks.limit(0), probe, "id_hash long", wide="block")
-
-
-def _passing(blocks: DataFrame, bits: bytes, bands: int) -> DataFrame:
+def _passing(blocks: DataFrame, bits: bytes, bands: int, exact: np.ndarray = NO_KEYS) -> DataFrame:
     def probe(batches: Batches) -> Batches:
         words = np.frombuffer(bits, np.uint64).copy()  # numpy gives its own arrays huge pages
         for lines in _lines(batches, bands):
-            yield batch_of(id_hash=lines[rows_with_any_key(words, lines), 0].view(np.int64))
+            yield batch_of(id_hash=lines[rows_with_any_key(words, lines, writable(exact)), 0].view(np.int64))
 
     return map_batches(blocks, probe, "id_hash long", wide="block")

@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 from neardup.io.half_duplex import half_duplex
 from neardup.kernels.buckets import band_entries, tags_of
 from neardup.methods.base import Method
-from neardup.stages.batches import IS_REAL, Batches, as_pandas, in_task, require_version, spaced_out
+from neardup.stages.batches import IS_REAL, Batches, in_task, require_version, spaced_out
 from neardup.stages.blocks import PART_BITS, block_batch, dealt, part_of
 from neardup.stages.features import Signed, arrow_values, for_search, sign_values
 from neardup.stages.records import (
@@ -82,7 +82,8 @@ def sign(rows: DataFrame, method: Method, is_reference: bool = False) -> DataFra
     def sign_partition(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         with in_task():
             require_version(drivers_version)
-            yield from map(as_pandas, half_duplex(sign_batches, batches))
+            for blocks in half_duplex(sign_batches, batches):
+                yield blocks.to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
 
     about = f"{portable_id(rows.schema['id'].dataType)} as id", "xxhash64(id) as id_hash", "id is not null as has_id"
     chosen = rows.selectExpr("value", "within", "row_digest", *about)

@@ -50,7 +50,7 @@ def touched_by(
     if not state.live_rows:
         return Touched(store, state, sent, Counted(hashes.limit(0), 0), Counted(verdicts.limit(0), 0))
     partitions = workspace.partitions(ROW_BYTES * (min(state.live_rows, REACHED_BY_A_ROW * sent.rows) + sent.rows))
-    with workspace.stage("probe", partitions):
+    with workspace.stage("probe", partitions, few_rows=True):
         if added and keys:
             hashes = hashes.union(sharing_a_key_with(workspace, store, state, Counted(keys, added.rows)))
         reached = Counted(*workspace.checkpoint("reached", hashes))
