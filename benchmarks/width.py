@@ -181,6 +181,8 @@ def main() -> None:
         for run in (run for run in runs[1:] if not (is_warm and run in FILE_RUNS)):
             taken = seconds(run)
             table.add(run, round(taken, 1), round(taken / default, 2))
+        if spark:
+            spark.stop()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import neardup
 from neardup.report.diff import side_by_side
 from neardup.report.explanation import Explanation
 from neardup.report.page import Field
+from tests.files import write_rows
 from tests.reference import jaccard, shingles, words
 
 
@@ -77,3 +78,20 @@ def test_each_obstacle_to_a_match_is_named(frame):
         assert "their numbers differ" in str(result.explain(1, 2))
         assert result.explain(3).verdict == "left out"
         assert "alike enough, but the search missed them" in str(result.explain(1, 4))
+
+
+def test_a_rollback_a_match_against_a_store_and_a_trim_against_a_reference_can_be_looked_at(command, tmp_path):
+    first = write_rows(tmp_path / "first.parquet", id=[1, 2], text=[words(0, 100), words(200, 300)])
+    later = write_rows(tmp_path / "later.parquet", id=[3, 4], text=[words(1, 101), words(400, 500)])
+    store = tmp_path / "store"
+    assert command("update", first, store, tmp_path / "1", "--batch-id", 1)[0] == 0
+    assert command("match", later, store, tmp_path / "matched")[0] == 0
+    assert command("trim", later, tmp_path / "trimmed", "--against", first)[0] == 0
+    for name, told in (("matched", "0.979"), ("trimmed", "w99")):
+        assert command("report", tmp_path / name)[0] == 0 and "w50" in (tmp_path / name / "report.html").read_text()
+        assert told in command("explain", tmp_path / name, 3)[1]
+    assert command("update", later, store, tmp_path / "2", "--batch-id", 2)[0] == 0
+    assert command("rollback", store, tmp_path / "back", "--to", 1)[0] == 0
+    assert command("report", tmp_path / "back")[0] == 0
+    status, printed = command("explain", tmp_path / "back", 3)
+    assert status == 0 and "deleted" in printed

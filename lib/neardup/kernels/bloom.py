@@ -63,4 +63,4 @@ def _rows_with_any_key(words: np.ndarray, keys: np.ndarray, exact: np.ndarray) -
 
 @inlined
 def _is_among(ordered: np.ndarray, key: np.uint64) -> bool:
-    return ordered[min(np.searchsorted(ordered, key), len(ordered) - 1)] == key
+    return ordered[min(int(np.searchsorted(ordered, key)), len(ordered) - 1)] == key

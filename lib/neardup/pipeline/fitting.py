@@ -3,6 +3,7 @@
 import numpy as np
 from pyspark.sql import functions as F
 
+from neardup.io.tuning import task_slots
 from neardup.io.weights import read_weights
 from neardup.io.workspace import Workspace
 from neardup.methods import Shape, build_method
@@ -31,7 +32,7 @@ def weights_for(workspace: Workspace, likeness: Likeness, *inputs: Prepared) -> 
         return read_weights(workspace.spark, likeness.weights)
     with workspace.stage("weigh"):
         values = union_of(prepared.rows.select("value") for prepared in inputs)
-        counted = shingle_counts(values, Shingler.of(likeness, shape)).where("count > 1")
+        counted = shingle_counts(values, Shingler.of(likeness, shape), task_slots(workspace.spark))
         commonest = counted.orderBy(F.desc("count"), "shingle").limit(MOST_SHINGLES + 1).collect()
     shingles, counts = np.array(commonest, np.int64).reshape(-1, 2).T
     rows, is_shingle = int(counts[shingles == ALL_ROWS].sum()), shingles != ALL_ROWS

@@ -1,36 +1,49 @@
 """How many rows hold each shingle."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from neardup.kernels.grouping import first_equal
+from neardup.kernels.ragged import Ragged
 from neardup.methods.shingling import Shingler
 from neardup.stages.batches import Batches, batch_of, map_batches
+from neardup.stages.blocks import BLOCKS, blocks_of, map_parts, part_of
 from neardup.stages.features import value_slices
+from neardup.stages.records import layout, records
 
 # Stands in for a shingle, and counts the rows that have any. No count is greater, and it sorts first among equals.
 ALL_ROWS = -(2**63)
 # A task adds up its own counts until it holds this many shingles.
-MOST_HELD = 1 << 17
+MOST_HELD = 1 << 18
+COUNTED = layout("shingle", "count")
 
 
-def shingle_counts(rows: DataFrame, shingler: Shingler) -> DataFrame:
-    """`shingle` and `count`, from `value`."""
+def shingle_counts(rows: DataFrame, shingler: Shingler, partitions: int) -> DataFrame:
+    """From `value`: the `count` of each `shingle` that several rows hold."""
 
     def count(batches: Batches) -> Batches:
-        shingles, counts = np.empty((2, 0), np.int64)
+        held = np.empty(0, COUNTED)
         for batch in batches:
             for _, values in value_slices(batch["value"]):
                 words = shingler.features(values, tie=False).words
-                shingles = np.concatenate([shingles, [ALL_ROWS], words.values.view(np.int64)])
-                counts = np.concatenate([counts, [np.count_nonzero(words.sizes)], np.ones(len(words.values), np.int64)])
-                totals = np.bincount(first_equal(shingles), counts, len(shingles)).astype(np.int64)
-                shingles, counts = shingles[totals > 0], totals[totals > 0]
-                if len(shingles) > MOST_HELD:
-                    yield batch_of(shingle=shingles, count=counts)
-                    shingles, counts = np.empty((2, 0), np.int64)
-        yield batch_of(shingle=shingles, count=counts)
+                shingles = np.append(ALL_ROWS, words.values.view(np.int64))
+                counts = np.append(np.count_nonzero(words.sizes), np.ones(len(words.values), np.int64))
+                held = _added_up(np.concatenate([held, records(COUNTED, shingle=shingles, count=counts)]))
+                if len(held) > MOST_HELD:
+                    yield blocks_of(held, part_of(held["shingle"]))
+                    held = held[:0]
+        yield blocks_of(held, part_of(held["shingle"]))
 
-    partial = map_batches(rows, count, "shingle long, count long", wide="value")
-    return partial.groupBy("shingle").agg(F.sum("count").alias("count"))
+    def add_up(chunks: Iterable[Ragged]) -> Batches:
+        for words, _ in chunks:
+            totals = _added_up(words.view(COUNTED))
+            yield batch_of(**{name: totals[name][totals["count"] > 1] for name in ("shingle", "count")})
+
+    return map_parts(map_batches(rows, count, BLOCKS, wide="value"), partitions, add_up, "shingle long, count long")
+
+
+def _added_up(counted: np.ndarray) -> np.ndarray:
+    totals = np.bincount(first_equal(counted["shingle"]), counted["count"], len(counted)).astype(np.int64)
+    return records(COUNTED, shingle=counted["shingle"][totals > 0], count=totals[totals > 0])

@@ -56,8 +56,8 @@ def sharing_a_key(blocks: DataFrame, wanted: DataFrame, rows: int, bands: int, c
         return _passing(blocks, bits.tobytes(), bands, keys)
     filters = math.ceil(rows * bands / KEYS_A_WORD / MOST_FILTER_WORDS) or 1
     if filters > MOST_FILTERS:
-        keys = _exploded(wanted, bands).select("key").distinct()
-        return _exploded(blocks, bands).join(keys, "key", "left_semi").select("id_hash").distinct()
+        distinct = _exploded(wanted, bands).select("key").distinct()
+        return _exploded(blocks, bands).join(distinct, "key", "left_semi").select("id_hash").distinct()
     words = min(rows * bands // KEYS_A_WORD + 1, MOST_FILTER_WORDS)
     parts = (wanted.where(F.pmod(F.xxhash64("block"), F.lit(filters)) == part) for part in range(filters))
     found = (_passing(blocks, bloom_filter(part, words), bands) for part in parts)

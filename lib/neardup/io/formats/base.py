@@ -12,6 +12,11 @@ from neardup.errors import InputError
 TRUNCATED = "it is truncated, corrupt or of another format. Restore it, or take it out of the input"
 WHOLE_FILE = 2**63 - 1
 _FOR_ANY_FORMAT = ("modifiedafter", "modifiedbefore", "ignorecorruptfiles", "ignoremissingfiles", "recursivefilelookup")
+# The option that passes over such a file, and what to say without it.
+_UNREADABLE: dict[type, tuple[str, str]] = {
+    FileNotFoundError: ("ignoreMissingFiles", "it is gone. Rerun when nothing is changing the input"),
+    PermissionError: ("ignoreCorruptFiles", "permission is denied. Check who may read it"),
+}
 _SYNONYMS = {"delimiter": "sep", "charset": "encoding"}
 
 
@@ -101,10 +106,7 @@ class Parser(ABC):
             line = fault.line + _lines_before(source, piece.start)
             raise InputError(f"cannot read {piece.path}: line {line} {fault.cause}.") from None
         except (OSError, UnicodeDecodeError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            option, cause = {
-                FileNotFoundError: ("ignoreMissingFiles", "it is gone. Rerun when nothing is changing the input"),
-                PermissionError: ("ignoreCorruptFiles", "permission is denied. Check who may read it"),
-            }.get(type(error), ("ignoreCorruptFiles", TRUNCATED))
+            option, cause = _UNREADABLE.get(type(error), ("ignoreCorruptFiles", TRUNCATED))
             if not self.options.flag(option):
                 raise InputError(f"cannot read {piece.path}: {cause}.") from None
             self.passed_over["files that could not be read to their end"] += 1

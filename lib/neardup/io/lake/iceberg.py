@@ -69,7 +69,7 @@ class IcebergSnapshot(Snapshot):
         if self.version is None:
             return ""
         entries = self.spark.table(f"{self.name}.metadata_log_entries").select("latest_snapshot_id", "latest_schema_id")
-        return str(dict(entries.collect()).get(self.version))
+        return str({entry[0]: entry[1] for entry in entries.collect()}.get(self.version))
 
     @property
     def properties(self) -> dict[str, str]:
