@@ -1,4 +1,4 @@
-"""What a night costs, in one warm session. Each step is a process of its own, and leaves its files in FOLDER.
+"""What a night costs. Each step leaves its files in FOLDER. `batch` and `sync` time commands, the others one session.
 
 stores.py load FOLDER CORPUS         cut the corpus into 30 batches of 1% and a rest, which fills a store
 stores.py nights FOLDER FIRST LAST   add these batches to a copy of that store
@@ -7,6 +7,7 @@ stores.py cluster FOLDER             1,000 rows that join a stored cluster of 20
 stores.py sync FOLDER                `sync` of a 1% append to a Delta table, beside `update` of it; needs [delta]
 """
 
+import json
 import os
 import shutil
 import sys
@@ -21,11 +22,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
-from pyspark.sql import SparkSession
 
 import neardup
 from benchmarks.build_stress import near_copies
-from benchmarks.measure import Table
+from benchmarks.measure import Table, measure
 from neardup.session import spark_for
 from neardup.settings.running import Connecting
 
@@ -34,7 +34,7 @@ Summary = dict[str, Any]
 
 
 class Nights:
-    def __init__(self, spark: SparkSession, folder: Path) -> None:
+    def __init__(self, spark: Any, folder: Path) -> None:
         self.spark, self.folder = spark, folder
         self.table = Table("run", "seconds", "rows", "rows decided", "seconds by stage")
 
@@ -50,11 +50,17 @@ class Nights:
             result.changes.write.parquet(f"{output}/changes")
             return result.summary
 
-    def dedup(self, name: str) -> Summary:
-        rows = self.spark.read.parquet(str(self.folder / f"{name}.parquet"))
-        with tempfile.TemporaryDirectory() as output, neardup.dedup(rows) as result:
-            result.clusters.write.parquet(f"{output}/clusters")
-            return result.summary
+    def command(self, title: str, *arguments: object) -> None:
+        output = self.folder / "output"
+        shutil.rmtree(output, ignore_errors=True)
+        paths = [self.folder / word if isinstance(word, Path) else word for word in arguments]
+        seconds = measure([sys.executable, "-m", "neardup", *paths]).seconds
+        found = json.loads((output / "summary.json").read_text()) if output.exists() else {}
+        self.table.add(title, seconds, *map(found.get, ("rows", "rows_touched", "seconds")))
+
+    def try_command(self, name: str, store: str) -> None:
+        paths = Path(f"{name}.parquet"), self.copy(store), Path("output")
+        self.command(f"update of batch {name}", "update", *paths, "--batch-id", name)
 
     def copy(self, store: str, name: str = "copy") -> Path:
         """A store's files never change, so links will do."""
@@ -80,11 +86,11 @@ class Nights:
             self.timed(f"batch {night}", lambda night=night: self.update(night, store))
 
     def batch(self) -> None:
-        for _ in range(1 + ROUNDS):
-            self.try_out("batch 1", "1", "loaded")
-            self.timed("dedup of batch 1", lambda: self.dedup("1"))
+        for _ in range(ROUNDS):
+            self.try_command("1", "loaded")
+            self.command("dedup of batch 1", "dedup", Path("1.parquet"), Path("output"))
             if (self.folder / "grown").exists():
-                self.try_out(f"batch {BATCHES}", str(BATCHES), "grown")
+                self.try_command(str(BATCHES), "grown")
 
     def cluster(self) -> None:
         texts = [text for _, text in near_copies(np.random.default_rng(0), 1.005)]
@@ -99,19 +105,21 @@ class Nights:
             self.try_out("1,000 rows that join it", "joining", "crowded")
 
     def sync(self) -> None:
-        paths = [str(self.folder / name) for name in ("source", "synced", "target")]
-        for name in ("rest", *map(str, range(1, 2 + ROUNDS))):
-            rows = self.spark.read.parquet(str(self.folder / f"{name}.parquet"))
-            rows.write.format("delta").mode("append").save(paths[0])
+        from deltalake import write_deltalake
+
+        for name in ("rest", *map(str, range(1, 1 + ROUNDS))):
+            rows = ds.dataset(self.folder / f"{name}.parquet").scanner().to_reader()
+            write_deltalake(self.folder / "source", rows, mode="append")
             if name != "rest":
-                self.try_out(f"update of batch {name}", name, "synced")
-            self.timed(f"sync of batch {name}", lambda: neardup.sync(self.spark, *paths).summary)
+                self.try_command(name, "synced")
+            self.command(f"sync of batch {name}", "sync", *map(Path, ("source", "synced", "target")))
 
 
 if __name__ == "__main__":
     step, path, *arguments = sys.argv[1:]
     Path(path).mkdir(parents=True, exist_ok=True)
-    roles = {"STORE": path} | ({"TARGET": f"{path}/target"} if step == "sync" else {})
+    roles = {} if step in ("batch", "sync") else {"STORE": path}
     with spark_for(Connecting(quiet=True), roles, lambda: None) as session:
         getattr(Nights(session, Path(path).resolve()), step)(*arguments)
-        session.stop()
+        if session:
+            session.stop()

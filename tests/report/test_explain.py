@@ -94,4 +94,4 @@ def test_a_rollback_a_match_against_a_store_and_a_trim_against_a_reference_can_b
     assert command("rollback", store, tmp_path / "back", "--to", 1)[0] == 0
     assert command("report", tmp_path / "back")[0] == 0
     status, printed = command("explain", tmp_path / "back", 3)
-    assert status == 0 and "deleted" in printed
+    assert status == 0 and "taken out of the store" in printed
