@@ -9,9 +9,11 @@ import pytest
 
 from neardup.kernels import prefixes
 from neardup.kernels.hot import connecting_links
+from neardup.kernels.linking import OverBudgetError
 from neardup.kernels.search import best_links
 from neardup.methods import build_method
 from neardup.settings.likeness import Likeness
+from neardup.stages.verify import connect_all, refusing_early
 from tests.reference import jaccard
 
 
@@ -73,3 +75,18 @@ def test_a_template_with_values_from_short_lists_costs_a_few_comparisons_a_row(m
     texts = [f"{filler[0]} x{x} {filler[1]} y{y} {filler[2]} z{z} {filler[3]}" for x, y, z in np.ndindex(10, 20, 30)]
     links, _ = connecting_links(linkable(method, pa.array(texts)), 0, budget=20 * len(texts))
     assert not len(links.a)
+
+
+def test_a_hopeless_bucket_is_refused_on_a_share_of_its_rows_and_a_costly_one_is_not():
+    chance, method, searched = random.Random(0), build_method(Likeness.of(ngram=1)), []
+    texts = pa.array(" ".join(f"w{word}" for word in chance.sample(range(200), 150)) for _ in range(1600))
+    rows, nodes = linkable(method, texts), np.arange(len(texts))
+
+    def search(rows, nodes, budget):
+        searched.append(len(nodes))
+        return connect_all(rows, nodes, budget)
+
+    with pytest.raises(OverBudgetError):
+        refusing_early(search, rows, nodes, 20_000)
+    assert searched == [200]
+    assert refusing_early(search, rows, nodes, 10**8)[1] and searched == [200, 1600]

@@ -62,14 +62,7 @@ def delta(lake, warehouse):
     return DeltaTables(lake, warehouse)
 
 
-@pytest.fixture
-def lake_command(lake, capsys):
-    """Run a command line in that session. Returns the exit status and what was printed."""
-    from neardup import cli
-
-    def run(*arguments):
-        status = cli.run(list(map(str, arguments)))
-        printed = capsys.readouterr()
-        return status, printed.err if status else printed.out
-
-    return run
+@pytest.fixture(scope="session")
+def spark(lake):
+    """For the fixtures of tests/conftest.py."""
+    return lake

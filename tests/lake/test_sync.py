@@ -25,7 +25,7 @@ def read_delta(folder):
     return sorted(pa.table(query.read_all()).to_pylist(), key=str)
 
 
-def test_a_run_reads_one_version_while_the_table_is_written_to(tables, lake_command, tmp_path, monkeypatch):
+def test_a_run_reads_one_version_while_the_table_is_written_to(tables, command, tmp_path, monkeypatch):
     tables.append(rows(r1="same", r2="same", r3="other", r4="deleted before"))
     tables.delete_without_rewriting()
     tables.change([], [4])
@@ -36,7 +36,7 @@ def test_a_run_reads_one_version_while_the_table_is_written_to(tables, lake_comm
         return run_dedup(*arguments)
 
     monkeypatch.setattr(dedup_command, "run_dedup", after_another_writer)
-    assert lake_command("dedup", tables.source, tmp_path / "out", "--write-kept")[0] == 0
+    assert command("dedup", tables.source, tmp_path / "out", "--write-kept")[0] == 0
     assert sorted(lines_of(tmp_path / "out/kept"), key=str) == rows(r1="same", r3="other")
     assert summary_in(tmp_path / "out")["snapshot"] == {"format": tables.format, "version": version}
     assert tables.version() != version
@@ -45,17 +45,17 @@ def test_a_run_reads_one_version_while_the_table_is_written_to(tables, lake_comm
     assert open_table(tables.spark, tables.source, {"timestampasof": "9000-01-01"}).pinned.version == tables.version()
 
 
-def test_a_table_that_sync_did_not_create_is_left_alone(tables, lake_command, tmp_path):
+def test_a_table_that_sync_did_not_create_is_left_alone(tables, command, tmp_path):
     tables.append(rows(r1="theirs"))
     source, before = write_rows(tmp_path / "in/part.parquet", ["ours"]), snapshot(tables.folder)
     for target in (tables.source, write_rows(tmp_path / "files/notes.parquet", ["theirs"]).parent):
-        status, printed = lake_command("sync", source.parent, tmp_path / "store", target)
+        status, printed = command("sync", source.parent, tmp_path / "store", target)
         assert status == 2 and "did not create it" in printed
     assert snapshot(tables.folder) == before and not list(tmp_path.glob("store/commits/*"))
 
 
 @pytest.mark.delta
-def test_an_append_is_all_that_is_read_and_a_repeated_id_or_a_rollback_does_no_harm(delta, lake_command, tmp_path):
+def test_an_append_is_all_that_is_read_and_a_repeated_id_or_a_rollback_does_no_harm(delta, command, tmp_path):
     store, target = tmp_path / "store", f"table:t{delta.namespace}"
     sync = ("sync", delta.source, store, target)
 
@@ -63,22 +63,22 @@ def test_an_append_is_all_that_is_read_and_a_repeated_id_or_a_rollback_does_no_h
         return [row["id"] for row in read_delta(delta.folder.parent / f"session/t{delta.namespace}")]
 
     delta.append(rows(r1="same", r2="other"))
-    assert "holds 2 of 2 rows" in lake_command(*sync, "--batch-id", "first")[1]
+    assert "holds 2 of 2 rows" in command(*sync, "--batch-id", "first")[1]
     (old_file,) = delta.folder.glob("source/shop=a/*.parquet")
     content = old_file.read_bytes()
     delta.append(rows(r3="same", r4="new"))
     old_file.write_bytes(b"unreadable")
-    assert "2 rows new" in lake_command(*sync)[1] and ids_in_target() == [1, 2, 4]
+    assert "2 rows new" in command(*sync)[1] and ids_in_target() == [1, 2, 4]
     old_file.write_bytes(content)
     assert open_table(delta.spark, target, {"versionasof": "1"}).rows.count() == 2
 
     delta.append(rows(r4="the same id again"))
-    status, printed = lake_command(*sync)
+    status, printed = command(*sync)
     assert status == 2 and 'column "id" repeats 1 value (4)' in printed
 
     delta.change([], [3, 4])
-    assert lake_command("rollback", store, tmp_path / "back", "--to", "first")[0] == 0
-    assert "compared in full" in lake_command(*sync)[1] and ids_in_target() == [1, 2]
+    assert command("rollback", store, tmp_path / "back", "--to", "first")[0] == 0
+    assert "compared in full" in command(*sync)[1] and ids_in_target() == [1, 2]
     assert not list(store.glob("segments/*scratch"))
 
 

@@ -36,7 +36,7 @@ def cluster(
     workspace: Workspace, corpus: Corpus, method: Method, order: Order, one_per_cluster: bool, budget: int
 ) -> Clustering:
     candidates = find_candidates(workspace, [corpus], method, budget)
-    linked = verify_candidates(workspace, candidates, [corpus], method, connect_all(budget), budget)
+    linked = verify_candidates(workspace, candidates, [corpus], method, connect_all, budget)
     verdicts, counts = decide_clusters(workspace, linked, corpus, method, order, budget)
     pairs = pairs_in(verdicts).withColumnRenamed("score", method.score_name)
     if one_per_cluster:

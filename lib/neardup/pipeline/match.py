@@ -1,5 +1,6 @@
 """Each input row's best matches in a reference: the stages of `dedup`, on links from one side to the other."""
 
+from functools import partial
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame, Window, WindowSpec
@@ -27,7 +28,7 @@ def best_matches(
     sides, budget = [rows, reference], options.max_comparisons
     top = reference.counts.rows if options.one_to_one else options.top
     candidates = find_candidates(workspace, sides, method, budget)
-    linked = verify_candidates(workspace, candidates, sides, method, find_best(top, budget), budget)
+    linked = verify_candidates(workspace, candidates, sides, method, partial(find_best, top), budget)
     size = (rows.counts.rows + reference.counts.rows) * ROW_BYTES + linked.link_count * LINK_BYTES
     partitions = workspace.partitions(size)
     with workspace.stage("rank", partitions, few_rows=partitions == 1):

@@ -124,9 +124,7 @@ def _stricter_clusters(
         result.options.max_comparisons,
     )
     candidates = find_candidates(workspace, [corpus], side.method, budget)
-    linked = verify_candidates(
-        workspace, candidates, [corpus], side.method, _connect_at_each(limits[1:], budget), budget
-    )
+    linked = verify_candidates(workspace, candidates, [corpus], side.method, _connect_at_each(limits[1:]), budget)
 
     # Each level has its own copy of the graph, so that one pass labels them all.
     level = F.explode(F.sequence(F.lit(1), F.lit(len(limits) - 1))).alias("level")
@@ -141,10 +139,10 @@ def _stricter_clusters(
     return nodes.select("id", "level", node).join(labelled, "node", "left").select("id", "level", cluster)
 
 
-def _connect_at_each(limits: Sequence[float], budget: int) -> HotSearch:
+def _connect_at_each(limits: Sequence[float]) -> HotSearch:
     """A spanning forest for each limit, so that the links which reach any one of them connect its clusters."""
 
-    def search(rows: SignedRows, _nodes: np.ndarray) -> tuple[Links, bool]:
+    def search(rows: SignedRows, _nodes: np.ndarray, budget: int) -> tuple[Links, bool]:
         rules = [Rule(rows.rule.measure, float(limit)) for limit in limits]
         forests = [connecting_links(rows._replace(rule=rule), 0, budget)[0] for rule in rules]
         return Links(*map(np.concatenate, zip(*forests))), True

@@ -30,24 +30,28 @@ from neardup.stages.records import FIRST_REFERENCE
 VERIFIED = "node long, checked long, partners array<long>, scores array<double>, features binary"
 MOST_LINKS_LISTED = 50_000
 
-# Given one hot bucket's rows and their nodes: links, and whether they are all that later stages need.
-HotSearch = Callable[[SignedRows, np.ndarray], tuple[Links, bool]]
+# Given one hot bucket's rows, their nodes and a budget: links, and whether they are all that later stages need.
+HotSearch = Callable[[SignedRows, np.ndarray, int], tuple[Links, bool]]
+# A bucket that could pass the budget is first tried with this share of its rows, and of the budget.
+TRIAL = 8
 
 
-def connect_all(budget: int) -> HotSearch:
-    def search(rows: SignedRows, nodes: np.ndarray) -> tuple[Links, bool]:
-        connect = products.connecting_links if products.are_crowded_vectors(rows) else connecting_links
-        return connect(rows, min(LARGEST_JOINED_BUCKET * len(nodes), MOST_LINKS_LISTED), budget)
-
-    return search
+def connect_all(rows: SignedRows, nodes: np.ndarray, budget: int) -> tuple[Links, bool]:
+    connect = products.connecting_links if products.are_crowded_vectors(rows) else connecting_links
+    return connect(rows, min(LARGEST_JOINED_BUCKET * len(nodes), MOST_LINKS_LISTED), budget)
 
 
-def find_best(top: int, budget: int) -> HotSearch:
-    def search(rows: SignedRows, nodes: np.ndarray) -> tuple[Links, bool]:
-        find = products.best_links if products.are_crowded_vectors(rows) else best_links
-        return find(rows, nodes >= FIRST_REFERENCE, top, budget), True
+def find_best(top: int, rows: SignedRows, nodes: np.ndarray, budget: int) -> tuple[Links, bool]:
+    find = products.best_links if products.are_crowded_vectors(rows) else best_links
+    return find(rows, nodes >= FIRST_REFERENCE, top, budget), True
 
-    return search
+
+def refusing_early(search: HotSearch, rows: SignedRows, nodes: np.ndarray, budget: int) -> tuple[Links, bool]:
+    """Work grows at least as fast as the rows, so a trial that fails spares most of the wait for a refusal."""
+    if len(nodes) ** 2 > 2 * budget:
+        some = np.arange(0, len(nodes), TRIAL)
+        search(rows.take(some), nodes[some], budget // TRIAL)
+    return search(rows, nodes, budget)
 
 
 @contextmanager
@@ -80,7 +84,7 @@ def verify(
             members = pa.concat_tables(table for _, table in found)
             del tables, found
             with explaining_budget(budget):
-                yield from _check(joined, members, signed.linkable(method), search)
+                yield from _check(joined, members, signed.linkable(method), search, budget)
 
     fetched = [rows.withColumnRenamed("value", name) for (rows, _), name in zip(sides, names)]
     order = [name for name in ("rank", "node") if name in fetched[-1].columns]
@@ -96,7 +100,7 @@ def _signed_again(table: pa.Table, column: str, reader: Method) -> tuple[Signed,
     return (signed, members) if len(same) == len(table) else (signed.take(same), members.take(same))
 
 
-def _check(pairs: pa.Table, members: pa.Table, rows: SignedRows, search: HotSearch) -> Batches:
+def _check(pairs: pa.Table, members: pa.Table, rows: SignedRows, search: HotSearch, budget: int) -> Batches:
     buckets, nodes, hot = map(numbers, members.columns)
     a, b = positions_in(nodes, np.append(numbers(pairs["node"]), numbers(pairs["partner"]))).reshape(2, -1)
     wanted = (a >= 0) & (b >= 0) & is_first(a, b)
@@ -105,7 +109,7 @@ def _check(pairs: pa.Table, members: pa.Table, rows: SignedRows, search: HotSear
     hot = np.flatnonzero(hot.astype(bool) & is_first(buckets, nodes))
     positions, offsets = ragged_by(first_equal(buckets[hot]), len(hot))
     for bucket in np.split(hot[positions], np.unique(offsets))[1:-1]:
-        links, is_complete = search(rows.take(bucket), nodes[bucket])
+        links, is_complete = refusing_early(search, rows.take(bucket), nodes[bucket], budget)
         found.append(Links(bucket[links.a], bucket[links.b], links.score))
         is_dense[found[-1].a] = is_dense[found[-1].b] = not is_complete
 
