@@ -31,3 +31,17 @@ def test_nothing_is_written_until_all_is_read_and_nothing_changes(monkeypatch, w
     first = next(results)
     assert next(unread, None) is None
     assert [first, *results] == list(work(iter(batches)))
+
+
+def test_a_short_column_does_not_keep_its_whole_input_in_memory(monkeypatch):
+    def received():
+        for number in range(20):
+            batch = pa.record_batch([pa.array([number]), pa.array([bytes(1 << 20)])], ["id", "text"])
+            yield pa.ipc.read_record_batch(batch.serialize(), batch.schema)
+
+    monkeypatch.setattr(module, "MEMORY_BYTES", 3 << 20)
+    before = pa.total_allocated_bytes()
+    results = half_duplex(lambda batches: (batch.select(["id"]) for batch in batches), received())
+    next(results)
+    assert pa.total_allocated_bytes() - before < 6 << 20
+    assert [batch["id"][0].as_py() for batch in results] == list(range(1, 20))

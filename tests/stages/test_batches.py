@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 
 from neardup.io.tuning import borrowed_settings
 from neardup.stages import batches
-from neardup.stages.batches import batch_of, map_batches, whole_groups
+from neardup.stages.batches import batch_of, map_batches, spaced_out, whole_groups
 
 
 @given(st.lists(st.integers(0, 6), min_size=1).map(sorted), st.integers(1, 5), st.integers(1, 100))
@@ -42,3 +42,9 @@ def test_batches_of_large_values_are_bounded_by_bytes_and_arrive_whole(spark, va
 def test_a_wide_column_keeps_its_place(spark):
     rows = spark.range(3).selectExpr("id", "binary(repeat('x', 5000 * id)) as value", "-id as last")
     assert map_batches(rows, lambda incoming: incoming, rows.schema, wide="value").collect() == rows.collect()
+
+
+@pytest.mark.end_to_end
+def test_spacers_do_not_repeat_a_rows_other_long_values(spark):
+    rows = spark.range(1).selectExpr("id", "binary(repeat('x', 50000)) as value", "repeat('y', 50000) as other")
+    assert tuple(spaced_out(rows, "value").selectExpr("count(id) > 5", "count(other)").first()) == (True, 1)

@@ -41,7 +41,7 @@ def half_duplex(
             if is_read:
                 after_input.append(result)
                 break
-            if (size := size + result.get_total_buffer_size()) <= MEMORY_BYTES:
+            if (size := size + _bytes_kept_alive(result)) <= MEMORY_BYTES:
                 held.append(result)
             else:
                 pickle.dump(result, spool, protocol=5)
@@ -54,3 +54,13 @@ def half_duplex(
         yield from (pickle.load(spool) for _ in range(spilled))
     yield from after_input
     yield from results
+
+
+def _bytes_kept_alive(batch: pa.RecordBatch) -> int:
+    """A column that was passed through is a slice of its whole input batch."""
+    sizes = {}
+    for buffer in (buffer for column in batch.columns for buffer in column.buffers() if buffer is not None):
+        while buffer.parent is not None:
+            buffer = buffer.parent
+        sizes[buffer.address] = buffer.size
+    return sum(sizes.values())

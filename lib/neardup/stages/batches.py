@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import BinaryType, StructType
+from pyspark.sql.types import BinaryType, BooleanType, NumericType, StructType
 
 from neardup.errors import CLOSE, OPEN, InputError, on_executor
 from neardup.io.half_duplex import half_duplex
@@ -31,11 +31,14 @@ def spaced_out(rows: DataFrame, *wide: str) -> DataFrame:
         f"length({name})" if isinstance(rows.schema[name].dataType, BinaryType) else f"8 * size({name})"
         for name in wide
     )
-    real, spacer = f"struct({', '.join(wide)}, true)", f"struct({'null, ' * len(wide)}false)"
-    fields = StructType([*(rows.schema[name] for name in wide)]).add(IS_REAL, "boolean").simpleString()
-    spacers = f"array_repeat(cast({spacer} as {fields}), int(greatest({', '.join(sizes)}, 0) div {BYTES_A_ROW}))"
-    spaced = F.expr(f"inline(concat(array(cast({real} as {fields})), {spacers}))")
-    return rows.select(*(name for name in rows.columns if name not in wide), spaced).select(*rows.columns, IS_REAL)
+    # A spacer repeats the row's numbers, with which a null would turn them into floats in pandas, and nothing longer.
+    emptied = [field.name for field in rows.schema if not isinstance(field.dataType, (NumericType, BooleanType))]
+    real = f"struct({', '.join(emptied)}, true as {IS_REAL})"
+    spacer = f"struct({''.join(f'if(false, {name}, null) as {name}, ' for name in emptied)}false as {IS_REAL})"
+    spacers = f"array_repeat({spacer}, int(greatest({', '.join(sizes)}, 0) div {BYTES_A_ROW}))"
+    spaced = f"inline(concat(array({real}), {spacers}))"
+    repeated = (name for name in rows.columns if name not in emptied)
+    return rows.selectExpr(*repeated, spaced).select(*rows.columns, IS_REAL)
 
 
 def refusal(*parts: str | Column) -> Column:

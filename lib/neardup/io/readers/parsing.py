@@ -32,7 +32,7 @@ from neardup.io.readers.listing import BY_HADOOP
 from neardup.io.readers.positions import FILE, ROW
 from neardup.io.readers.source import Source, overriding
 from neardup.io.readers.transport import PIECE, SMALL_BYTES, Arrival, map_pieces, pieces_of, task_count, weight
-from neardup.io.tuning import task_slots
+from neardup.io.tuning import BATCH_BYTES, BOUNDED, task_slots
 from neardup.names import OURS
 
 _FINDINGS = f"{OURS}findings"
@@ -84,7 +84,8 @@ def _learn_from_head(source: Source, pieces: Sequence[Piece], parser: Parser) ->
 
 def batch_limits(spark: SparkSession) -> dict[str, str]:
     """Spark 3.5 bounds a batch by rows alone."""
-    return {"spark.sql.execution.arrow.maxRecordsPerBatch": "512"} if spark.version.startswith("3.") else {}
+    is_oldest = spark.version.startswith("3.")
+    return {"spark.sql.execution.arrow.maxRecordsPerBatch": "512"} if is_oldest else {BATCH_BYTES: BOUNDED}
 
 
 def _parsed(source: Source, pieces: Sequence[Piece], parser: Parser) -> tuple[DataFrame, list[_Findings]]:
