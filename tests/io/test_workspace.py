@@ -1,5 +1,7 @@
 """What a run saves is checked against what was written."""
 
+from types import SimpleNamespace
+
 import pytest
 
 import neardup
@@ -46,3 +48,13 @@ def test_a_part_that_the_driver_does_not_see_is_an_error_that_names_scratch(fram
     }
     with pytest.raises(neardup.InputError, match="scratch="):
         calls[function]()
+
+
+def test_a_closed_result_leaves_nothing_to_do_at_exit(frame, monkeypatch):
+    waiting = []
+    monkeypatch.setattr(
+        "neardup.api.results.atexit", SimpleNamespace(register=waiting.append, unregister=waiting.remove)
+    )
+    with neardup.dedup(frame(["a text"])):
+        assert len(waiting) == 1
+    assert not waiting

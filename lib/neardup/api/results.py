@@ -4,7 +4,6 @@ import atexit
 import tempfile
 import uuid
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -38,6 +37,7 @@ class Result(Viewable):
 
     def close(self) -> None:
         self._workspace.delete()
+        atexit.unregister(self._workspace.discard)  # by then its file system may be out of reach, and slow to say so
 
     def __enter__(self: SomeResult) -> SomeResult:
         return self
@@ -56,18 +56,13 @@ def in_scratch(
     # A path without a scheme is on Spark's default file system: HDFS or DBFS on a cluster.
     folder = f"{options.scratch or tempfile.gettempdir()}/neardup-{uuid.uuid4().hex}"
     workspace = Workspace(spark, folder, notebook_progress(getattr(options, "quiet", False)))
-
-    def clean_up() -> None:
-        with suppress(Exception):  # the session may be gone
-            workspace.delete()
-
     try:
         with explaining_full_disk(), explaining_failed_sql(options):
             result = run(workspace)
     except BaseException:
-        clean_up()
+        workspace.discard()
         raise
-    atexit.register(clean_up)
+    atexit.register(workspace.discard)
     result._options, result._inputs = options, tuple(inputs)
     result.summary |= {"version": __version__, "settings": options.recorded(), "seconds": workspace.seconds}
     return result

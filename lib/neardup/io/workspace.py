@@ -10,7 +10,7 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame, Observation, SparkSession
@@ -186,6 +186,10 @@ class Workspace:
     def delete(self) -> None:
         self.files.delete(self._record)  # first, so that no half-deleted stage is ever reused
         self.files.delete(self.folder)
+
+    def discard(self) -> None:
+        with suppress(Exception):  # the session may be gone
+            self.delete()
 
 
 def read_parquet(spark: SparkSession, schema: StructType, *paths: str) -> DataFrame:

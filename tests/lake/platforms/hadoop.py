@@ -20,6 +20,7 @@ HADOOP_SETTINGS = {
     "yarn.nodemanager.bind-host": "127.0.0.1",
     "yarn.resourcemanager.bind-host": "127.0.0.1",
     "yarn.nodemanager.disk-health-checker.enable": "false",
+    "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": "100",
     "yarn.nodemanager.vmem-check-enabled": "false",
     "yarn.nodemanager.pmem-check-enabled": "false",
     "yarn.minicluster.yarn.nodemanager.resource.memory-mb": "16384",
