@@ -6,7 +6,7 @@ import neardup
 from neardup.methods import build_method
 from neardup.pipeline import links
 from neardup.settings.likeness import Likeness
-from neardup.stages.regroup import slices_for
+from neardup.stages.regroup import Crowding, slices_for
 from tests import reference
 from tests.api.test_match import best, found_in, jaccard
 
@@ -15,14 +15,15 @@ CERTAIN = {"recall": 0.9999999}
 
 @pytest.mark.end_to_end
 def test_one_crowd_in_slices_gives_the_answers_of_brute_force(frame, monkeypatch):
-    monkeypatch.setattr(links, "slices_for", lambda crowding, *_: crowding["hot_members"] and 4)
+    monkeypatch.setattr(links, "FEWEST_MEMBERS", 1)
+    monkeypatch.setattr(links, "slices_for", lambda *_: 4)
     texts = dict(enumerate(reference.tangled_texts(random.Random(3), 700)))
     result = neardup.dedup(frame(texts), **CERTAIN)
     assert reference.as_verdicts(result.clusters.collect()) == reference.verdicts(reference.link_graph(texts))
     rows, others = ({row: text for row, text in texts.items() if row % 2 == side} for side in (0, 1))
     matched = neardup.match(frame(rows), frame(others), top=3, **CERTAIN)
     assert found_in(matched) == best(rows, others, jaccard, 0.8, 3)
-    assert result.summary["hot_buckets"] and matched.summary["hot_buckets"]
+    assert "regroup" in result.summary["seconds"] and "regroup" in matched.summary["seconds"]
 
 
 @pytest.mark.parametrize(
@@ -32,6 +33,6 @@ def test_one_crowd_in_slices_gives_the_answers_of_brute_force(frame, monkeypatch
 )
 def test_buckets_are_regrouped_only_where_that_saves_work(buckets, size, features, is_regrouped):
     members = buckets * size
-    crowding = {"hot_members": members, "hot_nodes": 100_000, "hot_pairs": members * size, "largest": size}
-    slices = slices_for(crowding | {"hot_features": members * features}, build_method(Likeness.of()), False)
+    crowding = Crowding(members, nodes=100_000, pairs=members * size, mean_features=features, largest=size)
+    slices = slices_for(crowding, build_method(Likeness.of()), False)
     assert bool(slices) == is_regrouped

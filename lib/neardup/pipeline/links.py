@@ -16,14 +16,8 @@ from neardup.stages.buckets import shared_buckets, with_sketches
 from neardup.stages.candidates import IS_HOT, candidate_pairs, thinned_buckets
 from neardup.stages.fetch import INPUT_CHANGED, fetch
 from neardup.stages.records import FIRST_REFERENCE
-from neardup.stages.regroup import CROWDING, regrouped, slices_for
+from neardup.stages.regroup import FEWEST_MEMBERS, crowding_of, regrouped, slices_for
 from neardup.stages.verify import HotSearch, dense_rows_in, links_in, verify
-
-COUNTING_CANDIDATES = {
-    "features": "sum(size)",
-    "partners": "sum(partners)",
-    "hot_buckets": f"sum(if({IS_HOT}, 1 / bucket_size, 0))",
-}
 
 
 class Candidates(NamedTuple):
@@ -57,13 +51,25 @@ def find_candidates(workspace: Workspace, sides: Sequence[Corpus], method: Metho
             buckets = shared_buckets(signed, across_sides, partitions)
             sketched = with_sketches(buckets, signed, method.sketch_words, partitions)
         thinned = thinned_buckets(sketched, method, across_sides, budget, partitions)
-        members, found = workspace.save("candidates", thinned, REPEATING, **COUNTING_CANDIDATES, **CROWDING)
+        members, found = workspace.save(
+            "candidates",
+            thinned,
+            REPEATING,
+            features="sum(size)",
+            partners="sum(partners)",
+            hot_members=f"count_if({IS_HOT})",
+            hot_buckets=f"sum(if({IS_HOT}, 1 / bucket_size, 0))",
+        )
     pairs, hot_buckets = (found["partners"] or 0) // 2, round(found["hot_buckets"] or 0)
-    if slices := slices_for(found, method, across_sides):
-        with workspace.stage("bucket", workspace.partitions(ROW_BYTES * found["hot_members"])):
-            crowd = regrouped(members, slices, across_sides, found["largest"])
-            members, found = workspace.save("regrouped", crowd, REPEATING, **COUNTING_CANDIDATES)
-    return Candidates(members, found["lines"], found["features"] or 0, pairs, hot_buckets)
+    candidates = Candidates(members, found["lines"], found["features"] or 0, pairs, hot_buckets)
+    if (found["hot_members"] or 0) < FEWEST_MEMBERS:
+        return candidates
+    with workspace.stage("regroup", workspace.partitions(ROW_BYTES * found["hot_members"])):
+        crowding = crowding_of(members)
+        if slices := slices_for(crowding, method, across_sides):
+            crowd = regrouped(members, slices, across_sides, crowding.largest)
+            members, found = workspace.save("regrouped", crowd, REPEATING, features="sum(size)")
+    return candidates._replace(members=members, member_count=found["lines"], features=found["features"])
 
 
 def verify_candidates(

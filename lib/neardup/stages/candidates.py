@@ -8,6 +8,7 @@ for the self-join is *hot*, and gets a search of its own.
 import math
 from collections.abc import Iterable, Iterator
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -54,7 +55,7 @@ def thinned_buckets(members: DataFrame, method: Method, across_sides: bool, budg
     return map_parts(members, partitions, thin, CANDIDATES)
 
 
-def words_held(sizes: np.ndarray, method: Method) -> np.ndarray:
+def words_held(sizes: Any, method: Method) -> Any:
     return sizes + 2 * method.bands + ROW_WORDS
 
 

@@ -5,7 +5,7 @@ Every two hot rows still meet, and a link depends on its rows alone, so the answ
 
 import math
 from itertools import combinations, product
-from typing import Any
+from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 
@@ -13,31 +13,36 @@ from neardup.methods.base import Method
 from neardup.stages.candidates import IS_HOT, SLICE_WORDS, words_held
 from neardup.stages.records import FIRST_REFERENCE
 
-# Of the candidates: what `slices_for` takes.
-CROWDING = {
-    "hot_members": f"count_if({IS_HOT})",
-    "hot_nodes": f"approx_count_distinct(if({IS_HOT}, node, null), 0.1)",
-    "hot_pairs": f"sum(if({IS_HOT}, double(bucket_size), 0))",
-    "hot_features": f"sum(if({IS_HOT}, size, 0))",
-    "largest": "max(bucket_size)",
-}
-# Fewer cost less to check than to save again.
+# Fewer candidates cost less to check than to look at and save again.
 FEWEST_MEMBERS = 200_000
 
 
-def slices_for(crowding: dict[str, Any], method: Method, across_sides: bool) -> int:
+class Crowding(NamedTuple):
+    """Of the hot buckets."""
+
+    members: int
+    nodes: int
+    pairs: float  # each counted twice
+    mean_features: float
+    largest: int
+
+
+def crowding_of(candidates: DataFrame) -> Crowding:
+    figures = "count(1)", "approx_count_distinct(node)", "sum(double(bucket_size))", "avg(size)", "max(bucket_size)"
+    return Crowding(*candidates.where(IS_HOT).selectExpr(*figures).collect()[0])
+
+
+def slices_for(crowding: Crowding, method: Method, across_sides: bool) -> int:
     """For each side; or 0 unless rows would travel half as often and meet in no more pairs.
 
     A meeting is no larger than the largest bucket, so it fits in the budget as that did.
     """
-    members, nodes = crowding["hot_members"], crowding["hot_nodes"]
-    if members < FEWEST_MEMBERS:
-        return 0
-    rows_held = min(crowding["largest"], 2 * SLICE_WORDS / words_held(crowding["hot_features"] / members, method))
+    members, nodes, pairs, mean_features, largest = crowding
+    rows_held = min(largest, 2 * SLICE_WORDS / words_held(mean_features, method))
     slices = max(3, math.ceil((1 if across_sides else 2) * nodes / rows_held))
     meetings_a_row = slices if across_sides else slices - 1
-    pairs = nodes**2 * (1 if across_sides else 2 * (slices - 1) / slices)
-    return slices if 2 * meetings_a_row * nodes <= members and pairs <= crowding["hot_pairs"] else 0
+    new_pairs = nodes**2 * (1 if across_sides else 2 * (slices - 1) / slices)
+    return slices if 2 * meetings_a_row * nodes <= members and new_pairs <= pairs else 0
 
 
 def regrouped(candidates: DataFrame, slices: int, across_sides: bool, size: int) -> DataFrame:
