@@ -137,6 +137,7 @@ def main() -> None:
             run(spark, folder, CASES[name], CASES[name].rows // 10)
             for count in (CASES[name].rows // 10, CASES[name].rows):
                 table.add(name, count, *run(spark, folder, CASES[name], count))
+        spark.stop()
 
 
 if __name__ == "__main__":

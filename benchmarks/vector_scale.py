@@ -189,6 +189,8 @@ def main() -> None:
                     trial.warm(spark) if spark else trial.faiss(given.probes) if tool == "faiss" else trial.command()
                 )
                 table.add(trial.case, trial.rows, trial.whole.stat().st_size // MB, len(trial.truth), tool, *found)
+            if spark:
+                spark.stop()
 
 
 if __name__ == "__main__":
