@@ -17,7 +17,6 @@ demo: .venv/.spark
 	@$(RUN)/python examples/demo.py
 
 demo-lake: .venv-delta/.ready
-	@.venv-delta/bin/python $(FETCH) delta
 	@.venv-delta/bin/python examples/demo_lake.py
 
 test: .venv/.dev
