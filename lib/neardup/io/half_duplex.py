@@ -36,7 +36,8 @@ def half_duplex(
     results = iter(work(incoming))
     held: deque[pa.RecordBatch] = deque()
     after_input, size, spilled = [], 0, 0
-    with tempfile.TemporaryFile(dir=os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None) as spool:
+    folder = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None
+    with tempfile.SpooledTemporaryFile(1, dir=folder) as spool:  # no file until something is spilled
         for result in results:
             if is_read:
                 after_input.append(result)

@@ -13,7 +13,9 @@ from neardup.pipeline.containment import passes_for
 from neardup.stages.records import sketched_member, sketched_row
 from neardup.stages.sign import RowCounts
 
-NAMED_ROW_BYTES, CANDIDATE_BYTES, VERDICT_BYTES = 56, 20, 45
+NAMED_ROW_BYTES, VERDICT_BYTES = 56, 45
+# A candidate is saved with dictionaries, and shuffled without.
+SAVED_CANDIDATE_BYTES, CANDIDATE_BYTES = 20, 80
 # Planning and starting a run's jobs, which more cores do not shorten.
 STEPS_SECONDS = 1.0
 
@@ -63,5 +65,7 @@ def cost_of(work: Work, rows: Sequence[int], method: Method, workspace: Workspac
     named, verdicts = NAMED_ROW_BYTES * work.rows, VERDICT_BYTES * work.result_lines
     fetched = CANDIDATE_BYTES * work.candidates + work.candidate_features * work.value_bytes / max(work.features, 1)
     return Cost(
-        seconds, signed + named + CANDIDATE_BYTES * work.candidates + verdicts, searched + named + fetched + verdicts
+        seconds,
+        signed + named + SAVED_CANDIDATE_BYTES * work.candidates + verdicts,
+        searched + named + fetched + verdicts,
     )

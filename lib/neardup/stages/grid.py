@@ -5,7 +5,7 @@ which for a few million rows is far less often than once for each band.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations, count, product
 from typing import NamedTuple
 
@@ -71,10 +71,6 @@ def map_meetings(
     `work` gets a meeting's words, how many of them are on the left if it has a right, and its bands.
     """
     meetings = dict(zip(_spread_labels(len(grid.meetings)), grid.meetings))
-    attended: list[list[int]] = [[] for _ in range(sum(grid.slices))]
-    for label, meeting in meetings.items():
-        for held in meeting.left + meeting.right:
-            attended[held].append(label)
 
     def hold(chunks: Chunks) -> Batches:
         for (blocks,) in chunks:
@@ -88,9 +84,19 @@ def map_meetings(
         blocks.selectExpr(f"{sum(grid.slices[:side])} + part % {grid.slices[side]} as slice", "*")
         for side, blocks in enumerate(sides)
     )
-    routes = ", ".join(f"array({', '.join(map(str, labels))})" for labels in attended)
-    routed = sliced.selectExpr(f"explode(array({routes})[slice]) as meeting", "slice", "part", "checksum", "block")
+    attended = meetings_of("slice", {label: left + right for label, (left, right, _) in meetings.items()})
+    routed = sliced.selectExpr(f"{attended} as meeting", "slice", "part", "checksum", "block")
     return map_groups([routed], "meeting", ["slice", "part", "checksum"], len(meetings), hold, schema, "block")
+
+
+def meetings_of(own_slice: str, slices_in: Mapping[int, Sequence[int]]) -> str:
+    """SQL that repeats a row with the label of each meeting that holds its slice. Every slice must attend one."""
+    attended: dict[int, list[str]] = {}
+    for label, slices in slices_in.items():
+        for held in slices:
+            attended.setdefault(held, []).append(str(label))
+    routes = ", ".join(f"array({', '.join(attended[held])})" for held in range(len(attended)))
+    return f"explode(array({routes})[{own_slice}])"
 
 
 def _spread_labels(partitions: int) -> list[int]:

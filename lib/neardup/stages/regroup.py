@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame
 
 from neardup.methods.base import Method
 from neardup.stages.candidates import IS_HOT, SLICE_WORDS, words_held
+from neardup.stages.grid import meetings_of
 from neardup.stages.records import FIRST_REFERENCE
 
 # Fewer candidates cost less to check than to look at and save again.
@@ -48,13 +49,8 @@ def slices_for(crowding: Crowding, method: Method, across_sides: bool) -> int:
 def regrouped(candidates: DataFrame, slices: int, across_sides: bool, size: int) -> DataFrame:
     """`CANDIDATES` again. A meeting has about `size` rows."""
     own, other = range(slices), range(slices, 2 * slices)
-    meetings = list(product(own, other) if across_sides else combinations(own, 2))
-    attended = (
-        ", ".join(f"{number}L" for number, meeting in enumerate(meetings) if held in meeting)
-        for held in range(slices * (1 + across_sides))
-    )
-    routes = ", ".join(f"array({numbers})" for numbers in attended)
+    meetings = dict(enumerate(product(own, other) if across_sides else combinations(own, 2)))
     held = f"int(pmod(xxhash64(identity), {slices}) + node div {FIRST_REFERENCE} * {slices})"
     crowd = candidates.where(IS_HOT).dropDuplicates(["node"]).drop("bucket", "bucket_size")
-    met = crowd.selectExpr("*", f"explode(array({routes})[{held}]) as bucket", f"{size}L as bucket_size")
+    met = crowd.selectExpr("*", f"{meetings_of(held, meetings)} as bucket", f"{size}L as bucket_size")
     return candidates.where(f"not {IS_HOT}").unionByName(met)

@@ -83,7 +83,7 @@ def _learn_from_head(source: Source, pieces: Sequence[Piece], parser: Parser) ->
 
 
 def batch_limits(spark: SparkSession) -> dict[str, str]:
-    """Spark 3.5 bounds a batch by rows alone."""
+    """Spark 3.5 bounds a batch by rows alone, and a stage may have lifted the bound on bytes of Spark 4."""
     is_oldest = spark.version.startswith("3.")
     return {"spark.sql.execution.arrow.maxRecordsPerBatch": "512"} if is_oldest else {BATCH_BYTES: BOUNDED}
 
