@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neardup.report.wording import counted
+from neardup.wording import counted
 
 # These words are not the tokens that were compared: people want to see case and punctuation differ too.
 _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef"

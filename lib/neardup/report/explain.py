@@ -18,8 +18,8 @@ from neardup.report.result import Outcome
 from neardup.report.scoring import Compared, compared_in, score_of, share_held
 from neardup.report.sources import Side
 from neardup.report.verdicts import Verdict, reference_verdict, unchanged, verdicts_in
-from neardup.report.wording import counted
 from neardup.store.manifest import Store
+from neardup.wording import counted
 
 SHOWN_BYTES, SHOWN_CHARACTERS = 1_000_000, 6000
 

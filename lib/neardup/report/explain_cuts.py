@@ -16,7 +16,7 @@ from neardup.report.explanation import Explanation
 from neardup.report.inputs import Inputs
 from neardup.report.result import Outcome, is_among
 from neardup.report.terminal import percent
-from neardup.report.wording import counted
+from neardup.wording import counted
 
 CUTS_LISTED, END_CHARACTERS = 20, 120
 

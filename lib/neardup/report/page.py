@@ -18,7 +18,8 @@ from neardup.report.findings import Findings, Overview, Pair, Text, Texts
 from neardup.report.headline import headline, totals
 from neardup.report.limits import round_step
 from neardup.report.terminal import percent
-from neardup.report.wording import counted, place
+from neardup.report.wording import place
+from neardup.wording import counted
 
 MOST_BYTES = 9_500_000
 # Of those, for the rows that only a search brings up.

@@ -7,9 +7,9 @@ from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from neardup.report.result import Outcome, is_among, spelled
-from neardup.report.wording import counted
 from neardup.store.manifest import Store
 from neardup.store.tables import live_verdicts
+from neardup.wording import counted
 
 NAMED_ROWS = 5
 
