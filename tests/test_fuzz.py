@@ -25,7 +25,7 @@ from neardup.io.formats.plain import LinesParser
 from neardup.methods.weights import Weights
 from neardup.settings.likeness import Likeness
 from neardup.stages.expressions import selections
-from neardup.stages.ordering import keep_orderings
+from neardup.stages.ordering import keep_terms
 from neardup.store.manifest import Store
 from neardup.store.tables import schema_of
 from tests.files import packed, parsed
@@ -103,7 +103,7 @@ def test_files(parser, name, content):
 
 def test_the_options_that_hold_sql():
     def split(clause):
-        assert all(ordering.direction.startswith(("asc", "desc")) for ordering in keep_orderings(clause))
+        assert all(term.ordering.direction.startswith(("asc", "desc")) for term in keep_terms(clause))
         list(selections([clause]))
 
     clause = b"concat(a, ',') desc nulls last, `b c` AS `d``e`"

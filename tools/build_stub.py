@@ -51,7 +51,7 @@ def typed(function: Callable[..., Any]) -> tuple[str, list[str]] | None:
     assert isinstance(definition, ast.FunctionDef) and definition.returns
     definition.args.kwarg = None
     own = {argument.arg for argument in (*definition.args.args, *definition.args.kwonlyargs)}
-    options = [keyword(*named) for named in model.model_fields.items() if named[0] not in own]
+    options = [keyword(*named) for named in model.offered().items() if named[0] not in own]
     parameters = ", ".join([ast.unparse(definition.args), *([] if definition.args.kwonlyargs else ["*"]), *options])
     returned = ast.unparse(definition.returns)
     docstring = inspect.cleandoc(function.__doc__ or "").replace("\n", "\n    ")

@@ -127,7 +127,7 @@ def _click_command(name: str, command: Command) -> click.Command:
             import_module(module).run(spark, options, *values.values())
 
     config = click.Option(["--config"], type=Path, metavar="FILE", help="A TOML file of options. Flags override it.")
-    flags = [_flag_for(*field) for field in command.options.model_fields.items()]
+    flags = [_flag_for(*field) for field in command.options.offered().items()]
     parsing = {"ignore_unknown_options": IDS[0] in command.arguments.split()}  # an id may be -7
     return click.Command(name, parsing, run, [*arguments, *flags, config], command.purpose)
 

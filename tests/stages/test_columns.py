@@ -17,7 +17,7 @@ PARTS = "array(named_struct('from', 'human', 'content', array(named_struct('text
 
 def values_of(rows, stored_shape=None, **given):
     options = DedupOptions.of(**given)
-    prepared = prepare(rows, options, options, options.keep, stored_shape=stored_shape)
+    prepared = prepare(rows, options, options, stored_shape=stored_shape)
     with explaining_failed_sql(options), from_executors():
         return [row["value"] for row in prepared.rows.collect()], prepared.shape
 

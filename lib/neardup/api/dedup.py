@@ -7,6 +7,7 @@ from pyspark.sql import DataFrame
 
 from neardup.api.kept import KeptResult
 from neardup.api.results import in_scratch
+from neardup.inference import inferred
 from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import sign_corpus
 from neardup.pipeline.dedup import cluster
@@ -28,13 +29,14 @@ class DedupResult(KeptResult):
 def dedup(rows: DataFrame, **options: Any) -> DedupResult:
     """Cluster the near-duplicates in `rows`. Options are those of `neardup dedup`, with underscores."""
     require_spark_frame(rows)
-    settings = DedupOptions.of(**options)
+    settings = inferred(DedupOptions.of(**options), rows)
     return in_scratch(rows.sparkSession, settings, lambda workspace: run_dedup(workspace, rows, settings), [rows])
 
 
 def run_dedup(workspace: Workspace, rows: DataFrame, options: DedupOptions) -> DedupResult:
+    """`options` are `inferred` already, as for every `run_` function."""
     require_free_name(rows, options)
-    prepared = prepare(rows, options, options, options.keep)
+    prepared = prepare(rows, options, options)
     method = fitted_method(workspace, options, prepared)
     corpus = sign_corpus(workspace, prepared, method)
     order = Order(prepared.keep_order)

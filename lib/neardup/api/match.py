@@ -8,7 +8,9 @@ from pyspark.sql import DataFrame
 from neardup.api.kept import KeptResult
 from neardup.api.results import in_scratch
 from neardup.errors import InputError
+from neardup.inference import inferred
 from neardup.io.workspace import Workspace
+from neardup.methods import Shape
 from neardup.methods.base import Method
 from neardup.methods.minhash import MinHash
 from neardup.pipeline.containment import find_contained, save_items
@@ -24,6 +26,7 @@ from neardup.stages.sign import RowCounts
 from neardup.store.layouts import require_same_shape
 from neardup.store.manifest import Store
 from neardup.store.reading import reference_corpus, reference_items
+from neardup.wording import counted
 
 SomeMatchOptions = TypeVar("SomeMatchOptions", bound=MatchOptions)
 
@@ -49,6 +52,7 @@ def match(rows: DataFrame, reference: DataFrame | str, **options: Any) -> MatchR
     else:
         require_spark_frame(side)
         settings = settings.settled()
+    settings = inferred(settings, rows, side)
     return in_scratch(spark, settings, lambda workspace: run_match(workspace, rows, side, settings), [rows, side])
 
 
@@ -57,6 +61,16 @@ def settings_for_store(store: Store, options: SomeMatchOptions) -> SomeMatchOpti
     free = ("column", "id_column", "within", *(["threshold"] if options.containment else []))
     within = store.state.layout.settings["within"]
     options = store.with_stored_settings(options, free)
+    stored = store.state.layout
+    if stored.shape is Shape.PARTS and options.containment:
+        raise InputError(
+            f"--containment looks for items in one text, and the store {store.folder} holds rows in parts. "
+            "Name the dataset itself."
+        )
+    if stored.shape is Shape.PARTS and len(options.column) != len(stored.settings["column"]):
+        raise InputError(
+            f"the store {store.folder} compares {counted(len(stored.settings['column']), 'column')}. Name as many."
+        )
     if len(options.within) != len(within):
         raise InputError(
             f"the store {store.folder} was built with {len(within)} --within columns. Name as many, or leave it out."

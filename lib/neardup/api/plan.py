@@ -6,6 +6,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from neardup.inference import inferred
 from neardup.io.notebook import notebook_progress
 from neardup.io.progress import Progress
 from neardup.io.workspace import Workspace
@@ -25,6 +26,7 @@ def plan(rows: DataFrame, against: DataFrame | None = None, **options: Any) -> P
 def run_plan(rows: DataFrame, against: DataFrame | None, options: PlanOptions, progress: Progress) -> Plan:
     if against is None:
         options.refuse_reference_options()
+    options = inferred(options, rows, against)
     never_made = f"file://{tempfile.gettempdir()}/neardup-{uuid.uuid4().hex}"
     with explaining_failed_sql(options):
         return Plan(options, estimate(Workspace(rows.sparkSession, never_made, progress), rows, against, options))

@@ -64,5 +64,5 @@ def in_scratch(
         raise
     atexit.register(workspace.discard)
     result._options, result._inputs = options, tuple(inputs)
-    result.summary |= {"version": __version__, "settings": options.recorded(), "seconds": workspace.seconds}
+    result.summary |= {"version": __version__, **options.summary(), "seconds": workspace.seconds}
     return result

@@ -11,6 +11,7 @@ import neardup.store.rollback
 import neardup.store.status
 from neardup.api.kept import KeptResult
 from neardup.api.results import Result, in_scratch
+from neardup.inference import inferred_for_store
 from neardup.io.workspace import Workspace
 from neardup.settings.running import Resources
 from neardup.settings.stores import CompactOptions, DeleteOptions, RollbackOptions, UpdateOptions
@@ -40,7 +41,7 @@ def update(rows: DataFrame, store: str, **options: Any) -> UpdateResult:
     """Add a batch to the store at a path, or start one there. Options are those of `neardup update`."""
     require_spark_frame(rows)
     given, opened = UpdateOptions.of(**options), Store(rows.sparkSession, store)
-    settings = opened.with_stored_settings(given)
+    settings = inferred_for_store(opened.with_stored_settings(given), rows, opened)
 
     def run(workspace: Workspace) -> UpdateResult:
         with updating(workspace, rows, opened, settings) as result:

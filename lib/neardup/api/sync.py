@@ -10,6 +10,7 @@ from pyspark.sql import SparkSession
 from neardup.api.results import in_scratch
 from neardup.api.store import ChangesResult
 from neardup.errors import InputError
+from neardup.inference import inferred_for_store
 from neardup.io.lake.snapshot import Feed
 from neardup.io.lake.target import Target
 from neardup.io.output import require_apart
@@ -77,6 +78,7 @@ def sync_with(spark: SparkSession, source: str, store_path: str, target_path: st
         require_apart(root, "TARGET", opened.roots)
     require_free_name(opened.rows, options)
     store.require_writable(options.single_writer)
+    options = inferred_for_store(options, opened.rows, store)
     # Every executor can reach the store, and `compact` clears what a killed run leaves among its segments.
     scratch, number = f"{store.folder}/{store.new_segment()}{SCRATCH}", store.next_commit
     resources = options.model_copy(update={"scratch": options.scratch or scratch})

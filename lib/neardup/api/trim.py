@@ -10,6 +10,7 @@ from pyspark.sql.types import BinaryType, DataType, NullType, StringType
 from neardup.api.kept import KeptResult
 from neardup.api.results import in_scratch
 from neardup.errors import InputError
+from neardup.inference import inferred
 from neardup.io.workspace import Workspace
 from neardup.methods import Shape
 from neardup.methods.passages import Passages
@@ -35,6 +36,7 @@ def trim(rows: DataFrame, against: DataFrame | None = None, **options: Any) -> T
     settings = TrimOptions.of(**options)
     if against is None:
         settings.refuse_reference_options()
+    settings = inferred(settings, rows)
     return in_scratch(
         rows.sparkSession, settings, lambda workspace: run_trim(workspace, rows, against, settings), inputs
     )
@@ -42,7 +44,7 @@ def trim(rows: DataFrame, against: DataFrame | None = None, **options: Any) -> T
 
 def run_trim(workspace: Workspace, rows: DataFrame, against: DataFrame | None, options: TrimOptions) -> TrimResult:
     compared, column = options.compared(), options.column[0]
-    prepared = prepare(rows, compared, compared, options.keep)
+    prepared = prepare(rows, compared, compared)
     if prepared.shape is not Shape.TEXT:
         raise InputError(f'column "{column}" holds {prepared.shape.value}, but trim cuts text. Name it with --column.')
     kind = None if options.drop_over == 0 else _type_to_write(rows, options)

@@ -3,6 +3,7 @@ from pyspark.sql import SparkSession
 from neardup.api.dedup import run_dedup
 from neardup.commands.kept import kept_tables, stage_kept
 from neardup.commands.running import Summary, describe_clusters, run_and_publish, stage_weights, tell
+from neardup.inference import inferred
 from neardup.io.output import Output
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
@@ -14,6 +15,7 @@ def run(spark: SparkSession, options: DedupJob, input_path: str, output_path: st
     input_path = located(spark, input_path)
     source = read_input(spark, input_path, options, options.id_column, lean=True)
     output = Output(spark, output_path, source.roots, ["clusters", "pairs", *kept_tables(source, options)])
+    options = inferred(options, source.rows)
 
     def work(workspace: Workspace) -> Summary:
         result = run_dedup(workspace, source.rows, options)

@@ -3,6 +3,7 @@ from pyspark.sql import DataFrame, SparkSession
 from neardup.api.match import run_match, settings_for_store
 from neardup.commands.kept import kept_tables, stage_kept
 from neardup.commands.running import Summary, run_and_publish, stage_weights, tell
+from neardup.inference import inferred
 from neardup.io.output import Output
 from neardup.io.provenance import located
 from neardup.io.readers import read_input, read_reference
@@ -27,6 +28,7 @@ def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path:
         header["reference_snapshot"] = dataset.snapshot
     source = read_input(spark, input_path, options, options.id_column, lean=True)
     output = Output(spark, output_path, [*source.roots, *roots], ["matches", *kept_tables(source, options)])
+    options = inferred(options, source.rows, reference)
 
     def work(workspace: Workspace) -> Summary:
         result = run_match(workspace, source.rows, reference, options)

@@ -13,6 +13,7 @@ from neardup.io.provenance import fingerprint_of, located
 from neardup.io.readers import Input, explaining_read_errors, read_reference
 from neardup.io.workspace import Workspace
 from neardup.methods.weights import WEIGHTS_FILE
+from neardup.settings.base import described
 from neardup.settings.running import Writing
 from neardup.stages.expressions import explaining_failed_sql
 from neardup.store.manifest import is_store
@@ -45,7 +46,7 @@ def run_and_publish(
             if output.is_ours():
                 workspace.delete()
             raise
-        about = {"version": __version__, **header, "settings": options.recorded(), "fingerprint": fingerprint}
+        about = {"version": __version__, **header, **options.summary(), "fingerprint": fingerprint}
         summary = output.publish(about | figures | {"seconds": workspace.seconds, "reused": workspace.reused})
         workspace.delete()
     return summary
@@ -84,6 +85,7 @@ def tell(summary: Summary, output: Output, *lines: str) -> None:
         lines += (f"{summary['empty_rows']:,} rows have nothing to compare, and are kept.",)
     print(
         *lines,
+        *described(summary.get("inferred", ())),
         *summary.get("notes", ()),
         f"Written to {output.folder.removeprefix('file://')}",
         sep="\n",

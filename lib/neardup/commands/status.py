@@ -2,7 +2,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from neardup.settings.base import flag
-from neardup.settings.stores import StatusJob
+from neardup.settings.stores import StatusJob, UpdateJob
 from neardup.store.manifest import Store
 from neardup.store.status import status
 
@@ -22,7 +22,7 @@ def _describe(found: dict[str, Any]) -> list[str]:
         flag(name) if value is True else f"{flag(name)} {value}"
         for name, values in found["settings"].items()
         for value in (values if isinstance(values, list) else [values])
-        if value is not None and value is not False
+        if value is not None and value is not False and name in UpdateJob.offered()
     ]
     table = [HEADINGS, *([str(batch[name]) for name in HEADINGS] for batch in found["batches"])]
     widths = [max(map(len, column)) for column in zip(*table)]

@@ -1,6 +1,7 @@
 from pyspark.sql import SparkSession
 
 from neardup.api.sync import sync_with
+from neardup.settings.base import described
 from neardup.settings.stores import SyncJob
 
 
@@ -12,6 +13,7 @@ def run(spark: SparkSession, options: SyncJob, source: str, store_path: str, tar
     print(
         f"SOURCE{version}: {added:,} rows new, {replaced:,} changed, {summary['deleted']:,} deleted.",
         f"Commit {summary['commit']}: {summary['dropped']:,} rows newly dropped, {summary['restored']:,} restored.",
+        *described(summary["inferred"]),
         *summary["notes"],
         f"{target} holds {summary['target_rows']:,} of {summary['store_rows']:,} rows.",
         sep="\n",

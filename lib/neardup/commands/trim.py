@@ -3,6 +3,7 @@ from pyspark.sql import SparkSession
 from neardup.api.trim import run_trim
 from neardup.commands.kept import kept_tables, stage_kept
 from neardup.commands.running import Summary, read_against, run_and_publish, tell
+from neardup.inference import inferred
 from neardup.io.output import Output
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
@@ -21,6 +22,7 @@ def run(spark: SparkSession, options: TrimJob, input_path: str, output_path: str
     inputs = [source, reference] if reference else [source]
     roots = [root for dataset in inputs for root in dataset.roots]
     output = Output(spark, output_path, roots, ["spans", *kept_tables(source, options)])
+    options = inferred(options, source.rows)
 
     def work(workspace: Workspace) -> Summary:
         result = run_trim(workspace, source.rows, reference.rows if reference else None, options)

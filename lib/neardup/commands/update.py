@@ -4,6 +4,7 @@ from neardup.api.store import updating
 from neardup.commands.batches import batch_header, describe_commit, stage_changes
 from neardup.commands.kept import kept_tables, stage_kept
 from neardup.commands.running import Summary, run_and_publish, tell
+from neardup.inference import inferred_for_store
 from neardup.io.output import Output, require_apart
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
@@ -20,6 +21,7 @@ def run(spark: SparkSession, options: UpdateJob, input_path: str, store_path: st
     source = source.with_id_prefix(id_prefix(store, options.batch_id))
     require_apart(store.folder, "STORE", source.roots)
     output = Output(spark, output_path, [*source.roots, store.folder], ["changes", *kept_tables(source, options)])
+    options = inferred_for_store(options, source.rows, store)
 
     def work(workspace: Workspace) -> Summary:
         with updating(workspace, source.rows, store, options) as result:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from neardup.index.values import common_shape, settings_of, to_array, utf8
-from neardup.kernels.measures import JACCARD, WEIGHTED_JACCARD, measure_pairs
+from neardup.kernels.measures import JACCARD, LEAST_JACCARD, LEAST_WEIGHTED_JACCARD, WEIGHTED_JACCARD, measure_pairs
 from neardup.methods import Shape
 from neardup.methods.salted import SLOTS, Scheme, Signer
 from neardup.methods.shingling import Shingler
 
 
 def jaccard(a: Any, b: Any, **options: Any) -> float:
-    """The exact similarity of two texts, tag lists or records. A value without tokens is like nothing.
+    """The exact similarity of two texts, chats, tag lists or records. A value without tokens is like nothing.
 
     >>> jaccard("red kite flying", "Red kite, landing", ngram=1)
     0.5
@@ -25,11 +25,12 @@ def jaccard(a: Any, b: Any, **options: Any) -> float:
     words, scope = shingler.features(to_array([a, b], shape, settings))
     if not words.sizes.all() or scope[0] != scope[1]:
         return 0.0
-    return float(measure_pairs(WEIGHTED_JACCARD if weights else JACCARD, words, np.array([0]), np.array([1]))[0])
+    plain, weighted = (LEAST_JACCARD, LEAST_WEIGHTED_JACCARD) if shape is Shape.PARTS else (JACCARD, WEIGHTED_JACCARD)
+    return float(measure_pairs(weighted if weights else plain, words, np.array([0]), np.array([1]))[0])
 
 
 def signature(text: Any, salt: str | bytes | None = None, **options: Any) -> bytes:
-    """What `neardup sign` writes for this text, tag list or record. Without a salt, anyone can test guesses at it.
+    """What `neardup sign` writes for this text, chat, tags or record. Without a salt, anyone can test guesses at it.
 
     An iterator, such as an open file, is read as the pieces of one text.
     """

@@ -16,7 +16,7 @@ from neardup.methods import Shape
 from neardup.methods.base import Features
 from neardup.methods.weights import Weights
 
-FORMAT, FORMAT_VERSION = "neardup index", 2
+FORMAT, FORMAT_VERSION = "neardup index", 3
 Id = int | str | bytes
 
 

@@ -1,5 +1,8 @@
 """Python values as the Arrow arrays that methods take."""
 
+import base64
+import json
+import re
 from collections.abc import Mapping, Sequence, Set
 from decimal import Decimal
 from numbers import Integral
@@ -11,7 +14,9 @@ import pyarrow as pa
 from neardup.errors import InputError
 from neardup.io.weights import read_weights
 from neardup.methods import SEPARATOR, Shape
+from neardup.methods.chats import CHAT_MARK, require_few_parts
 from neardup.methods.weights import Weights
+from neardup.names import WHOLE_WITH_POINT
 from neardup.settings.likeness import Likeness, LoneLikeness
 
 
@@ -38,20 +43,28 @@ def shape_of(value: Any, settings: Likeness) -> Shape:
         return Shape.TEXT if compares_text else Shape.BITS
     if isinstance(value, Integral) and not compares_text:
         return Shape.BITS
+    several = Shape.PARTS if settings.preset == "texts" else Shape.FIELDS
     if isinstance(value, Mapping):
-        return Shape.FIELDS
+        return several
+    if compares_text and _is_chat(value):
+        return Shape.PARTS
     if isinstance(value, (Sequence, Set)) or (isinstance(value, np.ndarray) and value.ndim == 1):
         if settings.preset and not isinstance(value, Set):
-            return Shape.FIELDS if len(value) > 1 else _refuse(value, settings)
+            return several if len(value) > 1 else _refuse(value, settings)
         is_tags = compares_text and all(isinstance(item, (str, bytes)) for item in value if not is_missing(item))
         return Shape.TAGS if is_tags else Shape.VECTOR
     return _refuse(value, settings)
 
 
+def _is_chat(value: Any) -> bool:
+    """A list of turns, which pandas holds as an array."""
+    return isinstance(value, (list, tuple, np.ndarray)) and len(value) > 0 and isinstance(value[0], Mapping)
+
+
 def _refuse(value: Any, settings: Likeness) -> Shape:
     raise InputError(
-        f"{settings.method} cannot compare this {type(value).__name__}: give text, tags, a record of several fields, "
-        "bits or a vector, as the method needs, or None for a missing value."
+        f"{settings.method} cannot compare this {type(value).__name__}: give text, a chat, tags, a record of "
+        "several fields, bits or a vector, as the method needs, or None for a missing value."
     )
 
 
@@ -74,15 +87,39 @@ def utf8(text: Any) -> bytes:
     return b"" if is_missing(text) else str(text).encode(errors="surrogatepass")
 
 
+def _field(value: Any, shape: Shape, settings: Likeness) -> bytes:
+    """Spelled as the Spark jobs spell it."""
+    if _is_chat(value):
+        if shape is not Shape.PARTS or settings.joins_chats:
+            raise InputError('a chat is compared part by part: give preset="texts" or none, or join it into a text.')
+        return CHAT_MARK + json.dumps(list(value), default=_as_json).encode()
+    if settings.number_rule == "value" and not is_missing(value):
+        if isinstance(value, (float, Decimal, np.floating)) and 1e-3 <= abs(float(value)) < 2**63:
+            value = f"{Decimal(str(value)).normalize():f}"
+        if isinstance(value, (str, float)) and re.fullmatch(WHOLE_WITH_POINT, str(value)):
+            value = str(value).partition(".")[0]
+    return utf8(value)
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, (bytes, bytearray)):
+        return base64.b64encode(value).decode()
+    return value.tolist() if isinstance(value, (np.ndarray, np.generic)) else str(value)
+
+
 def _encode(value: Any, shape: Shape, settings: Likeness) -> bytes:
     if shape is Shape.TAGS:
         return b"".join(utf8(tag) + SEPARATOR for tag in value if not is_missing(tag))
-    if shape is Shape.FIELDS:
+    if _is_chat(value):
+        return _field(value, shape, settings)
+    if shape in (Shape.FIELDS, Shape.PARTS):
         if isinstance(value, Mapping):
             if len(settings.column) < 2:
                 raise InputError('name the fields of a record to compare, as in column=["name", "address"].')
             value = [value.get(name) for name in settings.column]
-        return SEPARATOR.join(map(utf8, value))
+        if shape is Shape.PARTS:
+            require_few_parts(map(_is_chat, value))
+        return SEPARATOR.join(_field(field, shape, settings) for field in value)
     if isinstance(value, Integral):
         if not -(2**63) <= int(value) < 2**64:
             raise InputError("an integer has over 64 bits: give longer bit strings as bytes.")

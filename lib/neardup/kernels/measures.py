@@ -10,12 +10,17 @@ import numpy as np
 
 from neardup.kernels.bits import popcount, table_size
 from neardup.kernels.jit import inlined, kernel
+from neardup.kernels.parts import part_end, part_of
 from neardup.kernels.ragged import Ragged
 from neardup.kernels.weights import total_weight, weight_of
 
-JACCARD, CONTAINMENT, WEIGHTED_JACCARD, WEIGHTED_COSINE, COSINE, AGREEMENT, HAMMING, EUCLIDEAN = range(8)
+JACCARD, CONTAINMENT, WEIGHTED_JACCARD, WEIGHTED_COSINE, LEAST_JACCARD, LEAST_WEIGHTED_JACCARD = range(6)
+COSINE, AGREEMENT, HAMMING, EUCLIDEAN = range(6, 10)
 FIRST_DISTANCE = HAMMING
-SET_MEASURES = (JACCARD, CONTAINMENT, WEIGHTED_JACCARD, WEIGHTED_COSINE)
+# The least similarity of any part, for sets in parts.
+PART_MEASURES = (LEAST_JACCARD, LEAST_WEIGHTED_JACCARD)
+WEIGHTED_MEASURES = (WEIGHTED_JACCARD, WEIGHTED_COSINE, LEAST_WEIGHTED_JACCARD)
+SET_MEASURES = (JACCARD, CONTAINMENT, WEIGHTED_JACCARD, WEIGHTED_COSINE, *PART_MEASURES)
 
 
 class Rule(NamedTuple):
@@ -127,13 +132,31 @@ def set_score(kind: int, common: int, a_size: int, b_size: int) -> float:
     return common / (np.sqrt(float(a_size) * b_size) if kind == WEIGHTED_COSINE else a_size + b_size - common)
 
 
+@inlined
+def _measure_sets(kind: int, left: np.ndarray, right: np.ndarray, table: np.ndarray) -> float:
+    weighted = kind in WEIGHTED_MEASURES
+    common = common_items(left, right, table, weighted)
+    a_size, b_size = (total_weight(left), total_weight(right)) if weighted else (len(left), len(right))
+    return set_score(kind, common, a_size, b_size)
+
+
+@kernel
+def _least_of_parts(kind: int, left: np.ndarray, right: np.ndarray, table: np.ndarray) -> float:
+    """Parts that both rows lack agree. One that only one row has scores 0."""
+    least, a, b = 1.0, 0, 0
+    while a < len(left) and b < len(right) and part_of(left[a]) == part_of(right[b]):
+        a_end, b_end = part_end(left, a, len(left)), part_end(right, b, len(right))
+        least = min(least, _measure_sets(kind, left[a:a_end], right[b:b_end], table))
+        a, b = a_end, b_end
+    return least if a == len(left) and b == len(right) else 0.0
+
+
 @kernel
 def measure(kind: int, left: np.ndarray, right: np.ndarray, table: np.ndarray) -> float:
+    if kind in PART_MEASURES:
+        return _least_of_parts(kind, left, right, table)
     if kind in SET_MEASURES:
-        weighted = kind > CONTAINMENT
-        common = common_items(left, right, table, weighted)
-        a_size, b_size = (total_weight(left), total_weight(right)) if weighted else (len(left), len(right))
-        return set_score(kind, common, a_size, b_size)
+        return _measure_sets(kind, left, right, table)
     total = 0.0
     if kind == HAMMING:
         for position in range(len(left)):

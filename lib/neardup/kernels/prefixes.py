@@ -4,6 +4,7 @@ After Xiao, Wang, Lin and Yu, "Efficient Similarity Joins for Near Duplicate Det
 Any order of items keeps the filter exact, so rarity comes from a fixed-size table of counters, not exact counts.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,17 +15,19 @@ from neardup.kernels.grouping import first_equal, is_first, ragged_by
 from neardup.kernels.jit import inlined, kernel
 from neardup.kernels.measures import (
     FIRST_DISTANCE,
-    JACCARD,
+    PART_MEASURES,
     SET_MEASURES,
     WEIGHTED_COSINE,
+    WEIGHTED_MEASURES,
     Rule,
     least_jaccard,
     row_of,
     set_score,
 )
 from neardup.kernels.memory import U
+from neardup.kernels.parts import PART_SHIFT, only_part
 from neardup.kernels.ragged import Ragged, from_matrix
-from neardup.kernels.weights import HASH_BITS, total_weight, weight_of
+from neardup.kernels.weights import HASH_BITS, WEIGHT_SHIFT, total_weight, weight_of
 
 MOST_COUNTERS = 1 << 24
 # A prefix must never come out too short.
@@ -58,7 +61,8 @@ def probes_for(rule: Rule, features: Ragged, keys: np.ndarray) -> Probes:
         terms, ones = from_matrix(keys), np.ones(keys.size, np.int64)
         return Probes(Ragged(first_equal(terms.values), terms.offsets), ones, ones > 0, terms.sizes)
     rows = np.arange(features.rows)
-    entries = _entries(rule, features, rows, np.zeros(len(rows), U))
+    choices = ((sets, _entries(rule, sets, rows, np.zeros(len(rows), U))) for sets in _sets_to_filter(rule, features))
+    features, entries = min(choices, key=lambda choice: _meetings(choice[1]).sum())
     totals = np.zeros(len(rows), np.int64)
     np.maximum.at(totals, entries.owners, entries.rest)
     while (refined := _refined(rule, features, entries)) and 2 * _meetings(refined).sum() < _meetings(entries).sum():
@@ -67,8 +71,18 @@ def probes_for(rule: Rule, features: Ragged, keys: np.ndarray) -> Probes:
     return Probes(Ragged(entries.terms[order], offsets), entries.rest[order], entries.is_indexed[order], totals)
 
 
+def _sets_to_filter(rule: Rule, features: Ragged) -> Iterator[Ragged]:
+    """Where every part must reach the threshold, any one of them can rule pairs out."""
+    items = features.values[features.offsets[0] : features.offsets[-1]]
+    if rule.measure not in PART_MEASURES or not len(items):
+        yield features
+        return
+    for part in np.flatnonzero(np.bincount((items >> PART_SHIFT).astype(np.uint8))):
+        yield only_part(features, int(part), stand_in=U(1) << WEIGHT_SHIFT)
+
+
 def _entries(rule: Rule, features: Ragged, rows: np.ndarray, circles: np.ndarray) -> _Entries:
-    terms, rest = rarest_first(features, rows, circles, least_jaccard(*rule), rule.measure != JACCARD)
+    terms, rest = rarest_first(features, rows, circles, least_jaccard(*rule), rule.measure in WEIGHTED_MEASURES)
     totals = np.repeat(np.append(rest, 0)[terms.offsets[:-1]], terms.sizes)
     # A row that is no lighter has more in common with it than the threshold alone says.
     share = rule.limit if rule.measure == WEIGHTED_COSINE else 2 * rule.limit / (1 + rule.limit)

@@ -20,6 +20,7 @@ class Shape(Enum):
 
     TEXT = "text"
     FIELDS = "fields"  # one text a column, joined by SEPARATOR; a null is empty
+    PARTS = "parts"  # as FIELDS, each compared by itself. A field may be a chat: see chats.py
     TAGS = "tags"  # the non-null tags, each followed by SEPARATOR
     BITS = "bits"  # binary, or an int64 as 8 big-endian bytes
     VECTOR = "vector"  # a list of numbers
@@ -49,7 +50,7 @@ class Declaration(NamedTuple):
         return Shape.SIGNATURES in self.shapes
 
 
-_SHINGLED = (Shape.TEXT, Shape.FIELDS, Shape.TAGS)
+_SHINGLED = (Shape.TEXT, Shape.FIELDS, Shape.PARTS, Shape.TAGS)
 
 METHODS = {
     "minhash": Declaration((*_SHINGLED, Shape.SIGNATURES), "similarity", 0.8),
@@ -63,4 +64,5 @@ METHODS = {
 
 def build_method(settings: "Likeness", shape: Shape | None = None) -> "Method":
     """Without a shape, for the values that the method usually takes."""
-    return import_module(f"neardup.methods.{settings.method}").build(settings, shape or settings.declared.shapes[0])
+    usual = Shape.PARTS if settings.compares_parts else settings.declared.shapes[0]
+    return import_module(f"neardup.methods.{settings.method}").build(settings, shape or usual)

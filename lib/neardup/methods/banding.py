@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 MANY_BANDS = 150
 MOST_BANDS = 8192
 TOLERATED_STRANGERS = 0.01
+SKETCH_SHARE_OF_MISSES = 0.1
 
 
 class Banding(NamedTuple):
@@ -61,6 +62,19 @@ def choose_banding(
         if more_bands * (rows + 1) > hashes and not (admits_strangers and more_bands <= MANY_BANDS):
             return chosen
         bands, rows = more_bands, rows + 1
+
+
+def unrelated_similarity(settings: "Likeness") -> float:
+    """Unrelated texts share far more runs of characters than runs of words."""
+    return 0.05 if settings.unit == "word" else 0.1
+
+
+def one_bit_limit(bits: int, jaccard: float, recall: float, sketches: int = 1) -> tuple[int, float]:
+    """The most bits in which each of a pair's one-bit MinHash sketches may differ, and the chance that one has more."""
+    allowed_miss = SKETCH_SHARE_OF_MISSES * miss_budget(recall) / sketches
+    # A least item is outside the intersection with chance 1 - J, and its bit then differs half the time.
+    differing, miss = binomial_limit(bits, (1 - jaccard) / 2, allowed_miss)
+    return differing, sketches * miss
 
 
 @lru_cache

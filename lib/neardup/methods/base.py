@@ -19,7 +19,8 @@ class Features(NamedTuple):
     """What the exact measure compares, as uint64 words. A row with none matches nothing."""
 
     words: Ragged
-    # uint64 a row, 0 unless the method sets rows apart (--numbers-must-match): only equal scopes can match.
+    # uint64 a row, 0 unless the method sets rows apart (--numbers-must-match, a chat's tool calls). Only
+    # equal scopes can match.
     scope: np.ndarray
 
 

@@ -15,15 +15,15 @@ from neardup.kernels.minhash import SKETCH_BINS, band_keys, minhash_slots, sketc
 from neardup.kernels.ragged import Ragged
 from neardup.kernels.weights import unit_items
 from neardup.methods import Shape
-from neardup.methods.banding import Banding, binomial_limit, choose_banding, miss_budget
+from neardup.methods.banding import Banding, choose_banding, one_bit_limit, unrelated_similarity
 from neardup.methods.base import Features, Method, Signatures, SketchTest
+from neardup.methods.parts import PartByPart
 from neardup.methods.shingling import Shingler
 from neardup.methods.weights import Weights
 
 if TYPE_CHECKING:
     from neardup.settings.likeness import Likeness
 
-SKETCH_SHARE_OF_MISSES = 0.1
 # Rounding must not rule out a pair exactly at the threshold.
 FLOAT_SLACK = 1e-9
 SLOTS_IN_CACHE = 1 << 16
@@ -50,10 +50,8 @@ class MinHash(Method):
         self.rule = Rule(measure, settings.threshold)
         jaccard = least_jaccard(*self.rule)
         self.least_size_ratio = 0.0 if self.is_weighted else jaccard
-        # A least item is outside the intersection with chance 1 - J, and its bit then differs half the time.
         bits = WEIGHTED_SKETCH_BITS if self.is_weighted else SKETCH_BINS
-        allowed_miss = SKETCH_SHARE_OF_MISSES * miss_budget(settings.recall)
-        differing, self.sketch_miss = binomial_limit(bits, (1 - jaccard) / 2, allowed_miss)
+        differing, self.sketch_miss = one_bit_limit(bits, jaccard, settings.recall)
         if self.is_weighted:
             self.sketch_tests = (SketchTest(0, 8, float(differing)),)
         else:
@@ -62,10 +60,11 @@ class MinHash(Method):
                 SketchTest(0, 4, 0.0, (1 - jaccard) / (1 + jaccard) + FLOAT_SLACK),
                 SketchTest(4, 8, float(differing)),
             )
-        # Unrelated texts share far more runs of characters than runs of words.
-        unrelated = 0.05 if settings.unit == "word" else 0.1
-        self.bands, self.rows_per_band = choose_banding(settings, jaccard, unrelated=unrelated, spent=self.sketch_miss)
+        self.bands, self.rows_per_band = choose_banding(
+            settings, jaccard, unrelated=unrelated_similarity(settings), spent=self.sketch_miss
+        )
         self.hashes = max(self.bands * self.rows_per_band, bits if self.is_weighted else 0)
+        self.rows_in_cache = max(1, SLOTS_IN_CACHE // self.hashes)
         self.slot_seed, self.sketch_seed = random_words(settings.seed, "seeds", 2)
         self.factors = odd_factors(settings.seed, self.hashes)
 
@@ -92,9 +91,8 @@ class MinHash(Method):
 
     def items(self, words: Ragged) -> Iterator[Ragged]:
         """The sets that are hashed, a run of rows at a time, so that the work stays within the processor's cache."""
-        step = max(1, SLOTS_IN_CACHE // self.hashes)
-        for first in range(0, words.rows, step):
-            some = words.between(first, first + step)
+        for first in range(0, words.rows, self.rows_in_cache):
+            some = words.between(first, first + self.rows_in_cache)
             yield from map(unit_items, some.slices(WEIGHTED_WORDS_IN_CACHE)) if self.is_weighted else [some]
 
     def sign(self, words: Ragged) -> Signatures:
@@ -124,4 +122,4 @@ def odd_factors(seed: int, hashes: int) -> np.ndarray:
 
 
 def build(settings: "Likeness", shape: Shape) -> Method:
-    return MinHash(settings, shape)
+    return PartByPart(settings, MinHash) if shape is Shape.PARTS else MinHash(settings, shape)

@@ -16,6 +16,7 @@ import pyarrow as pa
 from neardup.errors import InputError
 from neardup.kernels.measures import AGREEMENT, Rule
 from neardup.kernels.minhash import EMPTY_SLOT, band_keys
+from neardup.kernels.parts import each_part
 from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
 from neardup.kernels.siphash import hash_words, seal_slots
 from neardup.methods import Shape
@@ -29,12 +30,12 @@ from neardup.methods.weights import Weights
 if TYPE_CHECKING:
     from neardup.settings.likeness import Likeness
 
-MAGIC, FORMAT_VERSION = b"NDSG", 2
+MAGIC, FORMAT_VERSION = b"NDSG", 3
 SLOTS = 256
 KEY_STRETCHING = 200_000
 _FAMILIES = {"minhash": MinHash, "superminhash": SuperMinHash}
 # A header holds each of these as its position here, so only ever append.
-_METHODS, _SHAPES, _UNITS = ("minhash", "superminhash"), ("text", "fields", "tags"), ("word", "char", "byte")
+_METHODS, _SHAPES, _UNITS = ("minhash", "superminhash"), ("text", "fields", "tags", "parts"), ("word", "char", "byte")
 _PUNCTUATION, _RECORD_RULES = ("none", "numbers", "all"), ("joined", "tied")
 # The values of one byte. Format 1 has only the first two.
 _RULES = [rules[::-1] for rules in product((False, True), _RECORD_RULES, _PUNCTUATION, (False, True))]
@@ -58,7 +59,7 @@ class Scheme(NamedTuple):
     def header(self) -> bytes:
         codes = _METHODS.index(self.method), _SHAPES.index(self.shape), _UNITS.index(self.unit)
         rules = _RULES.index((self.numbers_must_match, self.punctuation, self.record_rule, self.weighted))
-        return _HEADER.pack(MAGIC, _format_of(rules), self.ngram, *codes, rules, self.seed, self.salt_check)
+        return _HEADER.pack(MAGIC, _format_of(rules, self.shape), self.ngram, *codes, rules, self.seed, self.salt_check)
 
     @classmethod
     def read(cls, signature: bytes) -> "Scheme":
@@ -66,7 +67,8 @@ class Scheme(NamedTuple):
             magic, version, ngram, method, shape, unit, rules, seed, check = _HEADER.unpack_from(signature)
             if magic == MAGIC and version > FORMAT_VERSION:
                 raise InputError(f"a signature has format {version}, from a later release: upgrade neardup.")
-            if (magic, version) == (MAGIC, _format_of(rules)) and len(signature) - _HEADER.size in (0, 4 * SLOTS):
+            is_whole = len(signature) - _HEADER.size in (0, 4 * SLOTS)
+            if (magic, version) == (MAGIC, _format_of(rules, _SHAPES[shape])) and is_whole:
                 return cls._make([ngram, _METHODS[method], _SHAPES[shape], _UNITS[unit], *_RULES[rules], seed, check])
         except (struct.error, IndexError, TypeError):
             pass
@@ -86,9 +88,9 @@ class Scheme(NamedTuple):
             )
 
 
-def _format_of(rules: int) -> int:
+def _format_of(rules: int, shape: str) -> int:
     """The oldest that can name these rules, so that a party on an older release can still compare."""
-    return 1 if rules < 2 else FORMAT_VERSION
+    return 3 if shape == "parts" else 1 if rules < 2 else 2
 
 
 @lru_cache(8)
@@ -132,7 +134,8 @@ class Signer:
     def sign(self, values: pa.Array) -> pa.Array:
         """A binary signature a row, never null."""
         words, scope = self._family.features(values)
-        return self._seal(self._slots(words), scope, words.sizes > 0)
+        slots = self._slots_of_parts(words) if self.scheme.shape == "parts" else self._slots(words)
+        return self._seal(slots, scope, words.sizes > 0)
 
     def sign_pieces(self, pieces: Iterable[bytes]) -> bytes:
         """The signature of the text that the pieces make up, without holding it all."""
@@ -149,6 +152,14 @@ class Signer:
             hash_words(self._shingle_key, items.values[items.offsets[0] : items.offsets[-1]])
             slots.append(self._family.slots(items)[:, :SLOTS])
         return np.concatenate(slots)
+
+    def _slots_of_parts(self, words: Ragged) -> np.ndarray:
+        """The sum of the parts' slots, which agrees only where all of them do."""
+        parts, rows = each_part(words)
+        slots = np.zeros((words.rows, SLOTS), np.uint32)
+        filled, starts = np.unique(rows, return_index=True)
+        slots[filled] = np.add.reduceat(self._slots(parts), starts, dtype=np.uint32)
+        return slots
 
     def _seal(self, slots: np.ndarray, scope: np.ndarray, present: np.ndarray) -> pa.Array:
         """A bare minimum would tell the size of the set, and which slots came from one shingle."""

@@ -1,4 +1,4 @@
-"""From text, records or tags to sets of 64-bit hashes."""
+"""From text, records, chats or tags to sets of 64-bit hashes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,12 +11,14 @@ from neardup.errors import InputError
 from neardup.kernels import records, tokens
 from neardup.kernels.joined_records import FEWEST_SHINGLES, balance
 from neardup.kernels.memory import padded
+from neardup.kernels.parts import tagged_sets
 from neardup.kernels.punctuation import glued, hash_numbers, marks_in
-from neardup.kernels.ragged import Ragged, from_arrow
+from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
 from neardup.kernels.shingles import distinct_shingles
 from neardup.kernels.unicode import normalise, without_accents
 from neardup.methods import SEPARATOR, Shape
 from neardup.methods.base import Features
+from neardup.methods.chats import CHAT_MARK, MOST_IGNORED_SYSTEM_TOKENS, read_chat
 from neardup.methods.weights import Weights
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ class Shingler:
     ngram: int = 5
     numbers_must_match: bool = False
     punctuation: str = "numbers"
-    # --record-rule under a preset, else None.
+    # --record-rule under a preset for records, else None.
     record_rule: str | None = None
     # For product names, in which "KX-TG10" is "KXTG10" and words come in any order.
     loose_words: bool = False
@@ -53,7 +55,7 @@ class Shingler:
             settings.ngram,
             settings.numbers_must_match,
             settings.punctuation,
-            settings.record_rule if settings.preset or shape is Shape.FIELDS else None,
+            settings.record_rule if settings.compares_records or shape is Shape.FIELDS else None,
             settings.preset == "products",
         )
 
@@ -63,6 +65,8 @@ class Shingler:
         scope = np.zeros(raw.rows, np.uint64)
         if self.shape is Shape.TAGS:
             words = self._weighed(_tag_sets(raw))
+        elif self.shape is Shape.PARTS:
+            words = self._weighed(self._part_sets(raw, scope))
         elif self.shape is Shape.FIELDS and self.record_rule == "joined":
             words = self._joined_record_sets(raw, scope)
         elif self.shape is Shape.FIELDS or self.loose_words:
@@ -111,6 +115,35 @@ class Shingler:
 
     def _weighed(self, shingles: Ragged) -> Ragged:
         return self.weights.weigh(shingles) if self.weights else shingles
+
+    def _part_sets(self, raw: Ragged, scope: np.ndarray) -> Ragged:
+        has_chats = CHAT_MARK[0] in raw.values
+        parts, part_offsets = self._parts_of_chats(raw, scope) if has_chats else _fields(raw)
+        text = self._normalised(parts)
+        self._hash_numbers(Ragged(text.values, text.offsets[part_offsets]), scope)
+        return tagged_sets(distinct_shingles(self._units_of(self._tokens(text)), self.ngram), part_offsets)
+
+    def _parts_of_chats(self, raw: Ragged, scope: np.ndarray) -> tuple[Ragged, np.ndarray]:
+        """As `_fields`, with a row for each part of a chat. What must be equal in a chat is folded into `scope`."""
+        parts: list[bytes] = []
+        offsets, systems = [0], []
+        for row, value in enumerate(to_arrow(raw).to_pylist()):
+            for field in value.split(SEPARATOR):
+                if not field.startswith(CHAT_MARK + b"["):
+                    parts.append(field + b" ")
+                    continue
+                chat = read_chat(field[1:])
+                parts += (text + b" " for text in chat.texts)
+                systems.append(len(parts) - 1)
+                if chat.exact:
+                    scope[row] = (3 * int(scope[row]) + chat.exact_digest) % 2**64
+            offsets.append(len(parts))
+        prompts = list({parts[place] for place in systems})
+        counts = np.diff(self.tokens_in(from_arrow(pa.array(prompts, pa.large_binary()))).offsets)
+        ignored = {prompt for prompt, count in zip(prompts, counts) if count <= MOST_IGNORED_SYSTEM_TOKENS}
+        for place in systems:
+            parts[place] = b"" if parts[place] in ignored else parts[place]
+        return from_arrow(pa.array(parts, pa.large_binary())), np.array(offsets)
 
     def _record_sets(self, raw: Ragged, scope: np.ndarray, tie: bool) -> Ragged:
         fields, field_offsets = _fields(raw)

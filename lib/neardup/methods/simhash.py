@@ -13,7 +13,9 @@ import pyarrow as pa
 
 from neardup.errors import InputError
 from neardup.kernels.measures import HAMMING, Rule
+from neardup.kernels.parts import each_part
 from neardup.kernels.ragged import Ragged
+from neardup.kernels.shingles import distinct_shingles
 from neardup.kernels.simhash import fingerprints, masked_keys
 from neardup.methods import Shape
 from neardup.methods.banding import MANY_BANDS
@@ -50,8 +52,7 @@ class SimHash(Method):
 
     def features(self, values: pa.Array) -> Features:
         shingles, scope = self.shingler.features(values)
-        prints = np.empty(shingles.rows, np.uint64)
-        fingerprints(*shingles, prints)
+        prints = _prints_of_parts(shingles) if self.shingler.shape is Shape.PARTS else _prints_of(shingles)
         present = shingles.sizes > 0
         return Features(Ragged(prints[present], np.concatenate([[0], np.cumsum(present)])), scope)
 
@@ -68,6 +69,21 @@ class SimHash(Method):
             return 1.0
         clear_of_a_band = sum(math.comb(BITS - mask.bit_count(), math.ceil(score)) for mask in self.masks)
         return min(1.0, clear_of_a_band / max(1, math.comb(BITS, math.ceil(score))))
+
+
+def _prints_of(sets: Ragged) -> np.ndarray:
+    prints = np.empty(sets.rows, np.uint64)
+    fingerprints(*sets, prints)
+    return prints
+
+
+def _prints_of_parts(sets: Ragged) -> np.ndarray:
+    """The XOR of the parts' fingerprints, in which their distances add up, whatever their lengths."""
+    parts, rows = each_part(sets)
+    prints = np.zeros(sets.rows, np.uint64)
+    # Hashing the items again spreads the bits that name their part.
+    np.bitwise_xor.at(prints, rows, _prints_of(distinct_shingles(parts, 1)))
+    return prints
 
 
 def build(settings: "Likeness", shape: Shape) -> Method:

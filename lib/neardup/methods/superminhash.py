@@ -12,6 +12,7 @@ from neardup.kernels.ragged import Ragged
 from neardup.methods import Shape
 from neardup.methods.base import Method
 from neardup.methods.minhash import MinHash
+from neardup.methods.parts import PartByPart
 
 if TYPE_CHECKING:
     from neardup.settings.likeness import Likeness
@@ -25,4 +26,4 @@ class SuperMinHash(MinHash):
 
 
 def build(settings: "Likeness", shape: Shape) -> Method:
-    return SuperMinHash(settings, shape)
+    return PartByPart(settings, SuperMinHash) if shape is Shape.PARTS else SuperMinHash(settings, shape)

@@ -3,6 +3,7 @@
 import numpy as np
 from pyspark.sql import functions as F
 
+from neardup.errors import from_executors
 from neardup.io.tuning import task_slots
 from neardup.io.weights import read_weights
 from neardup.io.workspace import Workspace
@@ -39,6 +40,7 @@ def weights_for(workspace: Workspace, likeness: Likeness, *inputs: Prepared) -> 
     return Weights.fit(likeness, rows, shingles[is_shingle].view(np.uint64), counts[is_shingle])
 
 
+@from_executors()
 def width_of(*inputs: Prepared) -> Width:
     """The length of the first vector or bit string, or the first signature's header in hex. All must share it."""
     shape = inputs[0].shape

@@ -64,7 +64,7 @@ def advice(likeness: Likeness, shape: Shape, matched: int, compared: int) -> lis
         ]
     tries = [looser]
     if shape in (Shape.TEXT, Shape.FIELDS) and likeness.preset != "products":
-        tries += [] if likeness.preset else ["use --preset records for names and addresses"]
+        tries += [] if likeness.compares_records else ["use --preset records for names and addresses"]
         tries += ["use match --preset products for two catalogues"]
     return [f"No row matched at {limit}. If you expected some to, check --column, or {', or '.join(tries)}."]
 

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from neardup.methods import SEPARATOR, Shape, build_method
+from neardup.methods.chats import CHAT_MARK
 from neardup.planning.curve import print_curve, print_splits
 from neardup.report.limits import Limit
 from neardup.report.terminal import percent, size_in_bytes, table
+from neardup.settings.base import described
 from neardup.settings.dedup import PlanOptions
 
 if TYPE_CHECKING:
@@ -74,7 +76,7 @@ def _print_estimate(console: Console, options: PlanOptions, found: "Estimate") -
             text = [_excerpt(bucket.value or b"")] if shows_text else []
             lines.add_row(f"{bucket.rows:,}", _excerpt(name.encode()), f"{bucket.copies - 1:,}", *text)
         console.print(lines)
-    for note in found.notes:
+    for note in (*described(options.summary()["inferred"]), *found.notes):
         console.print(f"\n{note}", style="yellow")
 
 
@@ -95,6 +97,6 @@ def _print_dropped(console: Console, options: PlanOptions, found: "Estimate") ->
 
 def _excerpt(value: bytes) -> str:
     """One line, with nothing that a terminal would obey."""
-    text = value[: 40 * EXCERPT_CHARACTERS].replace(SEPARATOR, b" | ").decode(errors="replace")
+    text = value[: 40 * EXCERPT_CHARACTERS].replace(SEPARATOR, b" | ").replace(CHAT_MARK, b"").decode(errors="replace")
     text = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
     return f"{text[:EXCERPT_CHARACTERS]}..." if len(text) > EXCERPT_CHARACTERS else text

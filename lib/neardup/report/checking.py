@@ -18,8 +18,7 @@ def check_inputs(workspace: Workspace, result: Outcome, dropped: Side, kept: Sid
     """Refuses rows that would give a false report. Returns notes on what could not be told."""
     summary, reference = result.summary, None if kept is dropped else kept
     with workspace.stage("check"):
-        keep = getattr(result.options, "keep", None)
-        if dropped.has_digest(summary["rows"], summary.get("input_digest"), keep) and (
+        if dropped.has_digest(summary["rows"], summary.get("input_digest")) and (
             not reference or reference.has_digest(summary["reference_rows"], summary.get("reference_digest"))
         ):
             return []

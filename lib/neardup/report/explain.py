@@ -7,17 +7,20 @@ import numpy as np
 
 from neardup.errors import InputError
 from neardup.io.readers import explaining_read_errors
-from neardup.kernels.measures import JACCARD
+from neardup.kernels.measures import JACCARD, PART_MEASURES, WEIGHTED_MEASURES
+from neardup.methods import Shape
 from neardup.methods.base import Method
+from neardup.methods.chats import PART_NAMES
 from neardup.report.checking import SCORE_SLACK
 from neardup.report.explain_cuts import explain_cuts
 from neardup.report.explanation import Explanation
 from neardup.report.inputs import Inputs
 from neardup.report.page import compared_fields
 from neardup.report.result import Outcome
-from neardup.report.scoring import Compared, compared_in, score_of, share_held
+from neardup.report.scoring import Compared, compared_in, score_of, scores_by_part, share_held
 from neardup.report.sources import Side
 from neardup.report.verdicts import Verdict, reference_verdict, unchanged, verdicts_in
+from neardup.stages.chats import chats_in
 from neardup.store.manifest import Store
 from neardup.wording import counted
 
@@ -130,6 +133,11 @@ class _Inquiry:
     def _is_containment(self) -> bool:
         return getattr(self.result.options, "containment", False)
 
+    @property
+    def _has_parts(self) -> bool:
+        store, side = self.inputs.store, self.inputs.dropped
+        return (store.state.layout.shape if store else side and side.as_read.shape) is Shape.PARTS
+
     def _score_sentence(self, score: float) -> str:
         result, limit = self.result, self.result.limit
         sentence = f"Their {'containment' if self._is_containment else result.measure} is {limit.spell(score, 4)}"
@@ -144,8 +152,26 @@ class _Inquiry:
             together = len(row.features) + len(other.features) - shared
             if together and abs(shared / together - score) <= SCORE_SLACK:
                 sentence += f": they share {shared:,} of {counted(together, 'shingle')}"
-        is_weighted = self.method and self.method.compares_sets and self.method.rule.measure != JACCARD
+        if self.method and self.method.rule.measure in PART_MEASURES and row and other:
+            scores = scores_by_part(self.method, row, other)
+            if scores and abs(min(scores.values()) - score) <= SCORE_SLACK:
+                each = "; ".join(f"{self._part_name(part)} {limit.spell(its)}" for part, its in scores.items())
+                sentence += f". It is the least of their parts': {each}"
+        is_weighted = self.method and self.method.rule.measure in WEIGHTED_MEASURES
         return f"{sentence}. Rare shingles weigh more than common ones." if is_weighted else f"{sentence}."
+
+    def _part_name(self, part: int) -> str:
+        side, columns = self.inputs.dropped, self.result.options.column
+        # A store does not say which of its columns are chats, but one column has parts only if it is a chat.
+        are_chats = [bool(chats_in(side.rows, name)) for name in columns] if side else [len(columns) == 1]
+        if len(are_chats) != len(columns):
+            return f"part {part + 1}"
+        names = [
+            (f"{name}, {of_chat}" if columns[1:] else of_chat) if is_chat else name
+            for name, is_chat in zip(columns, are_chats)
+            for of_chat in (PART_NAMES if is_chat else [""])
+        ]
+        return names[part]
 
     def _of_keeper(self, own: Verdict) -> list[str]:
         options, score = self.result.options, float(own.score or 0)
@@ -188,11 +214,15 @@ class _Inquiry:
         if row.scope != other.scope:
             within = f"they differ in {', '.join(options.within)}, and --within compares only rows that agree"
             numbers = "their numbers differ, and --numbers-must-match is on"
-            if row.within is not None and other.within is not None:
-                return within if row.within != other.within else numbers
-            return "; or ".join(
-                why for why, on in ((within, options.within), (numbers, options.numbers_must_match)) if on
-            )
+            calls = "their tool calls, pictures or files differ"
+            if row.within != other.within and None not in (row.within, other.within):
+                return within
+            reasons = {
+                within: options.within and None in (row.within, other.within),
+                numbers: options.numbers_must_match,
+                calls: options.chat_rule == "parts" and self._has_parts,
+            }
+            return "; or ".join(why for why, is_possible in reasons.items() if is_possible)
         if not self.result.limit.is_reached_by(score):
             return "they are too unlike"
         if self.result.is_match:

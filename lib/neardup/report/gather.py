@@ -21,6 +21,7 @@ from neardup.settings.report import ReportOptions
 # What the driver takes of a row: for a comparison, and for a list.
 COMPARED_BYTES, LISTED_BYTES = 64_000, 16_000
 _ONLY_FOR_TEXT = ("unit", "ngram", "punctuation", "weights")
+_RULES = {"chat_rule": "parts", "number_rule": "value"}
 
 
 def gather(
@@ -103,7 +104,8 @@ def _add_texts(found: Findings, dropped: Side, kept: Side | None) -> None:
 def _settings(result: Outcome) -> dict[str, str]:
     """As flags, less those that are unset or that the method has no use for."""
     settings = result.options.recorded() if result.options else {}
-    unused = {"max_comparisons"} | (set() if settings.get("preset") else {"record_rule"})
+    unused = {"max_comparisons", "keep_readings"} | {name for name in _RULES if settings.get(name) == _RULES[name]}
+    unused |= set() if getattr(result.options, "compares_records", False) else {"record_rule"}
     unused |= set() if settings.get("write_kept", True) else {"kept_format"}
     if declared := getattr(result.options, "declared", None):
         unused |= {"threshold"} if declared.score == "distance" else set()

@@ -8,6 +8,7 @@ from neardup.report.result import Outcome
 from neardup.report.sources import Side
 from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Rows
+from neardup.stages.columns import reference_options
 from neardup.store.manifest import Store
 
 
@@ -47,7 +48,5 @@ def inputs_of(
         kept = None
         notes.append("The reference is a store, which holds no text, so its rows appear by their ids alone.")
     elif result.is_match:
-        likeness = options.model_copy(update={"column": options.reference_column or options.column})
-        naming = Rows(id_column=options.reference_id_column or options.id_column, select=options.reference_select)
-        kept = side("reference", 1, likeness, naming)
+        kept = side("reference", 1, *reference_options(options))
     return Inputs(dropped, kept, store, notes, are_untouched)

@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyspark.sql import functions as F
 
 from neardup.kernels.measures import measure_pairs
+from neardup.kernels.parts import PART_SHIFT
 from neardup.kernels.ragged import Ragged
 from neardup.methods import Shape
 from neardup.methods.base import Method
@@ -48,6 +49,16 @@ def compared_in(source: Side | Store, method: Method, ids: Sequence[str]) -> dic
 def score_of(method: Method, a: Compared, b: Compared) -> float:
     both = Ragged(np.concatenate([a.features, b.features]), np.cumsum([0, len(a.features), len(b.features)]))
     return float(measure_pairs(method.rule.measure, both, np.array([0]), np.array([1]))[0])
+
+
+def scores_by_part(method: Method, a: Compared, b: Compared) -> dict[int, float]:
+    """For each part that either row has."""
+
+    def only(row: Compared, part: int) -> Compared:
+        return row._replace(features=row.features[row.features >> PART_SHIFT == part])
+
+    parts = np.unique(np.concatenate([a.features, b.features]) >> PART_SHIFT).tolist()
+    return {part: score_of(method, only(a, part), only(b, part)) for part in parts}
 
 
 def share_held(method: Method, row: Compared, item: Compared) -> float:

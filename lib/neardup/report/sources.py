@@ -19,6 +19,7 @@ from neardup.report.findings import Text, Texts
 from neardup.report.result import is_among, spelled
 from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Rows
+from neardup.stages.chats import chats_in
 from neardup.stages.columns import Prepared, id_of, prepare, value_of
 from neardup.stages.expressions import chosen_rows, find_column
 
@@ -65,16 +66,15 @@ class Side:
 
     def _shown(self, name: str) -> Column:
         column, kind = find_column(self.rows, name, "--show")
-        is_structured = isinstance(kind, (T.ArrayType, T.StructType, T.UserDefinedType))
-        if name in self.likeness.column and (is_structured or not self.likeness.declared.compares_text):
-            # As it is compared: a chat as its turns, a hash as bytes, a Spark ML vector as numbers.
+        if name in self.likeness.column and (chats := chats_in(self.rows, name)):
+            text = chats.joined(unwraps_blocks=True)
+            return F.to_json(chats.turns) if text is None else text
+        if name in self.likeness.column and not self.likeness.declared.compares_text:
+            # As it is compared: a hash as bytes, a Spark ML vector as numbers.
             value, shape = value_of(self.rows, self.likeness.model_copy(update={"column": (name,)}))
             if shape is Shape.BITS:
                 return F.regexp_replace(F.lower(F.hex(value)), "(..)(?!$)", "$1 ")
-            if shape is Shape.VECTOR:
-                return _readable(value, T.ArrayType(T.DoubleType()))
-            if shape is Shape.TEXT:
-                return value
+            return _readable(value, T.ArrayType(T.DoubleType()))
         return _readable(column, kind)
 
     def changed(self, evidence: str) -> InputError:
@@ -97,12 +97,11 @@ class Side:
         unfiltered = replace(self, naming=self.naming.model_copy(update={"where": None}), shown_columns=())
         return bool(self.naming.where and unfiltered.fields_of([row_id], 0).rows)
 
-    def has_digest(self, rows: int, digest: int | None, keep: str | None = None) -> bool:
+    def has_digest(self, rows: int, digest: int | None) -> bool:
         """Whether the rows are exactly those of a run that recorded these two."""
         if digest is None:
             return False
-        prepared = prepare(self.all_rows, self.likeness, self.naming, keep, stored_shape=self.stored_shape)
-        return tuple(prepared.rows.agg(F.count("*"), prepared.input_digest).collect()[0]) == (rows, digest)
+        return tuple(self.as_read.rows.agg(F.count("*"), self.as_read.input_digest).collect()[0]) == (rows, digest)
 
     def require_rows(self, expected: int) -> None:
         if (count := self.rows.count()) != expected:

@@ -29,6 +29,10 @@ class PlanOptions(Referring, DedupOptions):
     containment: bool = False
     """With a reference: as in `match`."""
 
+    @property
+    def joins_chats(self) -> bool:
+        return super().joins_chats or self.containment
+
 
 class PlanJob(Job, Publishing, ReadingReference, PlanOptions):
     against: str | None = Field(None, min_length=1)

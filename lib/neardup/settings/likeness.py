@@ -14,12 +14,13 @@ PRESET_SHINGLES = {"unit": "char", "ngram": 3}
 RECORDS_THRESHOLD, UNWEIGHTED_RECORDS_THRESHOLD, PRODUCTS_THRESHOLD = 0.5, 0.6, 0.35
 MAX_HASHES = 8192
 # What stores, results and saved indexes meant before they named these options.
-FIRST_RULES = {"punctuation": "none", "weights": "none", "record_rule": "joined"}
+FORMAT_1_RULES = {"punctuation": "none", "weights": "none", "record_rule": "joined"}
+FORMAT_2_RULES = {"chat_rule": "joined", "number_rule": "spelling", "keep_readings": "sql"}
 
 
 def completed(stored: Mapping[str, Any]) -> dict[str, Any]:
     """Settings that were read back, with the options that they are too old to name."""
-    return FIRST_RULES | dict(stored)
+    return FORMAT_1_RULES | FORMAT_2_RULES | dict(stored)
 
 
 def _path_as_text(given: Any) -> Any:
@@ -34,7 +35,7 @@ class Likeness(Options):
     takes_products: ClassVar[bool] = False
 
     column: Names = Field(("text",), min_length=1)
-    """What to compare. A nested path such as doc.text works. Repeat it to compare records."""
+    """What to compare. A nested path such as doc.text works. Repeat it to compare records or texts."""
     within: Names = ()
     """Compare only rows that agree on this column."""
     method: Literal[tuple(METHODS)] = "minhash"  # type: ignore[valid-type]
@@ -57,18 +58,36 @@ class Likeness(Options):
     """Units in a shingle."""
     punctuation: Punctuation = "numbers"
     """Which punctuation is a token: that which belongs to a number, all (for source code) or none (as for records)."""
-    preset: Literal["records", "products"] | None = None
-    """Defaults for names, addresses and titles, which several --column turn on; or, in match, for product names."""
+    preset: Literal["records", "texts", "products"] | None = None
+    """For names and addresses; for columns of prose; or, in match, for products. Several --column choose one."""
     weights: Annotated[str, BeforeValidator(_path_as_text)] = Field("none", min_length=1)
     """idf (rare shingles count more; the default for records), none, or a result or store to take them from."""
     record_rule: Literal["tied", "joined"] = "tied"
     """With tied, no one field decides and Latin accents do not count. Signatures of format 1 were made with joined."""
+    chat_rule: Literal["parts", "text", "joined"] = "parts"
+    """Compare a chat part by part, or as one text. Signatures of 0.2.0 were made with joined, an earlier such text."""
+    number_rule: Literal["value", "spelling"] = "value"
+    """With value, 7 and 7.0 are the same in a field or under --within. Signatures of 0.2.0 were made with spelling."""
     numbers_must_match: bool = False
     """Two texts match only if they hold the same numbers, with their signs and operators, in the same order."""
 
     @property
     def declared(self) -> Declaration:
         return METHODS[self.method]
+
+    @property
+    def compares_records(self) -> bool:
+        return self.preset in ("records", "products")
+
+    @property
+    def compares_parts(self) -> bool:
+        """Whether several columns are each compared by themselves. A chat is too, under no preset."""
+        return self.preset == "texts" and len(self.column) > 1
+
+    @property
+    def joins_chats(self) -> bool:
+        """Whether a chat is compared as one text."""
+        return self.chat_rule != "parts" or self.compares_records
 
     @staticmethod
     def from_stored(settings: Mapping[str, Any]) -> "Likeness":
@@ -81,7 +100,8 @@ class Likeness(Options):
     def _fill_dependent_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
         columns = given.get("column")
         is_record = isinstance(columns, (list, tuple)) and len(columns) > 1
-        defaults = cls._preset_defaults(given) if given.get("preset") or is_record else {}
+        has_defaults = given.get("preset") != "texts" and (given.get("preset") or is_record)
+        defaults = cls._preset_defaults(given) if has_defaults else {}
         declared = METHODS.get(str(given.get("method")))
         if declared and declared.score == "distance":
             defaults["max_distance"] = declared.default_limit

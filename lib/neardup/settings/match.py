@@ -25,6 +25,10 @@ class MatchOptions(Inheriting, Resources, Guard, Referring, Likeness, Rows):
     containment: bool = False
     """Measure the share of the reference row's shingles that the input row holds."""
 
+    @property
+    def joins_chats(self) -> bool:
+        return super().joins_chats or self.containment
+
     @classmethod
     def _preset_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
         if given.get("preset") == "products":
@@ -44,6 +48,10 @@ class MatchOptions(Inheriting, Resources, Guard, Referring, Likeness, Rows):
             raise ValueError(
                 "--containment lets many rows hold one item: leave out --one-to-one and --preset products."
             )
+        if self.preset == "texts" and len(self.reference_column) not in (0, len(self.column)):
+            raise ValueError("--preset texts compares column with column: give as many --reference-column as --column.")
+        if self.containment and self.compares_parts:
+            raise ValueError("--containment looks in one text: leave out --preset texts, or join them with --select.")
         if self.one_to_one and self.top > 1:
             raise ValueError("one to one, a row has one match at most: leave out --top, or give --no-one-to-one.")
         return self

@@ -29,9 +29,14 @@ class Rows(Options):
     """A computed column, as "EXPR AS NAME", which other options may name. It is not written to kept/. Repeatable."""
 
 
-class Deciding(Options):
+class Keeping(Options):
     keep: str | None = None
     """A SQL ordering, such as "updated_at desc": earlier rows are kept. Ties go to the smallest id."""
+    keep_readings: tuple[str | None, ...] | Literal["sql"] | None = None
+    """How each term's values are read: see stages/sort_keys.py. A store of format 1 or 2 orders them as SQL does."""
+
+
+class Deciding(Keeping):
     one_per_cluster: bool = False
     """Keep one row of each cluster, even where that drops rows unlike it."""
 

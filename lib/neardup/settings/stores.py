@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pydantic import Field, PrivateAttr, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from neardup.settings.base import Options
 from neardup.settings.dedup import DedupOptions
@@ -17,8 +17,6 @@ SomeInheriting = TypeVar("SomeInheriting", bound="Inheriting")
 
 class Inheriting(Options):
     """Options that a store may complete. Until `settled`, --method hamming may lack its --max-distance."""
-
-    _given: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @classmethod
     def of(cls: type[SomeInheriting], **given: Any) -> SomeInheriting:
@@ -35,9 +33,7 @@ class Inheriting(Options):
         """What was given, over what is stored, judged as a whole."""
         fields = type(self).model_fields
         whole = {name: value for name, value in (stored or {}).items() if name in fields} | self._given
-        options = super().of(**whole)
-        options._given = whole
-        return options
+        return self._validated(whole)
 
     def given_settings(self) -> dict[str, Any]:
         """Those that a store fixes, as it would write them, without the defaults that follow from them."""

@@ -4,17 +4,21 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from neardup.settings.base import Names
 from neardup.settings.likeness import Likeness, Punctuation
-from neardup.settings.rows import Guard, Job, KeptLayout, ReadingReference, Referring, Rows
+from neardup.settings.rows import Guard, Job, Keeping, KeptLayout, ReadingReference, Referring, Rows
 from neardup.settings.running import Showing
 
 MIN_TOKENS, MIN_TOKENS_IN_A_LINE = 50, 5
 
 
-class Compared(Likeness, Referring, Rows):
+class Compared(Likeness, Keeping, Referring, Rows):
     """`trim`'s options as the stages that it shares with `match` read them."""
 
+    @property
+    def joins_chats(self) -> bool:
+        return True
 
-class TrimOptions(Showing, Guard, Referring, Rows):
+
+class TrimOptions(Showing, Guard, Keeping, Referring, Rows):
     """The options of `neardup.trim`."""
 
     column: Names = Field(("text",), min_length=1)

@@ -1,7 +1,7 @@
 """The user's own names and SQL: columns, --select and --where, and the wording of their faults."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from pyspark.errors import AnalysisException, ParseException
@@ -10,10 +10,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from neardup.errors import InputError
-from neardup.names import NUMBER_TYPE, OURS, quoted
+from neardup.io.user_sql import as_argument, unquoted_names, uses_of, with_stars_expanded
+from neardup.names import ADDED, NUMBER_TYPE, OURS, quoted
 from neardup.settings.base import Options, flag
 from neardup.settings.rows import Rows
+from neardup.stages.ordering import keep_terms
 
+_VALUE = f"{OURS}value"
 _NAMED = re.compile(r"(.+)\s+as\s+(`(?:[^`]|``)+`|\w+)\s*", re.IGNORECASE | re.DOTALL)
 _FILE_NAME = re.compile(r"\binput_file_name\s*\(\s*\)", re.IGNORECASE)
 # SQL whose value differs between two reads.
@@ -58,11 +61,6 @@ def _paths(schema: T.StructType) -> list[str]:
     ]
 
 
-def expression(sql: str, rows: DataFrame) -> Column:
-    """Spark knows a row's file only while it scans that file. Our readers keep it in a column."""
-    return F.expr(_FILE_NAME.sub("_metadata.file_path", sql) if "_metadata" in rows.columns else sql)
-
-
 def selections(select: Sequence[str], option_prefix: str = "--") -> Iterator[tuple[str, str]]:
     """The name and the SQL of each --select."""
     for given in select:
@@ -71,30 +69,61 @@ def selections(select: Sequence[str], option_prefix: str = "--") -> Iterator[tup
         yield named[2][1:-1].replace("``", "`") if named[2].startswith("`") else named[2], named[1]
 
 
-def computed(rows: DataFrame, naming: Rows, option_prefix: str = "--") -> DataFrame:
-    """The rows as options see them. A --select may use those before it, and hides a column of its own name."""
-    numbers = {field.name: field.metadata[NUMBER_TYPE] for field in rows.schema if NUMBER_TYPE in field.metadata}
-    for name, kind in numbers.items():
-        rows = rows.withColumn(name, F.expr(f"try_cast(nullif(lower(trim({quoted(name)})), 'nan') as {kind})"))
+def chosen_rows(rows: DataFrame, naming: Rows, option_prefix: str = "--") -> DataFrame:
+    """The rows that take part in a run, with their computed columns and the values of any --keep.
+
+    A --select may use those before it, and hides a column of its own name.
+    """
+    if getattr(naming, "number_rule", None) == "spelling":  # the scopes and fields of such a store saw numbers too
+        rows = rows.withColumns({field.name: as_number(field) for field in _numbers_in(rows)})
     for name, sql in selections(naming.select, option_prefix):
-        with judging_sql(f"{option_prefix}select", sql, rows):
-            rows = rows.withColumn(name, expression(sql, rows))
-            _ = rows.schema  # Spark Connect analyses only when asked
+        rows = _with_column(rows, name, f"{option_prefix}select", sql)
+    if naming.where is not None:
+        rows = _applying(rows, "--where", naming.where, lambda rows, condition: rows.where(condition))
+    for term in keep_terms(getattr(naming, "keep", None)):
+        rows = _with_column(rows, term.value_column, "--keep", term.sql)
+        with _judging_sql("--keep", term.sql, rows):
+            _ = rows.orderBy(term.value_column).schema
     return rows
 
 
-def _filtered(rows: DataFrame, where: str | None) -> DataFrame:
-    if where is None:
-        return rows
-    with judging_sql("--where", where, rows):
-        chosen = rows.where(expression(where, rows))
-        _ = chosen.schema
-    return chosen
+def as_number(field: T.StructField) -> Column:
+    """A column of text that a reader has found to hold numbers."""
+    return F.expr(f"try_cast(nullif(lower(trim({quoted(field.name)})), 'nan') as {field.metadata[NUMBER_TYPE]})")
 
 
-def chosen_rows(rows: DataFrame, naming: Rows, option_prefix: str = "--") -> DataFrame:
-    """The rows that take part in a run, with their computed columns."""
-    return _filtered(computed(rows, naming, option_prefix), naming.where)
+def _numbers_in(rows: DataFrame) -> list[T.StructField]:
+    return [field for field in rows.schema if NUMBER_TYPE in field.metadata]
+
+
+def _with_column(rows: DataFrame, name: str, option: str, sql: str) -> DataFrame:
+    """A column that stands alone is copied as it is, so that 3.10 stays apart from 3.1."""
+    if alone := [field for field in _numbers_in(rows) if sql.strip(" `").lower() == field.name.lower()]:
+        return rows.withColumn(name, F.col(quoted(alone[0].name))).withMetadata(name, alone[0].metadata)
+    rows = _applying(rows, option, sql, lambda rows, value: rows.withColumn(_VALUE, value))
+    return rows.withColumn(name, F.col(_VALUE)).drop(_VALUE)
+
+
+def _applying(rows: DataFrame, option: str, sql: str, use: Callable[[DataFrame, Column], DataFrame]) -> DataFrame:
+    """`use(rows, expression)`. The columns of text that this SQL needs as numbers are numbers only meanwhile."""
+    numbers = [field for field in _numbers_in(rows) if set(uses_of(field.name, sql)) - {"text"}]
+    texts = {f"{OURS}text_{place}": field for place, field in enumerate(numbers)}
+    with _judging_sql(option, sql, rows):
+        value = _expression(sql, rows)
+        for name, field in texts.items():
+            rows = rows.withColumn(name, F.col(quoted(field.name))).withColumn(field.name, as_number(field))
+        rows = use(rows, value)
+        _ = rows.schema  # Spark Connect analyses only when asked
+    for name, field in texts.items():
+        rows = rows.withColumn(field.name, F.col(name)).drop(name)
+    return rows
+
+
+def _expression(sql: str, rows: DataFrame) -> Column:
+    """`*` stands for the user's own columns. Spark knows a row's file only in a scan, so readers keep that too."""
+    own = [field.name for field in rows.schema if not (field.name.startswith(OURS) or ADDED in field.metadata)]
+    sql = with_stars_expanded(sql, own)
+    return F.expr(_FILE_NAME.sub("_metadata.file_path", sql) if "_metadata" in rows.columns else sql)
 
 
 def require_spark_frame(rows: object) -> None:
@@ -107,15 +136,29 @@ def require_spark_frame(rows: object) -> None:
 
 
 @contextmanager
-def judging_sql(option: str, sql: str, rows: DataFrame) -> Iterator[None]:
-    """No row has been read yet, so Spark's own words are safe to show."""
+def _judging_sql(option: str, sql: str, rows: DataFrame) -> Iterator[None]:
+    """No row has been read yet, so Spark's own words are safe to show, up to where they name columns of ours."""
+    unquoted = unquoted_names(sql, rows.columns)
+    if sql.strip().lower() in map(str.lower, unquoted):  # Spark would take "Last Modified" for Last AS Modified
+        raise _lacking_backticks(option, sql, unquoted[0])
     try:
         yield
     except (AnalysisException, ParseException) as error:
-        cause = str(error).strip().splitlines()[0].split(" SQLSTATE")[0].rstrip(".;")
+        if unquoted:
+            raise _lacking_backticks(option, sql, unquoted[0]) from None
+        cause = re.split(" SQLSTATE| Did you mean|; line ", str(error).strip().splitlines()[0])[0].rstrip(".;")
+        cause = re.sub(rf"{OURS}\w+", "its value", cause)
         raise SqlError(
             f"{option} {sql!r} is not valid here: {cause}. The columns are {', '.join(_paths(rows.schema))}."
         ) from None
+
+
+def _lacking_backticks(option: str, sql: str, name: str) -> SqlError:
+    mended = re.sub(f"(?<!`){re.escape(name)}", lambda _: quoted(name), sql, flags=re.IGNORECASE)
+    return SqlError(
+        f'{option} is SQL, in which the column "{name}" needs backticks around its name. '
+        f"Write {as_argument(mended)} for {as_argument(sql)}."
+    )
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from neardup.errors import InputError
 from neardup.names import GENERATED_ID, NAN_SPELLINGS, NUMBER_TYPE, OURS, quoted
 from neardup.settings.rows import Merging, Rows
 from neardup.stages.columns import Prepared, id_of
-from neardup.stages.expressions import chosen_rows, computed, expression
+from neardup.stages.expressions import chosen_rows
 from neardup.stages.joins import small
 
 DROPPED, DIGEST = f"{OURS}dropped", f"{OURS}digest"
@@ -89,8 +89,10 @@ class Survivors:
         """The rows that --where turns away."""
         if not self.options.where:
             return None
-        rows = computed(self.rows, self.options)
-        return rows.where(~expression(self.options.where, rows).eqNullSafe(True))
+        # The line break ends any comment.
+        return chosen_rows(
+            self.rows, self.options.model_copy(update={"where": f"not ({self.options.where}\n) <=> true"})
+        )
 
     def require_decided(self, rows: int, digest: int | None) -> None:
         """Compare a later read of the input with the one that the verdicts rest on."""

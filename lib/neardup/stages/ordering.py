@@ -6,8 +6,13 @@ from typing import NamedTuple
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-_DIRECTION = re.compile(r"(.*?)(?:\s+(asc|desc))?(?:\s+nulls\s+(first|last))?", re.IGNORECASE | re.DOTALL)
-_SQL_PIECE = re.compile(r"""'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|`[^`]*`|.""", re.DOTALL)
+from neardup.io.user_sql import split_terms
+from neardup.names import OURS
+
+_TERM = re.compile(r"(.*?)((?:\s+(asc|desc))?(?:\s+nulls\s+(first|last))?)", re.IGNORECASE | re.DOTALL)
+_READING = re.compile(
+    r"(try_)?to_(number_(?:point|comma)|date_(?:iso|(?:month|day|year)_first))\s*\((.*)\)", re.IGNORECASE | re.DOTALL
+)
 
 
 class Ordering(NamedTuple):
@@ -20,19 +25,31 @@ class Ordering(NamedTuple):
         return getattr(F.col(self.column), self.direction)()
 
 
-def keep_orderings(keep: str | None) -> dict[Ordering, str]:
-    """Split an ORDER BY clause into its directions and expressions."""
-    terms, depth = [""], 0
-    for piece in _SQL_PIECE.findall(keep or ""):
-        depth += (piece in "([") - (piece in ")]")
-        if piece == "," and not depth:
-            terms.append("")
+class Term(NamedTuple):
+    """One expression of --keep, with its direction."""
+
+    ordering: Ordering
+    sql: str
+    suffix: str  # the direction, as it was written
+    # From a function around the expression, such as try_to_date_day_first(...).
+    reading: str | None = None
+    is_lenient: bool = False
+
+    @property
+    def value_column(self) -> str:
+        """Where the chosen rows hold the expression's value."""
+        return f"{OURS}{self.ordering.column}"
+
+
+def keep_terms(keep: str | None, readings: object = None) -> list[Term]:
+    """Split an ORDER BY clause. Missing values come last, unless the `readings` are "sql"."""
+    terms = []
+    for number, written in enumerate(split_terms(keep) if keep else []):
+        sql, suffix, direction, nulls = _TERM.fullmatch(written.strip()).groups()  # type: ignore[union-attr]
+        nulls = nulls or (None if readings == "sql" else "last")
+        ordering = Ordering(f"order_{number}", ((direction or "asc") + (f"_nulls_{nulls}" if nulls else "")).lower())
+        if call := _READING.fullmatch(sql):
+            terms.append(Term(ordering, call[3], suffix, call[2].lower(), bool(call[1])))
         else:
-            terms[-1] += piece
-    orderings = {}
-    for number, term in enumerate(terms if keep else []):
-        sql, direction, nulls = _DIRECTION.fullmatch(term.strip()).groups()  # type: ignore[union-attr]
-        orderings[
-            Ordering(f"order_{number}", ((direction or "asc") + (f"_nulls_{nulls}" if nulls else "")).lower())
-        ] = sql
-    return orderings
+            terms.append(Term(ordering, sql, suffix))
+    return terms

@@ -97,7 +97,7 @@ def _prepared(
     prepared = None
     try:
         if rows:
-            prepared = prepare(rows, options, options, options.keep, stored_shape=fixed.layout.shape if fixed else None)
+            prepared = prepare(rows, options, options, stored_shape=fixed.layout.shape if fixed else None)
         if prepared and fixed:
             require_same_shape(prepared, fixed.layout, store)
     except InputError:
@@ -105,7 +105,9 @@ def _prepared(
             raise
         prepared = None  # an empty file cannot say what its columns would have been
     if fixed:
-        return prepared, fixed
+        # A term of --keep that had no value so far has its reading from this batch.
+        settings = fixed.layout.settings | options.model_dump(mode="json", include={"keep_readings"})
+        return prepared, fixed.model_copy(update={"layout": fixed.layout.model_copy(update={"settings": settings})})
     undone_rows = store.manifest.undone_rows if store.manifest else 0
     layout = first_layout(prepared, options, weights_for(workspace, options, prepared) if prepared else None)
     return prepared, Manifest(layout=layout, batches=store.batches, undone_rows=undone_rows)

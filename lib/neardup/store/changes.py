@@ -9,7 +9,7 @@ from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import ROW_BYTES
 from neardup.pipeline.dedup import cluster
 from neardup.stages.decide import Order
-from neardup.stages.ordering import Ordering, keep_orderings
+from neardup.stages.ordering import Ordering, keep_terms
 from neardup.store.folding import Fold, fold_of
 from neardup.store.reading import stored_corpus, stored_keys
 from neardup.store.replays import change_counts
@@ -71,7 +71,8 @@ def _decide(workspace: Workspace, touched: Touched, added: Counted | None, budge
     rows = stored.where(F.isnull("is_added")).drop("is_added")
     rows = rows.unionByName(added.frame.select(*rows.columns)) if added else rows
     corpus = stored_corpus(workspace, rows, state)
-    order = Order([*keep_orderings(settings["keep"]), Ordering("arrival")], naming=["arrival"])
+    terms = keep_terms(settings["keep"], settings["keep_readings"])
+    order = Order([*(term.ordering for term in terms), Ordering("arrival")], naming=["arrival"])
     verdicts, _, _, linked = cluster(workspace, corpus, method, order, settings["one_per_cluster"], budget)
     after = verdicts.withColumnRenamed(method.score_name, "score")
     counts = ChangeCounts(state.live_rows, removed=removed, rows_touched=corpus.counts.rows, **linked.summary())

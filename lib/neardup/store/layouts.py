@@ -29,6 +29,7 @@ def first_layout(prepared: Prepared | None, options: UpdateOptions, weights: Wei
         columns = prepared.rows.select("id", *(ordering.column for ordering in prepared.keep_order)).schema
     layout = Layout(
         settings=options.model_dump(mode="json", include=set(STORED_SETTINGS)),
+        given=sorted(options.given.keys() & STORED_SETTINGS),
         shape=shape,
         width=width,
         bands=method.bands,

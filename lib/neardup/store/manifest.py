@@ -14,6 +14,7 @@ from neardup.errors import InputError
 from neardup.io.filesystem import Entry, filesystem_for
 from neardup.names import TABLE_PREFIX
 from neardup.settings.base import flag
+from neardup.settings.likeness import FORMAT_2_RULES
 from neardup.settings.stores import SomeInheriting
 from neardup.store.state import FORMAT_VERSION, Manifest, Written
 from neardup.version import __version__
@@ -153,8 +154,10 @@ class Store:
         stored, given = self.manifest.layout.settings, options.given_settings()
         in_use = stored | self.manifest.layout.banding
         differing = [name for name in stored if given.get(name, in_use[name]) != in_use[name] and name not in free]
-        if differing and self.manifest.is_vacant:
-            return options.settled()
+        if self.manifest.is_vacant:  # so what follows from the rows is still open
+            named = self.manifest.layout.given
+            named = list(stored.keys() - FORMAT_2_RULES) if named is None else named
+            return options.settled(None if differing else {name: stored[name] for name in named})
         if differing:
             shown = "; ".join(f"{flag(name)} {_shown(in_use[name])}, not {_shown(given[name])}" for name in differing)
             raise InputError(f"the store {self.folder} was built with {shown}. Leave that out, or start a new store.")

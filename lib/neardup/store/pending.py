@@ -45,7 +45,7 @@ class Source:
     @cached_property
     def prepared(self) -> Prepared:
         shape = None if self.store.state.is_vacant else self.store.state.layout.shape
-        return prepare(self.rows, self.options, self.options, self.options.keep, stored_shape=shape)
+        return prepare(self.rows, self.options, self.options, stored_shape=shape)
 
     def digests(self, rows: DataFrame, sign: int, whole: Column) -> DataFrame:
         chosen = chosen_rows(rows.withColumn(_WHOLE, whole), self.options)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from neardup.methods.base import Method
 
-FORMAT, FORMAT_VERSION = "neardup-store", 2
+FORMAT, FORMAT_VERSION = "neardup-store", 3
 TABLES = ("rows", "keys", "removed", "verdicts", "changes", "digests")
 WEIGHTS = "weights-"
 
@@ -27,6 +27,8 @@ class Layout(BaseModel):
     """Fixed by a store's first batch that has rows."""
 
     settings: dict[str, Any]
+    # Those of the settings that were given, and are no defaults. Format 1 and 2 did not say.
+    given: list[str] | None = None
     shape: Shape
     width: int | str | None
     bands: int

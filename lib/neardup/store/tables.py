@@ -82,7 +82,7 @@ def _migrate(store: Store) -> None:
     that are there must add up to the counts that it did keep.
     """
     old = store.manifest
-    if not old or old.format_version == FORMAT_VERSION:
+    if not old or old.format_version > 1:
         return
     written = {folder: Written.of(store.parquet_files(folder)) for table in old.tables.values() for folder in table}
     added = {"format_version": FORMAT_VERSION, "written": written, "dropped_rows": dropped_rows(store)}

@@ -46,7 +46,7 @@ def kept(spark, tmp_path, open_input):
     def write(keepers, root=tmp_path, rewrite=None, **given):
         options = DedupJob.of(write_kept=True, **given)
         source = read_input(spark, f"{root}/in", options, options.id_column, lean=True)
-        prepared = prepare(source.rows, options, options, options.keep)
+        prepared = prepare(source.rows, options, options)
         kind = prepared.rows.dtypes[0][1]
         pairs = ", ".join(f"({dropped!r}, {keeper!r})" for dropped, keeper in keepers.items())
         dropped = spark.sql(f"SELECT cast(col1 AS {kind}) id, cast(col2 AS {kind}) duplicate_of FROM VALUES {pairs}")

@@ -22,7 +22,7 @@ from neardup.io.readers.parsing import parse
 from neardup.io.readers.positions import FILE, ROW, file_metadata, generated_id, with_partition_columns
 from neardup.io.readers.source import Source
 from neardup.io.readers.table import Table, open_table
-from neardup.names import GENERATED_ID, OURS
+from neardup.names import ADDED, GENERATED_ID, OURS
 
 __all__ = ["Input", "explaining_read_errors", "read_input", "read_reference"]
 
@@ -67,8 +67,10 @@ class Input:
     def with_id_prefix(self, prefix: str) -> "Input":
         """Ids that the input brought stay as they are."""
         name = GENERATED_ID if GENERATED_ID in self.rows.columns else "id"
-        rows = self.rows.withColumn(name, F.concat(F.lit(prefix), name)) if self.generated_ids else self.rows
-        return replace(self, rows=rows)
+        if not self.generated_ids:
+            return self
+        prefixed = self.rows.withColumn(name, F.concat(F.lit(prefix), name))
+        return replace(self, rows=prefixed.withMetadata(name, self.rows.schema[name].metadata))
 
     def require_unchanged(self) -> None:
         """Call it after the last read of `rows`, and before anything is published or committed."""
@@ -131,9 +133,10 @@ def _read_files(source: Source) -> Input:
     columns = tuple(name for name in rows.columns if not name.startswith(OURS))
     from_folders = tuple(name for name in columns if name not in stored)
     if source.asks_for_file_names and "_metadata" not in columns:
-        rows = rows.withColumn("_metadata", file_metadata(listing))
+        rows = rows.withColumn("_metadata", file_metadata(listing)).withMetadata("_metadata", {ADDED: True})
     if source.needs_id(columns):
-        rows = rows.select(generated_id().alias(GENERATED_ID if "id" in map(str.lower, columns) else "id"), "*")
+        name = GENERATED_ID if "id" in map(str.lower, columns) else "id"
+        rows = rows.select(generated_id().alias(name, metadata={ADDED: True}), "*")
     return Input(
         rows if getattr(source.job, "writes_kept", False) else rows.drop(FILE, ROW),
         columns,

@@ -10,12 +10,12 @@ from neardup.io.formats.base import Parser
 from neardup.io.readers.listing import WHOLE_NUMBER
 from neardup.io.readers.parsing import parse
 from neardup.io.readers.source import Source
+from neardup.io.user_sql import uses_of
 from neardup.methods import Shape
-from neardup.names import NUMBER_TYPE, quoted
+from neardup.names import NULL_SPELLINGS, NUMBER_TYPE, quoted
 
 # No leading zero, and no more digits before the point than a double holds.
 _DECIMAL_NUMBER = r"[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?"
-_NO_NUMBER = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "\\N")
 
 
 def read_csv(source: Source, parser: Parser) -> DataFrame:
@@ -33,9 +33,15 @@ def _with_numbers(source: Source, rows: DataFrame, names: list[str]) -> DataFram
     ids = [name for name in names if name.lower() == source.id_column.lower() and not source.job.generate_ids]
     compared = [name for name in names if name.lower() in map(str.lower, source.setting("column"))]
     others = [name for name in names if name not in ids + compared]
-    needed = [name for name in others if _may_be_a_number_in(source.sql, name)]
+    if source.setting("number_rule") == ["spelling"]:
+        wanted = needed = [name for name in others if _is_named_in(source.sql, name)]
+    else:
+        sql = ",".join(source.setting("keep", "where", "select"))
+        uses = {name: set(uses_of(name, sql)) for name in compared + others}
+        wanted = [name for name in uses if uses[name] - {"text"} and name not in ids]
+        needed = [name for name in wanted if "number" in uses[name]]
     hashes = compared if hasattr(source.job, "declared") and Shape.BITS in source.job.declared.shapes else []
-    values = {name: _number_in(name) for name in hashes + (others if infers_all else needed)}
+    values = {name: _number_in(name) for name in hashes + wanted + (others if infers_all else [])}
     values |= {name: F.col(quoted(name)) for name in ids}
     tallies = rows.agg(*map(_tally, values.values())).collect()[0] if values else []
     for (name, value), tally in zip(values.items(), tallies):
@@ -45,7 +51,7 @@ def _with_numbers(source: Source, rows: DataFrame, names: list[str]) -> DataFram
         if name in ids and kind != "bigint":
             if tally.totals == 1 and 0 < tally.whole == tally.filled - 1:
                 raise InputError(f"{source.listing.label} has a totals row among its numbered rows. Delete that row.")
-        elif kind and (infers_all or name in ids):
+        elif kind and (name in ids or (infers_all and name in others + hashes)):
             rows = rows.withColumn(name, value.cast(kind))
         elif kind:
             marked = F.col(quoted(name)).alias(name, metadata={NUMBER_TYPE: kind})
@@ -59,15 +65,15 @@ def _with_numbers(source: Source, rows: DataFrame, names: list[str]) -> DataFram
     return rows
 
 
-def _may_be_a_number_in(sql: str, name: str) -> bool:
-    """Whether the SQL names the column, other than to compare it with a quoted value."""
+def _is_named_in(sql: str, name: str) -> bool:
+    """Other than beside a quoted value. In a store of format 1 or 2, this decided a column's type for every option."""
     with_text = r"""`?\s*([=!<>]+|(not\s+)?(in|r?like))\s*\(?\s*['"]"""
     return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w|{with_text})", sql, re.IGNORECASE))
 
 
 def _number_in(name: str) -> Column:
     value = F.trim(F.col(quoted(name)))
-    return F.when(~value.isin(*_NO_NUMBER), value)
+    return F.when(~value.isin(*NULL_SPELLINGS), value)
 
 
 def _tally(value: Column) -> Column:
