@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -49,3 +50,25 @@ def test_a_claim_from_another_machine_lasts_while_it_is_renewed(new_claim, tmp_p
         while owner.read_text() == first:
             assert time.time() < deadline
             time.sleep(0.01)
+
+
+def test_a_lone_run_holds_its_claim_while_it_is_renewed_on_viewfs(spark, viewfs, monkeypatch):
+    monkeypatch.setattr(claim, "RENEWAL_SECONDS", 0.001)
+    with (ours := Claim(filesystem_for(spark, viewfs), f"{viewfs}/owner")).renewed():
+        assert ours.take()
+        assert all(ours.is_held() for _ in range(100))
+
+
+def test_a_claim_outlasts_a_renewal_that_fails_between_delete_and_rename(tmp_path, monkeypatch):
+    files, failed = filesystem_for(None, str(tmp_path)), threading.Event()
+
+    def delete_and_fail(path, _data):
+        files.delete(path)
+        failed.set()
+        raise OSError
+
+    monkeypatch.setattr(claim, "RENEWAL_SECONDS", 0.001)
+    monkeypatch.setattr(files, "write_bytes", delete_and_fail)
+    with (ours := Claim(files, f"{tmp_path}/owner")).renewed():
+        assert ours.take() and failed.wait(300)
+        assert ours.is_held()

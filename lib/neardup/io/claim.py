@@ -24,6 +24,8 @@ class Claim:
     def __init__(self, files: FileSystem, path: str) -> None:
         self.run = uuid.uuid4().hex[:12]
         self._files, self._path = files, path
+        # Some file systems, such as viewfs, delete a file before they replace it. Nobody here may look in between.
+        self._renewing = threading.RLock()
 
     @contextmanager
     def renewed(self) -> Iterator[None]:
@@ -33,8 +35,7 @@ class Claim:
         def renew() -> None:
             while not stop.wait(RENEWAL_SECONDS):
                 with suppress(Exception):  # the run itself reports a file system that fails
-                    if self.is_held():
-                        self._files.write_bytes(self._path, self._record())
+                    self._renew()
 
         renewing = threading.Thread(target=renew, daemon=True)
         renewing.start()
@@ -55,7 +56,16 @@ class Claim:
         return True
 
     def is_held(self) -> bool:
-        return self._holder().get("run") == self.run
+        with self._renewing:
+            return self._holder().get("run") == self.run
+
+    def _renew(self) -> None:
+        with self._renewing:
+            if self.is_held():
+                try:
+                    self._files.write_bytes(self._path, self._record())
+                except Exception:  # The old record may be gone already.
+                    self._files.create_new(self._path, self._record())
 
     def _record(self) -> bytes:
         process = {"machine": _machine(), "pid": os.getpid(), "started": psutil.Process().create_time()}
