@@ -30,7 +30,27 @@ def test_each_codec_gives_every_row_or_says_that_the_file_is_truncated(extension
     for broken in whole[:-1], whole[: len(whole) // 2], CONTENT:
         with pytest.raises(InputError, match=f"{name}: it is truncated"):
             lines_of(broken, name)
-    assert len(lines_of(whole[:-20], name, "ignoreCorruptFiles=true")) < len(LINES)
+    assert len(lines_of(whole[:-200], name, "ignoreCorruptFiles=true")) < len(LINES)
+
+
+@pytest.mark.parametrize("extension", ["gz", "bz2", "xz", "zst", "lz4", "br"])
+def test_no_codec_stops_in_silence_at_what_follows_its_first_stream(extension):
+    first, second = packed(b"a\n", extension), packed(b"b\n", extension)
+    for rest in b"X" + second[1:], second[:1], second[:-1], bytes(3) + second, bytes(4) + b"X", b"junk" * 9:
+        with pytest.raises(InputError, match="truncated, corrupt"):
+            lines_of(first + rest, f"a.{extension}")
+
+
+@pytest.mark.parametrize("extension", ["gz", "bz2", "xz", "zst", "lz4"])
+def test_an_empty_stream_hides_no_later_one(extension):
+    content = b"".join(packed(part, extension) for part in (b"", b"a\n", b"", b"b\n"))
+    assert lines_of(content, f"a.{extension}") == ["a", "b"]
+
+
+@pytest.mark.parametrize("padding", [4, 1 << 18])
+def test_xz_streams_are_read_past_their_padding(padding):
+    content = packed(CONTENT, "xz") + bytes(padding) + packed(b"", "xz") + packed(b"last\n", "xz") + bytes(padding)
+    assert lines_of(content, "a.xz") == [*LINES, "last"]
 
 
 def test_zstd_with_the_longest_window_is_read():

@@ -91,7 +91,10 @@ def test_the_fingerprint_changes_with_the_files_and_only_with_them(save, open_in
         ([], "*.csv", "no file matches"),
         (["_SUCCESS"], "", "holds no data files"),
         (["a.csv", "b.jsonl"], "", "mixes formats, as in a.csv and b.jsonl"),
-        (["a.xlsx"], "a.xlsx", "cannot tell the format"),
+        (["a.zip"], "a.zip", "cannot tell the format"),
+        (["a.jpg", "b/c.JPEG", "README.md"], "", "holds pictures.*hash"),
+        (["a.webp", "b.heic", "Thumbs.db"], "", "holds pictures"),
+        (["a.png"], "a.png", "holds pictures"),
         (["a.txt"], "a.txt", "would be a single row"),
         (["_a.csv"], "_a.csv", "passes over names"),
         (["a.parquet", "_delta_log/0.json"], "", "is a Delta table"),
@@ -135,6 +138,12 @@ def test_side_files_are_passed_over_and_named(save, open_input, tmp_path):
     source = open_input(tmp_path)
     assert source.rows.collect() == [(1,)]
     assert source.notes == ("Passed over, as not data: LICENSE, README.md, dataset_info.json, train/_2024.parquet.",)
+
+
+def test_a_table_among_pictures_is_read(save, read, tmp_path):
+    for name in ("a.jpg", "b.webp", "hashes.csv"):
+        save(name, "id,text\n1,a\n")
+    assert read(tmp_path) == [{"id": 1, "text": "a"}]
 
 
 def test_files_are_chosen_by_their_time(save, read, tmp_path):

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from neardup.errors import InputError
 from neardup.io.formats.base import WHOLE_FILE, Misread, Parser, Piece, ReadOptions
+from neardup.io.formats.unpacking import hadoop_blocks, joined_streams
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -21,29 +22,41 @@ else:
 
 MAX_ROW_BYTES = 256 << 20
 TOO_LARGE = f"starts a row of more than the limit of {MAX_ROW_BYTES >> 20} MB. Split that row, or take it out"
-# By extension. Arrow unpacks all but xz, and zstd, whose long windows it refuses.
+# By extension.
 CODECS = {"gz": "gzip", "gzip": "gzip", "deflate": "gzip", "bz2": "bz2", "lz4": "lz4", "br": "brotli", "xz": "xz"}
 CODECS |= {"zst": "zstd", "zstd": "zstd"}
+BY_HADOOP = "hadoop"  # in place of a codec, for Hadoop's own framing of Snappy and LZ4
 _FIRST_BLOCK, _BLOCK = 64 << 10, 2 << 20
 _CUT_WITHIN = 8 << 20
 _MARKED_ENCODINGS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 
 
 def _unpacked(piece: Piece, file: pa.NativeFile) -> Iterator[bytes]:
-    codec, size = CODECS.get(piece.codec), _FIRST_BLOCK
-    stream: Any = file
-    if codec == "zstd":
-        stream = zstd.ZstdFile(file, options={zstd.DecompressionParameter.window_log_max: 31})
+    """The piece's bytes, in parts of which none is empty."""
+    codec = CODECS.get(piece.codec)
+    if piece.codec == BY_HADOOP:
+        parts = hadoop_blocks(file, is_snappy=piece.name.lower().endswith(".snappy"))
+    elif codec in ("xz", "bz2"):
+        parts = joined_streams(file, codec == "xz", _BLOCK)
+    elif codec == "zstd":  # Arrow refuses its long windows.
+        parts = _parts(zstd.ZstdFile(file, options={zstd.DecompressionParameter.window_log_max: 31}))
     elif codec:
-        stream = lzma.LZMAFile(file) if codec == "xz" else pa.CompressedInputStream(file, codec)  # noqa: SIM115
+        parts = _parts(pa.CompressedInputStream(file, codec))
     elif piece.end != WHOLE_FILE or piece.start:
-        stream = file.get_stream(piece.start, min(piece.end, file.size()) - piece.start)
+        parts = _parts(file.get_stream(piece.start, min(piece.end, file.size()) - piece.start))
+    else:
+        parts = _parts(file)
     try:
-        while data := stream.read(size):
-            yield data
-            size = min(4 * size, _BLOCK)
+        yield from filter(None, parts)
     except (EOFError, lzma.LZMAError, zstd.ZstdError) as error:
         raise OSError from error
+
+
+def _parts(stream: Any) -> Iterator[bytes]:
+    size = _FIRST_BLOCK
+    while data := stream.read(size):
+        yield data
+        size = min(4 * size, _BLOCK)
 
 
 class TextParser(Parser):

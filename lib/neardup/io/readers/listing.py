@@ -17,7 +17,8 @@ from pyspark.sql import functions as F
 from neardup.errors import InputError
 from neardup.io.filesystem import Entry, FileSystem, filesystem_for, parent_of
 from neardup.io.formats.base import TRUNCATED, Piece, ReadOptions
-from neardup.io.formats.streams import CODECS
+from neardup.io.formats.streams import BY_HADOOP, CODECS
+from neardup.io.formats.unpacking import LZ4_MAGIC
 from neardup.io.readers.logs import committed, is_stream_log, logs_above
 
 FORMATS = {
@@ -26,24 +27,26 @@ FORMATS = {
     **dict.fromkeys(("json", "jsonl", "ndjson"), "json"),
     **dict.fromkeys(("tsv", "tab"), "tsv"),
     **dict.fromkeys(("txt", "text", "md", "rst", "html", "htm"), "text"),
+    **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "excel"),
     "orc": "orc",
     "csv": "csv",
 }
-BY_HADOOP = "hadoop"  # in place of a codec, for Hadoop's own framing of Snappy and LZ4
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 WHOLE_NUMBER = r"(0|-?[1-9][0-9]*)"
 _COMPRESSED = re.compile(rf"\.({'|'.join(CODECS)}|snappy)$", re.IGNORECASE)
 _MAGIC = {b"PAR": "parquet", b"ORC": "orc", b"ARR": "arrow", b"\xff\xff\xff": "arrow"}
-_LZ4_FRAME = b"\x04\x22\x4d\x18"
 _GLOB = re.compile(r"[*?\[{]")
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
 _MARKERS = re.compile(
     r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_.*)|__MACOSX|.*(_\$folder\$|\._COPYING_)"
 )
+_PICTURES = re.compile(r".*\.(jpe?g|jfif|jxl|png|gif|webp|bmp|tiff?|hei[cf]|avif|svg|ico|dng|cr[23]|nef|arw)", re.I)
 _SIDE_FILES = re.compile(
     r"(readme|licen[cs]e|copying|notice|citation|changelog|authors|\w*sums)([-_]\w+)?(\.(md|txt|rst))?"
     r"|(dataset_infos?|dataset_dict|state|croissant|datapackage|dataset-metadata)\.json|cache-[0-9a-f]{16}\w*\.arrow"
-    r"|.*\.(py|ya?ml|png|jpe?g|svg|pdf|bib|cff|md5|sha256|lock)",
+    r"|.*\.(py|ya?ml|pdf|bib|cff|md5|sha256|lock)"
+    r"|~\$.*"  # Excel's lock on a workbook that is open
+    rf"|{_PICTURES.pattern}",
     re.IGNORECASE,
 )
 
@@ -75,9 +78,7 @@ class Listing:
     def pieces(self) -> list[Piece]:
         """One for each file."""
         codecs = [found[1].lower() if (found := _COMPRESSED.search(file.name)) else "" for file in self.files]
-        is_framed = (
-            "lz4" in codecs and self.filesystem.read_bytes(self.files[codecs.index("lz4")].path, 4) == _LZ4_FRAME
-        )
+        is_framed = "lz4" in codecs and self.filesystem.read_bytes(self.files[codecs.index("lz4")].path, 4) == LZ4_MAGIC
         by_hadoop = (
             () if self.format in ("parquet", "orc", "arrow") else ("snappy",) if is_framed else ("snappy", "lz4")
         )
@@ -131,7 +132,9 @@ def list_input(spark: SparkSession, location: str, given_format: str | None, opt
         raise InputError(f"{location} holds no data files. Check the path.")
     # Beside the files of a table, _schema.json is a note. Among texts, _index.md is one more text.
     visible = [file for file in files if not hidden_from_spark(file.path[len(base.rstrip("/")) + 1 :])]
-    data = [file for file in visible if not _SIDE_FILES.fullmatch(file.name)] or visible
+    data = [file for file in visible if not _SIDE_FILES.fullmatch(file.name)]
+    _refuse_pictures(location, visible, data, given_format)
+    data = data or visible
     chosen = _format_of(filesystem, base, data or files, given_format)
     if chosen == "text":
         if not given_format and paths == (files[0].path,):
@@ -151,6 +154,17 @@ def list_input(spark: SparkSession, location: str, given_format: str | None, opt
     is_plain = not logs and {*data} <= {*visible}
     seen = frozenset(file.path for file in found if is_plain and not hidden_from_spark(file.name))
     return Listing(filesystem, base, paths, tuple(data), tuple(sorted({*files} - {*data})), seen, chosen)
+
+
+def _refuse_pictures(location: str, files: Sequence[Entry], data: Sequence[Entry], given_format: str | None) -> None:
+    """Refuse an input that is mostly pictures, unless one of `data` may hold rows, as a file with no extension may."""
+    may_hold_rows = any(given_format or _format_by_extension(file.name) or "." not in file.name for file in data)
+    if not may_hold_rows and 2 * sum(bool(_PICTURES.fullmatch(file.name)) for file in files) >= len(files) > 0:
+        raise InputError(
+            f"{location} holds pictures, and neardup compares only their hashes or vectors. Write a table with an id "
+            "and a perceptual hash for each picture, as the ImageHash package computes, and run on that with "
+            "--column HASH --method hamming."
+        )
 
 
 def _chosen(spark: SparkSession, files: list[Entry], options: ReadOptions) -> list[Entry]:
@@ -203,7 +217,7 @@ def _format_of(filesystem: FileSystem, base: str, files: Sequence[Entry], given:
         return chosen
     raise InputError(
         f"cannot tell the format of {file.path} from its name. Give --format parquet, orc, arrow, json, csv, tsv, "
-        "lines or text; save a spreadsheet as CSV, and unpack an archive, first."
+        "excel, lines or text; or unpack it, if it is an archive."
     )
 
 

@@ -28,7 +28,6 @@ from neardup.io.filesystem import split_uri
 from neardup.io.formats.arrow_types import conformed_table, gathered
 from neardup.io.formats.base import Parser, Piece
 from neardup.io.formats.columnar import ColumnarParser
-from neardup.io.readers.listing import BY_HADOOP
 from neardup.io.readers.positions import FILE, ROW
 from neardup.io.readers.source import Source, overriding
 from neardup.io.readers.transport import PIECE, SMALL_BYTES, Arrival, map_pieces, pieces_of, task_count, weight
@@ -53,7 +52,7 @@ def parse(source: Source, parser: Parser) -> DataFrame:
     """Spark needs the columns before any row, so they are guessed from the input's start. Only if the rest proves to
     hold others, or other types, are the files parsed a second time."""
     pieces = pieces_of(source, parser)
-    if not parser.found and pieces[0].codec != BY_HADOOP:
+    if not parser.found:
         _learn_from_head(source, pieces, parser)
     for _ in range(2):
         guess, parser.passed_over = parser.schema(), Counter()

@@ -26,7 +26,8 @@ from pyspark.sql.types import StructType
 from neardup.errors import InputError, on_executor
 from neardup.io.filesystem import split_uri
 from neardup.io.formats.base import Parser, Piece
-from neardup.io.readers.listing import BY_HADOOP, hidden_from_spark
+from neardup.io.half_duplex import half_duplex
+from neardup.io.readers.listing import hidden_from_spark
 from neardup.io.readers.positions import ROW
 from neardup.io.readers.source import Source
 from neardup.io.tuning import task_slots
@@ -36,6 +37,7 @@ PIECE = f"{OURS}piece"
 TASK_BYTES, SMALL_BYTES = 128 << 20, 4 << 20
 MAX_DRIVER_BYTES = 64 << 20
 _OPEN_COST, _USUAL_COMPRESSION = 32 << 10, 4
+_BLOCKS = f"{PIECE} long, place struct<split: long, order: long>, block binary"
 _AS_IT_IS = "org.apache.hadoop.io.compress.PassthroughCodec"
 # Spark's own build of Hadoop has this option under the second name, by an accident of shading.
 _ITS_EXTENSION = ("io.compress.passthrough.extension", "org.apache.hadoop.shaded.io.compress.passthrough.extension")
@@ -78,7 +80,7 @@ def map_pieces(
 ) -> DataFrame:
     """`work` runs once a task. Each of `lines` goes to its PIECE, in order of ROW."""
     spark, tasks = source.spark, task_count(source, pieces)
-    fetched = {n: piece for n, piece in enumerate(pieces) if piece.codec == BY_HADOOP or not source.listing.is_local}
+    fetched = {} if source.listing.is_local else dict(enumerate(pieces))
     if lines is None and not fetched:
         weights = np.array(list(map(weight, pieces)))
         task_of = np.unique((weights.cumsum() - weights / 2) * tasks // weights.sum(), return_inverse=True)[1]
@@ -98,7 +100,7 @@ def map_pieces(
 
     def run(batches: Batches) -> Batches:
         with on_executor():
-            yield from work(arrivals(batches))
+            yield from half_duplex(lambda incoming: work(arrivals(incoming)), batches)
 
     return sent.mapInArrow(run, schema)
 
@@ -135,12 +137,16 @@ def _blocks(source: Source, pieces: dict[int, Piece]) -> Iterator[DataFrame]:
                 block = pc.binary_join(pa.ListArray.from_arrays([0, len(run)], run.column(2).cast(pa.binary())), b"\n")
                 yield pa.record_batch({PIECE: [number], "place": place, "block": block})
 
-    for codec, alike in groupby(sorted(pieces.values(), key=lambda piece: piece.codec), lambda piece: piece.codec):
-        packed = {"io.compression.codecs": _AS_IT_IS, **dict.fromkeys(_ITS_EXTENSION, f".{codec or 'none'}")}
+    for extension, alike in groupby(sorted(pieces.values(), key=_packed_as), _packed_as):
+        packed = {"io.compression.codecs": _AS_IT_IS, **dict.fromkeys(_ITS_EXTENSION, extension)}
         lines = source.load([piece.path for piece in alike], "text", None, lineSep="\n", wholetext="false", **packed)
         lines = lines.select("_metadata.file_path", "_metadata.file_block_start", F.col("value").cast("binary"))
-        blocks = lines.mapInArrow(joined, f"{PIECE} long, place struct<split: long, order: long>, block binary")
-        yield blocks.where(F.col(PIECE) >= 0)
+        yield lines.mapInArrow(partial(half_duplex, joined), _BLOCKS).where(F.col(PIECE) >= 0)
+
+
+def _packed_as(piece: Piece) -> str:
+    """The extension by which Hadoop would choose a codec."""
+    return os.path.splitext(piece.name)[1] if piece.codec else ".none"
 
 
 def _arrivals(
@@ -171,7 +177,7 @@ def _runs(batch: pa.RecordBatch, *keys: pa.Array) -> Batches:
 
 def _mended(copy: Path, piece: Piece) -> str:
     """The text source drops a byte-order mark, and hides whether the last line had a break. The size tells both."""
-    missing = 0 if piece.codec == BY_HADOOP else piece.size - copy.stat().st_size
+    missing = piece.size - copy.stat().st_size
     if missing not in (-1, 0, 2, 3):
         return f"{copy}-is-gone"
     if missing > 0:
