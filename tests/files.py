@@ -1,5 +1,6 @@
 """Small input files, and results read back without Spark."""
 
+import io
 import json
 import lzma
 import random
@@ -59,6 +60,20 @@ def parsed(parser, content, name="a.txt"):
     extension = name.rpartition(".")[2]
     piece = Piece(name, name, len(content), extension if extension in CODECS else "")
     return list(parser.read(piece, pa.py_buffer(content)))
+
+
+def workbook(rows=None, **sheets):
+    """An .xlsx file with one sheet of these rows, or with the named sheets."""
+    import openpyxl  # the lake tests' environments lack it
+
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, lines in (sheets or {"Sheet1": rows}).items():
+        sheet = book.create_sheet(name)
+        for line in lines:
+            sheet.append(line)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
 
 
 def packed(content, extension):

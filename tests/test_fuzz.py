@@ -9,7 +9,9 @@ import json
 import os
 import random
 import shutil
+import zipfile
 from contextlib import suppress
+from datetime import date, time
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +24,14 @@ from neardup.io.formats.columnar import ArrowParser
 from neardup.io.formats.csv import CsvParser
 from neardup.io.formats.json import JsonParser
 from neardup.io.formats.plain import LinesParser
+from neardup.io.formats.workbook import WorkbookParser
 from neardup.methods.weights import Weights
 from neardup.settings.likeness import Likeness
 from neardup.stages.expressions import selections
 from neardup.stages.ordering import keep_terms
 from neardup.store.manifest import Store
 from neardup.store.tables import schema_of
-from tests.files import packed, parsed
+from tests.files import packed, parsed, workbook
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 400))
 SPLINTERS = [*map(str.encode, ['"', "\\", ",", ";", "\n", "\r", "{", "}", "[", "]", ":", "`", "'", "(", "\\ud800"])]
@@ -37,6 +40,7 @@ STRANGERS = [None, True, -1, 0, 3, 2**70, 0.5, "", "x", "../x", [], [[]], ["x"],
 RECORDS = [{"id": 1, "text": 'a "b", é', "tags": ["x"], "doc": {"n": 1.5}}, {"id": 2, "text": "c\nd", "tags": []}]
 LINES = "".join(f"{json.dumps(record)}\n" for record in RECORDS).encode()
 TABLE = b'id,text\r\n1,"a ""b"",\nc"\r\n2,\xc3\xa9\r\n'
+SHEET = workbook([["Notes"], ["id", "text", "day"], [1, "é", date(2025, 10, 2)], [2.5, "#N/A", time(3, 4)]])
 
 
 def damaged(content, chance):
@@ -84,6 +88,8 @@ def arrow_stream():
     [
         (lambda options: CsvParser(options, ",", ["id", "text"]), "a.csv", TABLE),
         (lambda options: CsvParser(options, ",", ["id", "text"]), "a.csv", TABLE.decode().encode("utf-16")),
+        (lambda options: CsvParser(options, ",", ["id", "text"]), "a.csv", b"Notes,\r\n\r\n" + TABLE),
+        (lambda options: WorkbookParser(options, ["id", "text"]), "a.xlsx", SHEET),
         (JsonParser, "a.jsonl", LINES),
         (JsonParser, "a.json", json.dumps(RECORDS, indent=1).encode()),
         (LinesParser, "a.txt", TABLE),
@@ -99,6 +105,19 @@ def test_files(parser, name, content):
         reading.fault() or reading.schema()
 
     fuzz(lambda chance: damaged(content, chance), read)
+
+
+def test_the_parts_of_a_workbook():
+    whole = zipfile.ZipFile(io.BytesIO(SHEET))
+
+    def repacked(chance):
+        victim = chance.choice([name for name in whole.namelist() if name.startswith("xl/")])
+        with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+            for name in whole.namelist():
+                archive.writestr(name, damaged(whole.read(name), chance) if name == victim else whole.read(name))
+        return file.getvalue()
+
+    fuzz(repacked, lambda content: parsed(WorkbookParser(ReadOptions(), ["id", "text"]), content, "a.xlsx"))
 
 
 def test_the_options_that_hold_sql():

@@ -344,7 +344,7 @@ def sync(
     batch_id: str | int | None = "sync",
     scratch: str | None = None,
     max_comparisons: int | None = 1000000000,
-    format: Literal["parquet", "orc", "json", "csv", "tsv", "text", "lines", "arrow"] | None = None,
+    format: Literal["parquet", "orc", "json", "csv", "tsv", "excel", "text", "lines", "arrow"] | None = None,
     read_option: str | Sequence[str] | None = None,
     generate_ids: bool | None = False,
 ) -> ChangesResult:

@@ -8,13 +8,13 @@ from neardup.errors import InputError
 from neardup.settings.base import HIDDEN, Names, Options, flag
 from neardup.settings.running import Replacing, Writing
 
-Format = Literal["parquet", "orc", "json", "csv", "tsv", "text", "lines", "arrow"]
+Format = Literal["parquet", "orc", "json", "csv", "tsv", "excel", "text", "lines", "arrow"]
 # The read options that the manual lists, and their synonyms. Any other may hold a password or a key.
 _HARMLESS_READ_OPTIONS = {
     *("sep", "delimiter", "quote", "escape", "header", "skiprows", "nullvalue", "inferschema", "mode", "multiline"),
     *("ignoreleadingwhitespace", "primitivesasstring", "allowunquotedcontrolchars", "encoding", "charset"),
     *("encodingerrors", "pathglobfilter", "modifiedafter", "modifiedbefore", "ignorecorruptfiles"),
-    *("ignoremissingfiles", "versionasof", "timestampasof"),
+    *("ignoremissingfiles", "versionasof", "timestampasof", "sheet"),
 }
 
 

@@ -54,6 +54,48 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(content, options):
     assert parse(content, *options) == ROWS
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize(
+    ("title", "lines"),
+    [
+        ("Sales\n", 1),
+        ("Sales\n\n", 1),
+        ("\nSales{0}\r\n{0}\r\n", 1),
+        ("Sales, by region; 2025\nPrinted 2/10/2025\n\n", 2),
+        ("Printed{0}2025-10-02\nBy{0}us\n", 2),
+        ('"Sales,\nby region"{0}\n', 2),
+        ("Text{0}\n", 1),
+        ("# a, b, c, d\n", 1),
+    ],
+)
+def test_a_title_is_passed_over_and_counted_and_opens_a_copy(title, lines, separator):
+    title, header = title.format(separator), f"id{separator}text\n"
+    parser = CsvParser(ReadOptions(), ",", ["id", "text"])
+    [(rows, _)] = parsed(parser, f'{title}{header}1{separator}"café, noir"\n2{separator}b\n')
+    assert rows.to_pydict() == {"id": ["1", "2"], "text": ["café, noir", "b"]}
+    assert (parser.opening, parser.passed_over) == (title + header, {"lines of a title above the header": lines})
+
+
+@pytest.mark.parametrize(
+    ("content", "sought", "names", "count"),
+    [
+        ("Reviews\ntext\na\nb\n", "id text", "text", 2),
+        ("Reviews\nOf 2025\n\ntext\na\n", "id text", "text", 1),
+        ("Sales,,\ntext,2024,2025\na,1,2\n", "id text", "text 2024 2025", 1),
+        ("Sales,,\nlang,title,body\nen,a,b\n", "id", "lang title body", 1),
+        ("Sales\n\nlang;title\nen;a\n", "id", "lang title", 1),
+        ("lang,title,body\nid,Halo,dunia\n", "id", "lang title body", 1),
+        ("lang,title,body\nid,title,body\n", "id title body", "lang title body", 1),
+        (",title,body\nid,Halo,dunia\n", "id", "_c0 title body", 1),
+        ("text,kind\nid,text\n", "id text", "text kind", 1),
+        ("body\na;b\nc;d\n", "id", "body", 2),
+    ],
+)
+def test_only_a_title_is_taken_for_one(content, sought, names, count):
+    [(rows, _)] = parsed(CsvParser(ReadOptions(), ",", sought.split()), content)
+    assert (rows.column_names, len(rows)) == (names.split(), count)
+
+
 def test_backslash_escapes_are_read_on_request_and_only_within_quotes():
     content = 'id,text\n1,"say \\"hi\\"\nC:\\\\"\n2,\\\\host\\dir\n'
     assert parse(content, "escape=\\") == [["1", 'say "hi"\nC:\\'], ["2", "\\\\host\\dir"]]
@@ -74,8 +116,9 @@ def test_quotes_in_tsv_are_text_on_request_and_quoted_line_breaks_need_none():
         ('id,text\n1,"a\nb"\n2,secret,c\n', "line 4 has 3 fields"),
         ("id,text,day\n1,secret\n", "line 2 has 2 fields"),
         ("id,text,\n1,a,secret\n", "line 2 has 3 fields"),
-        ("Sales\n\nid;text\n1;secret\n", "line 3 seems to be the header.*skipRows=2"),
-        ("Sales,\nid,text\n1,secret\n", "line 2 seems to be the header"),
+        ("name,kind\nsecret,note\nother,text\n", "line 3 could be the header.*skipRows=2"),
+        ("words\nsecret\ntext\nother\n", "line 3 could be the header"),
+        ("a,b\nsecret,c,d\ne,f,g\n", "line 2 has 3 fields.*skipRows"),
         ("id,text,Text\n1,secret,b\n", "columns 2 and 3"),
         ('id\ttext\n1\t"secret\n2\tb"\n', "line 2 has a quote that either"),
         ("id,text\n1,a\n2,secret é\n".encode("cp1252"), "line 3 is not UTF-8"),

@@ -7,6 +7,7 @@ from neardup.io.readers import read_input
 from neardup.settings.dedup import DedupJob
 from neardup.settings.rows import Rows
 from neardup.stages.expressions import computed
+from tests.files import lines_of
 
 
 @pytest.mark.end_to_end
@@ -17,6 +18,22 @@ def test_texts_are_exact_whatever_the_quoting_and_the_order_of_columns(save, rea
     save("_SUCCESS", "")
     texts = {1: "two\r\nlines", 2: 'say "hi"', 3: "C:\\", 10: "", 2**53 + 1: "ends in \\"}
     assert read(tmp_path) == [{"id": id, "text": text} for id, text in texts.items()]
+
+
+@pytest.mark.parametrize("select", ["concat(title, ' text ', `body`) AS text", "concat_ws(' ', *) AS text"])
+@pytest.mark.parametrize("title", ["", "Greetings,,\n"])
+def test_a_row_that_holds_the_words_id_and_text_is_data(spark, save, open_input, select, title):
+    path = save("a.csv", f"{title}lang,title,body\nid,Halo,dunia\nid,text,null\n")
+    source = read_input(spark, str(path), DedupJob(select=[select]))
+    assert [row.title for row in sorted(source.rows.collect())] == ["Halo", "text"]
+
+
+def test_a_copy_of_a_file_keeps_its_title_and_ids_count_from_below_it(save, command, tmp_path):
+    opening, words = "Notes of 2025;\r\n;\r\ntext;by\r\n", "the same few words stand in both of these rows"
+    path = save("a.csv", f"{opening}{words};a\r\n{words};b\r\nothers;c\r\n")
+    assert command("dedup", path, tmp_path / "out", "--write-kept", "--kept-format", "same")[0] == 0
+    assert (tmp_path / "out/kept/a.csv").read_bytes().decode() == f"{opening}{words};a\r\nothers;c\r\n"
+    assert sorted(row["id"] for row in lines_of(tmp_path / "out/clusters")) == [f"a.csv#{n:012}" for n in (1, 2)]
 
 
 def test_ids_that_would_change_as_numbers_stay_text(save, read):

@@ -74,6 +74,8 @@ class Parser(ABC):
     """Each task works with its own copy, and learns the columns as it goes."""
 
     found: Any = None
+    line_word = "line"  # what messages call the place of a `Misread`
+    damage = TRUNCATED  # what they say of a file that cannot be parsed
 
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
@@ -104,9 +106,9 @@ class Parser(ABC):
                 yield from self.chunks(piece, file)
         except Misread as fault:
             line = fault.line + _lines_before(source, piece.start)
-            raise InputError(f"cannot read {piece.path}: line {line} {fault.cause}.") from None
+            raise InputError(f"cannot read {piece.path}: {self.line_word} {line} {fault.cause}.") from None
         except (OSError, UnicodeDecodeError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            option, cause = _UNREADABLE.get(type(error), ("ignoreCorruptFiles", TRUNCATED))
+            option, cause = _UNREADABLE.get(type(error), ("ignoreCorruptFiles", self.damage))
             if not self.options.flag(option):
                 raise InputError(f"cannot read {piece.path}: {cause}.") from None
             self.passed_over["files that could not be read to their end"] += 1

@@ -8,16 +8,15 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from neardup.errors import InputError
-from neardup.io.formats import streams
+from neardup.io.formats import header, streams
 from neardup.io.formats.base import Chunk, Misread, Piece, ReadOptions
 
 _SEPARATORS = ",;\t|"
-_SAMPLE_LINES = 50
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 10_000, 2 << 20
 _EXCEL_HINT = re.compile(r"sep=(.)\r?\n?")
 _NUL_STAND_IN = "\ud800"  # Python 3.10 refuses a NUL in CSV, and no decoded text holds a lone surrogate.
@@ -29,6 +28,13 @@ _QUOTE_REMEDY = (
 Row = tuple[int, list[str], str]  # the line where it starts, its cells, and its text
 
 
+class _Layout(NamedTuple):
+    separator: str
+    title_lines: int
+    is_certain: bool
+    fit: tuple[int, int, int]  # the sought names in the header, the rows that split like it, and its width
+
+
 class CsvParser(streams.TextParser):
     takes = ("sep", "quote", "escape", "header", "skipRows", "nullValue", "inferSchema", "mode", "multiLine")
     takes += ("ignoreLeadingWhiteSpace",)  # type: ignore[assignment]
@@ -36,31 +42,24 @@ class CsvParser(streams.TextParser):
     def __init__(self, options: ReadOptions, usual_separator: str, sought: Iterable[str]) -> None:
         """`sought` are names by which to know a header that is not on the first line."""
         super().__init__(ReadOptions({key: "\t" if value == "\\t" else value for key, value in options.items()}))
-        self.found: tuple[str, list[str]] | None = None  # the first file, and its header
+        self.found: header.FileHeader | None = None  # of the first file
         self._sought, self._added = set(map(str.lower, sought)), ""
         self._quote, self._escape = self.options.get("quote", '"').strip("\0"), self.options.get("escape", "")
         self._separator, self._is_padded = self.options.get("sep", usual_separator), False
         marks = [self._separator, self._quote, self._escape]
         if not marks[0] or marks[0] in marks[1:] or any(len(mark) > 1 or mark in ("\n", "\r") for mark in marks):
             raise InputError("--read-option sep, quote and escape take one character each, and sep one of its own.")
-        if not options.get("skiprows", "0").isdecimal():
-            raise InputError("--read-option skipRows takes the number of lines above the header.")
+        self._lines_to_skip = header.rows_to_skip(options)
         self._candidates = [mark for mark in dict.fromkeys(usual_separator + _SEPARATORS) if mark not in marks[1:]]
 
     def schema(self) -> pa.Schema:
         return pa.schema(dict.fromkeys(self.found[1] if self.found else (), pa.string()))
 
-    def learn(self, found: tuple[str, list[str]] | None) -> None:
-        if found and self.found:
-            (first, names), (other, others) = sorted([self.found, found])
-            if odd := set(map(str.lower, names)) ^ set(map(str.lower, others)):
-                missing = [name for name in names if name.lower() in odd]
-                fault = f'lacks the column "{missing[0]}" of' if missing else "has more columns than"
-                raise InputError(f"the header of {other} {fault} {first}. Give every file the same columns.")
-        self.found = min(filter(None, [self.found, found]), default=None)
+    def learn(self, found: header.FileHeader | None) -> None:
+        self.found = header.common_header(self.found, found)
 
     def fault(self) -> str | None:
-        return None if self.found else "not even a header. Check the export that made it"
+        return None if self.found else header.NO_HEADER
 
     def add_column(self, name: str) -> None:
         """To the `opening` of each file that is read from now on."""
@@ -76,17 +75,17 @@ class CsvParser(streams.TextParser):
         self.opening = "".join(above)
         if not (first := next(rows, None)):
             return
-        header_line, header, text = first
+        header_line, heading, text = first
         if not self.options.flag("header", True):
-            rows, header, text = chain([first], rows), [f"_c{index}" for index in range(len(header))], ""
-        names = _names(header, header_line)
+            rows, heading, text = chain([first], rows), [f"_c{index}" for index in range(len(heading))], ""
+        names = header.column_names(heading, header_line)
         self.learn((piece.path, names))
         self._places = {name.lower(): place for place, name in enumerate(names)}
         self.opening += self.changed(text, {(self._added,): self._added}) if text and self._added else text
         held: list[Row] = []
         size = 0
         for row in rows:
-            if self._is_data(row, header, header_line):
+            if self._is_data(row, heading, header_line):
                 held.append(row)
                 size += len(row[2])
             if len(held) == _CHUNK_ROWS or size > _CHUNK_CHARACTERS:
@@ -99,11 +98,11 @@ class CsvParser(streams.TextParser):
         columns = [[cells[place] for _, cells, _ in rows] for place in places]
         return Chunk(pa.table(columns, self.schema()), [text for _, _, text in rows])
 
-    def _is_data(self, row: Row, header: list[str], header_line: int) -> bool:
+    def _is_data(self, row: Row, heading: list[str], header_line: int) -> bool:
         (line, cells, _), width = row, len(self._places)
-        if cells == header and width > 1:  # Files that were joined end to end repeat their header.
-            self.passed_over["rows that repeat the header"] += 1
-        elif len(cells) == width or (width < len(cells) <= len(header) and not "".join(cells[width:]).strip()):
+        if cells == heading and width > 1:  # Files that were joined end to end repeat their header.
+            self.passed_over[header.REPEATED_HEADERS] += 1
+        elif len(cells) == width or (width < len(cells) <= len(heading) and not "".join(cells[width:]).strip()):
             return True
         elif self.options.drops_malformed():
             self.passed_over["malformed rows"] += 1
@@ -153,41 +152,37 @@ class CsvParser(streams.TextParser):
         return csv.reader(lines, delimiter=separator, quotechar=self._quote, **dialect)
 
     def _find_dialect(self, lines: Iterator[str]) -> tuple[list[str], list[str]]:
-        """Returns the lines above the header, and those that it took from there on."""
+        """Find the separator and the header. Returns the lines above the header, and those taken from there on."""
         above: list[str] = []
         for first in lines:
-            is_skipped = len(above) < int(self.options.get("skiprows", 0)) or _EXCEL_HINT.fullmatch(first)
-            if not is_skipped and first.strip(f" \r\n{_SEPARATORS}"):
+            is_skipped = len(above) < self._lines_to_skip or _EXCEL_HINT.fullmatch(first)
+            if not is_skipped and not _is_blank(first):
                 break
             above.append(first)
         else:
             return above, []
-        sample = [first, *islice(lines, _SAMPLE_LINES)]
-
-        def fit(separator: str) -> tuple[int, int]:
-            """Of separators that split the header, the best splits the most rows in the same way."""
-            rows = self._cells(sample, separator, skipinitialspace=True)
-            widths = [len(cells) for cells in rows if "".join(cells).strip()] or [1]
-            return (widths.count(widths[0]), widths[0]) if widths[0] > 1 else (0, 0)
-
+        sample = [first, *islice(lines, header.SAMPLE_ROWS)]
         hinted = next((hint[1] for hint in map(_EXCEL_HINT.fullmatch, above) if hint), None)
-        self._separator = self.options.get("sep") or hinted or max(self._candidates, key=fit)
-        has_header, cells = self.options.flag("header", True), next(self._cells([first], self._separator))
+        given = self.options.get("sep") or hinted
+        layouts = (self._layout(sample, separator) for separator in ([given] if given else self._candidates))
+        self._separator, title_lines, is_certain, _ = max(layouts, key=lambda layout: layout.fit)
+        if not is_certain:
+            raise header.doubtful_header(len(above) + title_lines + 1)
+        title, sample = sample[:title_lines], sample[title_lines:]
+        self.passed_over.update(header.TITLE_LINES for line in title if not _is_blank(line))
+        has_header, cells = self.options.flag("header", True), next(self._cells(sample[:1], self._separator))
         is_padded = has_header and len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
         self._is_padded = self.options.flag("ignoreLeadingWhiteSpace", is_padded)
-        if has_header and not self._names_columns(first, self._separator):
-            self._refuse_title(sample, len(above))
-        return above, sample
+        return above + title, sample
 
-    def _names_columns(self, line: str, separator: str) -> bool:
-        cells = next(self._cells([line], separator, skipinitialspace=True))
-        return any(cell.strip().lower() in self._sought for cell in cells)
-
-    def _refuse_title(self, sample: list[str], lines_above: int) -> None:
-        for above, line in enumerate(sample[1:], lines_above + 1):
-            if not re.search(r"\b\d+\b", line) and any(self._names_columns(line, mark) for mark in self._candidates):
-                remedy = f"Give --read-option skipRows={above}, or delete the lines above it"
-                raise Misread(above + 1, f"seems to be the header, below a title. {remedy}")
+    def _layout(self, sample: list[str], separator: str) -> _Layout:
+        """Where the header is, if this is the separator."""
+        reader: Any = self._cells(sample, separator, skipinitialspace=True)
+        rows, ends = zip(*((cells, reader.line_num) for cells in reader))
+        found = header.find_header(rows, self._sought) if header.may_have_title(self.options) else header.Header(0, 0)
+        widths = [len(cells) for cells in rows[found.place :] if "".join(cells).strip()] or [1]
+        evenness = (widths.count(widths[0]), widths[0]) if widths[0] > 1 else (0, 0)
+        return _Layout(separator, (0, *ends)[found.place], found.is_certain, (found.names_found, *evenness))
 
     def changed(self, record: str, values: dict[tuple[str, ...], Any]) -> str:
         width = len(self._places)
@@ -207,17 +202,8 @@ class CsvParser(streams.TextParser):
         return quote + re.sub(f"[{re.escape(escape + quote)}]", lambda mark: escape + mark[0], cell) + quote
 
 
-def _names(header: list[str], line: int) -> list[str]:
-    names = [name.strip() for name in header]
-    while names and not names[-1]:  # A separator at the end of each line.
-        names.pop()
-    names = [name or f"_c{index}" for index, name in enumerate(names)]
-    first_place: dict[str, int] = {}
-    for place, name in enumerate(names, 1):
-        if (first := first_place.setdefault(name.lower(), place)) != place:
-            remedy = "Rename one, or give --read-option header=false if the file has no header"
-            raise Misread(line, f"gives columns {first} and {place} one name. {remedy}")
-    return names
+def _is_blank(line: str) -> bool:
+    return not line.strip(f" \r\n{_SEPARATORS}")
 
 
 def _looks_like_rows(cells: list[str]) -> bool:

@@ -14,6 +14,7 @@ from neardup.io.formats.columnar import ArrowParser, OrcParser, ParquetParser
 from neardup.io.formats.csv import CsvParser
 from neardup.io.formats.json import JsonParser
 from neardup.io.formats.plain import LinesParser, WholeFileParser
+from neardup.io.formats.workbook import WorkbookParser, require_small
 from neardup.io.readers.columnar import read_orc, read_parquet
 from neardup.io.readers.csv import read_csv
 from neardup.io.readers.errors import explaining_read_errors, headline
@@ -93,6 +94,8 @@ def read_input(spark: SparkSession, location: str, job: Any, id_column: str = "i
                     raise InputError(f"{location} is a table, whose rows have no fixed place. Give it an id column.")
                 return Input(table.rows, tuple(table.rows.columns), table.roots(), table.fingerprint, table)
             listing = list_input(spark, location, job.format, options)
+            if listing.format == "excel" and getattr(job, "kept_format", None) == "same":
+                raise InputError("--kept-format same cannot write workbooks. Give --kept-format csv, parquet or jsonl.")
             lean &= getattr(job, "kept_format", "same") in ("parquet", "same") and not getattr(
                 job, "fill_blanks", False
             )
@@ -115,14 +118,21 @@ def read_reference(spark: SparkSession, location: str, job: Any, lean: bool = Fa
     return read_input(spark, location, job.model_copy(update=own), job.reference_id_column or job.id_column, lean)
 
 
+def _parser_for(source: Source) -> Parser:
+    kind = source.listing.format
+    if kind == "excel":
+        for file in source.listing.files:  # before a remote one is fetched
+            require_small(file.path, file.size)
+        return WorkbookParser(source.options, source.sought_names)
+    if hasattr(source.job, "reference_format"):  # Both inputs get the read options, and one may be a workbook.
+        source.options.pop("sheet", None)
+    if kind in ("csv", "tsv"):
+        return CsvParser(source.options, "," if kind == "csv" else "\t", source.sought_names)
+    return _PARSERS[kind](source.options)
+
+
 def _read_files(source: Source) -> Input:
-    listing, compared = source.listing, source.setting("column") or ["text"]
-    if listing.format in ("csv", "tsv"):
-        parser: Parser = CsvParser(
-            source.options, "," if listing.format == "csv" else "\t", [source.id_column, *compared]
-        )
-    else:
-        parser = _PARSERS[listing.format](source.options)
+    listing, compared, parser = source.listing, source.setting("column") or ["text"], _parser_for(source)
     rows = _READERS.get(listing.format, parse)(source, parser)
     if listing.format == "text":
         rows = rows.select(F.col(FILE).alias("id"), "*")

@@ -17,6 +17,9 @@ from neardup.io.readers.listing import Listing
 from neardup.io.tuning import set_if_unset
 
 MANY_FILES = 32
+# A quoted text, which is passed over, or else a name in backticks, or a word that is no function's name.
+_SQL_NAME = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`([^`]+)`|\b([^\W\d]\w*)\b(?!\s*\()""")
+_SQL_KEYWORDS = {"and", "as", "case", "else", "end", "false", "in", "is", "not", "null", "or", "then", "true", "when"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,16 @@ class Source:
     @property
     def asks_for_file_names(self) -> bool:
         return bool(re.search(r"\b(_metadata|input_file_name)\b", self.sql, re.IGNORECASE))
+
+    @property
+    def sought_names(self) -> set[str]:
+        """The names, in lower case, that the job's id, compared columns and --select expect in a header."""
+        sought, computed = set[str](), set[str]()
+        for select in self.setting("select"):
+            names = [(quoted or bare).lower() for quoted, bare in _SQL_NAME.findall(select) if quoted or bare]
+            sought |= set(names[:-1]) - computed - _SQL_KEYWORDS
+            computed |= set(names[-1:])
+        return sought | ({name.lower() for name in [self.id_column, *(self.setting("column") or ["text"])]} - computed)
 
     def needs_id(self, columns: Iterable[str]) -> bool:
         names = [
