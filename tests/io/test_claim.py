@@ -52,11 +52,23 @@ def test_a_claim_from_another_machine_lasts_while_it_is_renewed(new_claim, tmp_p
             time.sleep(0.01)
 
 
-def test_a_lone_run_holds_its_claim_while_it_is_renewed_on_viewfs(spark, viewfs, monkeypatch):
-    monkeypatch.setattr(claim, "RENEWAL_SECONDS", 0.001)
-    with (ours := Claim(filesystem_for(spark, viewfs), f"{viewfs}/owner")).renewed():
-        assert ours.take()
-        assert all(ours.is_held() for _ in range(100))
+def test_a_lone_run_holds_its_claim_while_viewfs_replaces_it(spark, viewfs, monkeypatch):
+    files, is_deleted, has_looked = filesystem_for(spark, viewfs), threading.Event(), threading.Event()
+    write_bytes = files.write_bytes
+
+    def replace_slowly(path, data):
+        """As viewfs does, with time to look between its two steps."""
+        files.delete(path)
+        is_deleted.set()
+        has_looked.wait(0.5)
+        write_bytes(path, data)
+
+    monkeypatch.setattr(claim, "RENEWAL_SECONDS", 0.05)
+    monkeypatch.setattr(files, "write_bytes", replace_slowly)
+    with (ours := Claim(files, f"{viewfs}/owner")).renewed():
+        assert ours.take() and is_deleted.wait(300)
+        assert ours.is_held()
+        has_looked.set()
 
 
 def test_a_claim_outlasts_a_renewal_that_fails_between_delete_and_rename(tmp_path, monkeypatch):

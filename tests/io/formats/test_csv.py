@@ -117,6 +117,8 @@ def test_quotes_in_tsv_are_text_on_request_and_quoted_line_breaks_need_none():
         ("id,text,day\n1,secret\n", "line 2 has 2 fields"),
         ("id,text,\n1,a,secret\n", "line 2 has 3 fields"),
         ("name,kind\nsecret,note\nother,text\n", "line 3 could be the header.*skipRows=2"),
+        ("lang,kind,body\nid,text,secret\n", "line 2 could be the header"),
+        ("a,b\n1,c\n2,d\n3,secret\n\nid,text\n1,e\n", "line 6 could be the header"),
         ("words\nsecret\ntext\nother\n", "line 3 could be the header"),
         ("a,b\nsecret,c,d\ne,f,g\n", "line 2 has 3 fields.*skipRows"),
         ("id,text,Text\n1,secret,b\n", "columns 2 and 3"),

@@ -12,6 +12,7 @@ SAMPLE_ROWS = 50
 TITLE_LINES = "lines of a title above the header"
 REPEATED_HEADERS = "rows that repeat the header"
 NO_HEADER = "not even a header. Check the export that made it"
+_MOST_ALIKE = 3  # More lines of the header's shape than this are a table, and no title.
 _NUMBER = re.compile(r"[-+]?\d[-\d.,/: ]*")
 
 Cells = Sequence[str]
@@ -49,7 +50,7 @@ def find_header(rows: Sequence[Cells], sought: Collection[str]) -> Header:
 
     # A file need not have an id column, so that word alone shows nothing.
     named = [place for place, found in enumerate(names) if found - {"id"}]
-    certain = [place for place in named if not place or len(names[place]) > 1 or _is_below_title(rows, place)]
+    certain = [place for place in named if not place or _is_below_title(rows, place, len(names[place]))]
     if certain:
         place = next(filter(spans_the_rows_below, certain), certain[0])
         return Header(place, len(names[place]))
@@ -59,17 +60,20 @@ def find_header(rows: Sequence[Cells], sought: Collection[str]) -> Header:
     place = next((place for place, width in enumerate(widths) if width and spans_the_rows_below(place)), 0)
     is_padded = len(rows[0]) == len(rows[place]) and _filled(rows[0]) == 1
     is_set_apart = place > 0 and (is_padded or names[place] or not widths[place - 1])
-    if is_set_apart and _is_below_title(rows, place) and not _has_number(rows[place]):
+    if is_set_apart and _is_below_title(rows, place, 0) and not _has_number(rows[place]):
         return Header(place, len(names[place]))
     return Header(0, len(names[0]))
 
 
-def _is_below_title(rows: Sequence[Cells], place: int) -> bool:
+def _is_below_title(rows: Sequence[Cells], place: int, names_found: int) -> bool:
+    """Whether the rows above have another shape than this one, or are few and set apart from it in some other way."""
     header, above = rows[place], [row for row in rows[:place] if _width(row)]
+    alike = [row for row in above if len(row) == len(header) and _width(row) >= _width(header)]
     follows_a_gap = not _width(rows[place - 1]) and all(map(_width, rows[place + 1 : place + 2]))
     is_below_one_cell = len(above) == 1 and _filled(above[0]) == 1
-    has_another_shape = all(_width(row) < _width(header) or len(row) != len(header) for row in above)
-    return follows_a_gap or is_below_one_cell or has_another_shape
+    # Such as "Printed,2025-10-02", or headings over groups of columns.
+    is_below_labels = names_found > 1 and all(_filled(row) < max(3, _filled(header)) for row in alike)
+    return not alike or (len(alike) <= _MOST_ALIKE and (follows_a_gap or is_below_one_cell or is_below_labels))
 
 
 def _width(row: Cells) -> int:
@@ -88,7 +92,7 @@ def _has_number(row: Cells) -> bool:
 def doubtful_header(line: int) -> Misread:
     return Misread(
         line,
-        f"could be the header, below a title, or be data below an earlier header. Give --read-option "
+        "could be the header, below a title, or be data below an earlier header. Give --read-option "
         f"skipRows={line - 1} if all above it is a title, or else name a column of the earlier header with --column",
     )
 
