@@ -47,7 +47,9 @@ def row_like(number):
     }
 
 
-@pytest.mark.parametrize("page", ["input", "matching", "privacy", "records", "report", "stores", "trim", "vectors"])
+@pytest.mark.parametrize(
+    "page", ["input", "matching", "order", "parts", "privacy", "records", "report", "stores", "trim", "vectors"]
+)
 def test_every_command_runs_and_finds_the_copy(command, tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     rows = pd.DataFrame({"id": row, **row_like(12 if row == 40 else row)} for row in range(1, 61))
@@ -56,6 +58,8 @@ def test_every_command_runs_and_finds_the_copy(command, tmp_path, monkeypatch, p
         (rows.to_parquet if path.suffix == ".parquet" else rows.to_csv)(path, index=False)
     for name in ("benchmark.jsonl", "questions.jsonl"):
         rows[["id", "question"]].to_json(name, orient="records", lines=True)
+    tasks = rows.assign(instruction=rows["question"][0], input="", output=rows["text"])
+    tasks.to_json("tasks.jsonl", orient="records", lines=True)
     Path("salt.txt").write_text("a secret that both hold")
 
     assert commands_on(page)

@@ -21,7 +21,7 @@ def without_batch_id(answer):
 
 @pytest.mark.end_to_end
 @pytest.mark.parametrize("name", ANSWERS)
-def test_a_released_store_gives_the_answers_that_it_gave_and_then_becomes_format_2(command, tmp_path, name):
+def test_a_released_store_gives_the_answers_that_it_gave_and_then_becomes_format_3(command, tmp_path, name):
     store = shutil.copytree(RELEASED / name, tmp_path / "store")
     asked = questions(name, store)
     titles = [*asked, "first"] if name == "texts" else ["second", "later"]
@@ -30,7 +30,7 @@ def test_a_released_store_gives_the_answers_that_it_gave_and_then_becomes_format
         assert status == 0, printed
         assert without_batch_id(answer_in(tmp_path / title)) == ANSWERS[name][title], title
     state = Store(None, str(store)).state
-    assert (state.format_version, state.commit) == (2, 4)
+    assert (state.format_version, state.commit) == (3, 4)
     assert set(state.written) == {folder for folders in state.tables.values() for folder in folders}
 
 

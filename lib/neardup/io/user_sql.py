@@ -15,6 +15,7 @@ _TAKES_TEXT = re.compile(
 )
 _PASSES_ON = ("coalesce", "nvl", "ifnull", "nullif")
 _TEXT_FOLLOWS = re.compile(r"""([=!<>]+|(not )?(in|[ri]?like))( \()? ['"]|\|\||as string\b""")
+_KEYWORDS = {"and", "as", "case", "else", "end", "false", "in", "is", "not", "null", "or", "then", "true", "when"}
 _TERM_ENDS = ("", ",", "as", "asc", "desc", "nulls")
 
 Use = Literal["text", "number", "either"]
@@ -29,6 +30,13 @@ def split_terms(sql: str) -> list[str]:
             terms.append(sql[start : token.start()])
             start = token.end()
     return [*terms, sql[start:]]
+
+
+def names_in(sql: str) -> list[str]:
+    """The words that may name a column, in order and in lower case."""
+    tokens = [token.lower() for token in _TOKEN.findall(sql)]
+    words = (token for token, following in zip(tokens, [*tokens[1:], ""]) if following != "(")
+    return [word.strip("`") for word in words if re.match(r"`.|[^\W\d]", word) and word not in _KEYWORDS]
 
 
 def uses_of(name: str, sql: str) -> Iterator[Use]:

@@ -34,3 +34,8 @@ def test_a_named_sheet_is_deduplicated_by_its_dates_kept_and_explained(save, com
     assert "Passed over lines of a title above the header: 1." in summary_in(out)["notes"]
     status, explanation = command("explain", out, 7)
     assert status == 0 and "same few words" in explanation
+
+
+def test_a_totals_row_in_a_sheet_is_refused_as_in_a_csv_file(save, read):
+    with pytest.raises(InputError, match="totals row"):
+        read(save("a.xlsx", workbook([["id", "text"], [1, "a"], [2, "b"], ["Total", None]])))

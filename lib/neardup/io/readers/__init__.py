@@ -40,6 +40,7 @@ _READERS: dict[str, Callable[[Source, Any], DataFrame]] = {
     "orc": read_orc,
     "csv": read_csv,
     "tsv": read_csv,
+    "excel": read_csv,
 }
 _FILES_NAMED = 10
 

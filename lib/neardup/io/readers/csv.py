@@ -1,4 +1,4 @@
-"""The columns of CSV and TSV. They stay text, unless the job needs them as numbers."""
+"""The text columns of CSV, TSV and sheets. They stay text, unless the job needs them as numbers."""
 
 import re
 
@@ -19,7 +19,8 @@ _DECIMAL_NUMBER = r"[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-
 
 
 def read_csv(source: Source, parser: Parser) -> DataFrame:
-    rows, names = parse(source, parser), parser.schema().names
+    rows = parse(source, parser)
+    names = [field.name for field in parser.schema() if field.type == "string"]
     for name in names:
         is_id = name.lower() == source.id_column.lower() and not source.job.generate_ids
         if (null := source.options.get("nullvalue", "" if is_id else None)) is not None:

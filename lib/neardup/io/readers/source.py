@@ -15,11 +15,9 @@ from neardup.io.filesystem import literal
 from neardup.io.formats.base import ReadOptions
 from neardup.io.readers.listing import Listing
 from neardup.io.tuning import set_if_unset
+from neardup.io.user_sql import names_in
 
 MANY_FILES = 32
-# A quoted text, which is passed over, or else a name in backticks, or a word that is no function's name.
-_SQL_NAME = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`([^`]+)`|\b([^\W\d]\w*)\b(?!\s*\()""")
-_SQL_KEYWORDS = {"and", "as", "case", "else", "end", "false", "in", "is", "not", "null", "or", "then", "true", "when"}
 
 
 @dataclass(frozen=True)
@@ -49,8 +47,8 @@ class Source:
         """The names, in lower case, that the job's id, compared columns and --select expect in a header."""
         sought, computed = set[str](), set[str]()
         for select in self.setting("select"):
-            names = [(quoted or bare).lower() for quoted, bare in _SQL_NAME.findall(select) if quoted or bare]
-            sought |= set(names[:-1]) - computed - _SQL_KEYWORDS
+            names = names_in(select)
+            sought |= set(names[:-1]) - computed
             computed |= set(names[-1:])
         return sought | ({name.lower() for name in [self.id_column, *(self.setting("column") or ["text"])]} - computed)
 
