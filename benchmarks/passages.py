@@ -4,7 +4,7 @@ import argparse
 import shutil
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import redirect_stdout
 from itertools import count
 from pathlib import Path
@@ -23,6 +23,8 @@ from neardup.session.launch import launched
 from neardup.settings.running import Connecting
 
 WIDTH = 50
+# The tokens that a cut may give up at either end, to leave a word whole.
+SLACK = 8
 # A cut changes a sign's neighbours, and so whether it is a token. Only the other tokens are compared.
 SIGNS = "-*/%^.,:"
 
@@ -112,12 +114,15 @@ def accuracy(bench: Bench) -> None:
     bench.neardup("trim", corpus)
     rows, kept, signs = read(corpus), read(bench.output / "kept"), [vocabulary[sign] for sign in SIGNS]
     stays = np.split(~_repeated(list(rows.values())), np.cumsum([len(words) for words in rows.values()])[:-1])
-    differing = 0
+    wrongly_cut = missed = 0
     for (row, words), left in zip(rows.items(), stays):
-        wanted, got = (side[~np.isin(side, signs)] for side in (words[left], kept.get(row, words[:0])))
-        differing += not np.array_equal(wanted, got)
+        may_stay = np.convolve(left, np.ones(2 * SLACK + 1))[SLACK:-SLACK] > 0 if len(left) else left
+        sides = words[left], words[may_stay], kept.get(row, words[:0])
+        least, most, got = (Counter(side[~np.isin(side, signs)].tolist()) for side in sides)
+        wrongly_cut, missed = wrongly_cut + (least - got).total(), missed + (got - most).total()
     repeated = sum(int((~left).sum()) for left in stays)
-    Table("repeated tokens", "tokens cut", "rows that differ").add(repeated, bench.summary()["tokens_cut"], differing)
+    table = Table("repeated tokens", "tokens cut", "wrongly cut", "missed")
+    table.add(repeated, bench.summary()["tokens_cut"], wrongly_cut, missed)
 
 
 def _repeated(rows: list[np.ndarray]) -> np.ndarray:

@@ -366,9 +366,11 @@ def trim(
     column: str | Sequence[str] | None = "text",
     within: str | Sequence[str] | None = None,
     lines: bool | None = False,
+    sentences: bool | None = False,
     min_tokens: int | None = None,
     punctuation: Literal["none", "numbers", "all"] | None = "numbers",
     drop_over: float | None = None,
+    min_remaining: int | None = None,
     scratch: str | None = None,
 ) -> TrimResult:
     """Cut repeated passages out of `rows`, or those that `against` holds. Options are those of `neardup trim`."""

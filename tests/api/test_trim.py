@@ -67,7 +67,30 @@ def test_chats_that_hold_a_reference_row_are_dropped_whole(frame):
     with neardup.trim(given, against=questions, reference_column="question", min_tokens=13, drop_over=0) as result:
         assert sorted(result.kept.collect()) == [row for row in given.collect() if row["id"] != 2]
         assert spans_by_id(result) == {2: [(5, 69, "long")]}
-        assert "1 of 2 reference rows have under 13 tokens" in result.summary["notes"][0]
+        assert "1 of 2 reference rows has under 13 tokens" in result.summary["notes"][0]
+
+
+def test_sentences_are_cut_whole_and_a_row_with_too_little_left_is_dropped(frame):
+    story = "Oil rose 2.5 pct on Monday. Mr. Lee of Acme Corp. said it would last."
+    own = "Tin fell for the third day."
+    texts = [story, f"{story} Reuter", f"{own} {story}", "Short.", f"{own[:-1]}s, and {story[:22]} and then fell."]
+    with neardup.trim(frame(texts), min_tokens=7, sentences=True, min_remaining=6) as result:
+        assert dict(result.kept.collect()) == {1: story, 3: f"{own} ", 4: "Short.", 5: texts[4]}
+        assert spans_by_id(result) == {2: [(0, len(story), 1)], 3: [(len(own) + 1, len(texts[2]), 1)]}
+        figures = {"dropped": 1, "rows_trimmed": 1, "spans": 2, "tokens_cut": 34}
+        assert figures.items() <= result.summary.items()
+        assert result.summary["tokens"] - result.summary["tokens_kept"] == 35
+        assert "is dropped by --min-remaining 6, with 1 token left" in str(result.explain(2))
+        assert [result.explain(row).verdict for row in (2, 3, 5)] == ["dropped", "trimmed", "kept"]
+        assert "fewer than 6 tokens left" in result.report().html
+
+
+def test_drop_over_counts_a_repeat_even_where_no_whole_sentence_could_be_cut(frame):
+    rows, questions = frame([f"So {words(0, 13)} then.", "Clean."]), frame({7: words(0, 13)})
+    with neardup.trim(rows, against=questions, min_tokens=13, sentences=True, drop_over=0) as result:
+        assert dict(result.kept.collect()) == {2: "Clean."}
+        assert spans_by_id(result) == {1: [(3, 3 + len(words(0, 13)), 7)]}
+        assert result.explain(1).verdict == "dropped"
 
 
 def test_only_lines_lower_the_default_of_min_tokens():
@@ -89,6 +112,7 @@ def test_no_rows_give_an_empty_result(frame):
         (["a"], {"column": ["text", "id"]}, "one --column"),
         (["a"], {"reference_column": "question"}, "name one with --against"),
         (["a"], {"min_tokens": 0}, "--min-tokens is 0"),
+        (["a"], {"min_remaining": -1}, "--min-remaining is -1"),
         (["a"], {"drop_over": 50}, "--drop-over is 50"),
     ],
 )

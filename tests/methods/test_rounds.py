@@ -73,21 +73,23 @@ def cut_text(first, second, min_tokens, **options):
 
 
 @pytest.mark.parametrize("against", [False, True])
-@pytest.mark.parametrize("lines", [False, True])
-def test_cuts_and_sources_are_those_of_a_search_through_every_window(monkeypatch, lines, against):
+@pytest.mark.parametrize(("lines", "sentences"), [(False, False), (False, True), (True, False), (True, True)])
+def test_cuts_and_sources_are_those_of_a_search_through_every_window(monkeypatch, lines, sentences, against):
     monkeypatch.setattr(passages_module, "SLICE_BYTES", 700)
     cut = 0
     for seed in range(100):
         draw = random.Random(seed)
         least = draw.choice([1, 2, 3] if lines else [1, 2, 3, 4, 7, 12, 13, 45])
-        texts = passage_reference.patchwork(draw, 14, draw.choice([2, 5, 40]), 10 + 3 * least)
+        texts = passage_reference.patchwork(draw, 14, draw.choice([2, 5, 40]), 10 + 3 * least, joined=not lines)
         draw.shuffle(texts)
         reference, texts = (texts[:4], texts[4:]) if against else (None, [*texts, None])
+        rules = {"lines": lines, "sentences": sentences, "drop_over": draw.choice([1, 1, 0.5])}
         found, _ = trim(
-            texts, Passages(least, lines), reference, None, seed, draw.choice([1, 4]), draw.choice([2, 5, CROWD])
+            texts, Passages(least, **rules), reference, None, seed, draw.choice([1, 4]), draw.choice([2, 5, CROWD])
         )
         named = dict(enumerate(reference, -4)) if against else None
-        assert found == list(passage_reference.spans(dict(enumerate(texts)), least, lines, named).values()), seed
+        wanted = passage_reference.spans(dict(enumerate(texts)), least, reference=named, **rules)
+        assert found == list(wanted.values()), seed
         cut += sum(map(len, found))
     assert cut > 300
 
@@ -144,6 +146,38 @@ def test_the_edges_of_a_common_footer_are_spread_over_the_parts():
 )
 def test_a_cut_takes_whole_characters_of_the_text_as_given(first, second, cut):
     assert cut_text(first, second, 3) == cut
+
+
+@pytest.mark.parametrize("punctuation", ["none", "numbers", "all"])
+@pytest.mark.parametrize(
+    ("first", "second", "cut"),
+    [
+        ("W the fee is $1,250.00 a year", "W the fee is $1,900.00 a year", "W the fee is"),
+        ("Dose 2.5 W", "Dose 7.5 W", "W"),
+        ("W you can go", "W you can't go", "W you"),
+        ("W see example.org/a", "W see example.org/b", "W see"),
+        ("W soit 1\u202f250", "W soit 1\u202f900", "W soit"),
+        ("W\xa0soit\xa0un", "W\xa0soit\xa0deux", "W\xa0soit"),
+        ("W 价格是1,250.00元", "W 价格是1,900.00元", "W 价格是"),
+        ("W ราคาถูก", "W ราคาแพง", "W ราคา"),
+        ("W a+b+c+d+x", "W a+b+c+d+y", "W"),
+        ("W a+b+c+d+e+x", "W a+b+c+d+e y", "W a+b+c+d+e"),
+        ("W a+b+c+d+e x", "W a+b+c+d+e+y", "W a+b+c+d+e"),
+    ],
+)
+def test_a_cut_gives_up_as_many_as_8_tokens_to_leave_words_and_numbers_whole(first, second, cut, punctuation):
+    first, second, cut = (text.replace("W", words(0, 60)) for text in (first, second, cut))
+    assert cut_text(first, second, 50, punctuation=punctuation) == [cut]
+
+
+def test_a_repeat_that_lies_inside_one_number_is_not_cut():
+    assert cut_text("pay 1,250.00 now", "owe 7,250.00 soon", 3) == []
+
+
+def test_a_cut_in_sentences_takes_their_quotes_and_stop_and_names_the_row_that_holds_them():
+    texts = ["so one two three.", "“Four five six.” Seven and", "Now one two three. “Four five six.” Seven up."]
+    [_, _, [(start, end, source)]], _ = trim(texts, Passages(3, sentences=True))
+    assert (texts[2][start:end], source) == ("“Four five six.”", 1)
 
 
 def test_punctuation_decides_what_is_equal():

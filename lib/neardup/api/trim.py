@@ -21,6 +21,7 @@ from neardup.stages.columns import prepare, prepare_reference
 from neardup.stages.cuts import trimmed_text
 from neardup.stages.expressions import find_column, require_spark_frame, selections
 from neardup.stages.kept import Rewrite, Survivors, path_of
+from neardup.wording import agreeing, counted
 
 
 @dataclass
@@ -49,17 +50,18 @@ def run_trim(workspace: Workspace, rows: DataFrame, against: DataFrame | None, o
         raise InputError(f'column "{column}" holds {prepared.shape.value}, but trim cuts text. Name it with --column.')
     kind = None if options.drop_over == 0 else _type_to_write(rows, options)
     reference = None if against is None else prepare_reference(against, prepared, compared)
-    passages = Passages(options.min_tokens, options.lines, options.punctuation)
-
-    found = find_passages(
-        workspace, prepared, reference, passages, 1 if options.drop_over is None else options.drop_over
+    drop_over = 1 if options.drop_over is None else options.drop_over
+    passages = Passages(
+        options.min_tokens, options.lines, options.punctuation, options.sentences, drop_over, options.min_remaining or 0
     )
+
+    found = find_passages(workspace, prepared, reference, passages)
     located, cut = found.located
     guard_drops(options, cut["tokens_lost"], found.input["tokens"], "tokens")
 
     rewrite = None
     if kind and cut["rows_trimmed"]:
-        places = located.where("not is_dropped").select("id", "first_bytes", "end_bytes")
+        places = located.where("not is_dropped and tokens_cut > 0").select("id", "first_bytes", "end_bytes")
         rewrite = Rewrite(column, places, cut["spans"], partial(trimmed_text, kind=kind, passages=passages))
     dropped = located.where("is_dropped").select("id")
     count, digest = found.input["rows"], found.input["digest"]
@@ -85,8 +87,9 @@ def _summary_of(found: Found, options: TrimOptions) -> dict[str, Any]:
     if short := found.reference.get("short_rows"):
         lack = "no line of" if options.lines else "under"
         notes.append(
-            f"{short:,} of {found.reference['rows']:,} reference rows have {lack} {options.min_tokens} tokens, "
-            "so their copies were not looked for. Lower --min-tokens to find them."
+            f"{short:,} of {counted(found.reference['rows'], 'reference row')} {agreeing(short, 'has', 'have')} "
+            f"{lack} {counted(options.min_tokens, 'token')}, so {agreeing(short, 'its', 'their')} copies were not "
+            "looked for. Lower --min-tokens to find them."
         )
     return {
         **{name: read[name] for name in ("rows", "empty_rows", "tokens")},

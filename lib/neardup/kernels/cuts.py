@@ -9,14 +9,25 @@ from neardup.kernels.repeats import NO_SOURCE
 
 
 def find_cuts(
-    offsets: np.ndarray, ranks: np.ndarray, echoes: np.ndarray, answers: np.ndarray, width: int, sources_below: int
+    offsets: np.ndarray,
+    ranks: np.ndarray,
+    echoes: np.ndarray,
+    answers: np.ndarray,
+    width: int,
+    sources_below: int,
+    most_given_up: int,
 ) -> Ragged:
-    """Three numbers a cut, for each row: its first unit, the unit after its last, and its source's rank."""
+    """Three numbers a cut, for each row: its first unit, the unit after its last, and its source's rank.
+
+    A cut may be narrowed later, and must then name the source of its new start. So where the source changes within its
+    first `most_given_up` units, it comes in several pieces that overlap or touch.
+    """
     found = answers.astype(np.int64)
     found[:, 0] = answers[:, 0] & POSITION
     holders = ranks[np.searchsorted(offsets, echoes[:, 1], "right") - 1]
     holders[holders >= sources_below] = NO_SOURCE
-    return _cover(_repeats(found[np.argsort(found[:, 0])], echoes.astype(np.int64), holders), offsets, width)
+    runs = _repeats(found[np.argsort(found[:, 0])], echoes.astype(np.int64), holders)
+    return _cover(runs, offsets, width, most_given_up)
 
 
 @kernel
@@ -67,15 +78,17 @@ def _first_beyond(ascending: list[int], bound: int) -> int:
 
 
 @kernel
-def _cover(runs: np.ndarray, offsets: np.ndarray, width: int) -> Ragged:
+def _cover(runs: np.ndarray, offsets: np.ndarray, width: int, most_given_up: int) -> Ragged:
     """Windows that overlap or touch make one cut. Only at a width of 1 can a run reach into the next row."""
     cuts, cut_offsets = np.empty(3 * (len(runs) + len(offsets)), np.int64), np.zeros_like(offsets)
     run = count = 0
     for row in range(len(offsets) - 1):
-        first, stop, end = offsets[row], offsets[row + 1], -1
+        first, stop, cut_start, end = offsets[row], offsets[row + 1], 0, -1
         while first < stop and run < len(runs) and runs[run, 0] < stop:
             start = max(runs[run, 0], first) - first
             if start > end:
+                cut_start = start
+            if start - cut_start <= most_given_up:
                 cuts[count], cuts[count + 2] = start, runs[run, 2]
                 count += 3
             end = cuts[count - 2] = min(runs[run, 1] - 1 + width, stop) - first

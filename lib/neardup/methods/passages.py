@@ -1,5 +1,6 @@
 """What `trim` compares, and what it cuts: windows of tokens, or whole lines."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,6 +13,9 @@ from neardup.kernels.memory import padded
 from neardup.kernels.places import code_points, token_places, whole_characters
 from neardup.kernels.ragged import Ragged, from_arrow
 from neardup.kernels.stretches import Stretches, find_stretches
+from neardup.kernels.unicode_tables import unicode_tables
+from neardup.kernels.words import MOST_TOKENS_GIVEN_UP, whole_words
+from neardup.methods.sentences import sentence_bounds, without_outer_space
 from neardup.methods.shingling import Shingler
 
 # Work on this much text stays within the processor's cache.
@@ -34,6 +38,7 @@ class Located(NamedTuple):
     """Cuts in the text as it was given. Places count from their row's start, and ends are exclusive."""
 
     tokens: np.ndarray  # how many each row has
+    is_dropped: np.ndarray  # for each row
     offsets: np.ndarray  # of each row's cuts
     byte_ranges: np.ndarray  # a start and an end for each cut
     point_ranges: np.ndarray  # the same in code points
@@ -41,16 +46,39 @@ class Located(NamedTuple):
     sources: np.ndarray
 
 
+class _Units(NamedTuple):
+    """The tokens, or the lines, of some rows."""
+
+    offsets: np.ndarray  # of each row's units
+    starts: np.ndarray  # each unit's first byte
+    ends: np.ndarray  # the byte after its last
+    line_offsets: np.ndarray | None = None  # for lines, of each one's tokens
+
+    def tokens_between(self, firsts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        return stops - firsts if self.line_offsets is None else self.line_offsets[stops] - self.line_offsets[firsts]
+
+    def tokens_by_row(self, owners: np.ndarray, firsts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        return np.bincount(owners, self.tokens_between(firsts, stops), len(self.offsets) - 1)
+
+
 @dataclass(frozen=True)
 class Passages:
     min_tokens: int = 50
     lines: bool = False
     punctuation: str = "numbers"
+    sentences: bool = False
+    drop_over: float = 1
+    min_remaining: int = 0
 
     @property
     def width(self) -> int:
         """The units in a window."""
         return 1 if self.lines else self.min_tokens
+
+    @property
+    def most_given_up(self) -> int:
+        """How many units after the start of a repeat its cut may start."""
+        return 0 if self.lines else sys.maxsize if self.sentences else MOST_TOKENS_GIVEN_UP
 
     def read(self, values: pa.Array, scopes: np.ndarray) -> Iterator[tuple[slice, Reading]]:
         """Yields some rows at a time."""
@@ -61,25 +89,39 @@ class Passages:
         """`cuts` are as `find_cuts` gives them. Yields some rows at a time."""
         for rows, raw in _slices(values):
             bounds = cuts.offsets[rows.start : rows.stop + 1]
-            first_units, stop_units, sources = cuts.values[bounds[0] : bounds[-1]].reshape(-1, 3).T
-            owners = np.repeat(np.arange(raw.rows), np.diff(bounds) // 3)
-            if self.lines:
-                lines, unit_offsets = tokens.split(raw, ord("\n"))
-                starts, ends, tokens_before = lines.offsets[:-1], lines.offsets[1:], self._tokens(lines).offsets
-                firsts, stops = unit_offsets[owners] + first_units, unit_offsets[owners] + stop_units
-                counts, tokens_cut = np.diff(tokens_before[unit_offsets]), tokens_before[stops] - tokens_before[firsts]
-            else:
-                found = self._tokens(raw)
-                starts, ends = token_places(raw, found, self.punctuation == "all")
-                firsts, stops = found.offsets[owners] + first_units, found.offsets[owners] + stop_units
-                whole_characters(starts, ends, firsts, stops)
-                counts, tokens_cut = np.diff(found.offsets), stops - firsts
-            left = np.flatnonzero(tokens_cut)
-            places = np.stack([starts[firsts[left]], ends[stops[left] - 1]], axis=1).astype(np.int64)
-            offsets = np.searchsorted(owners[left], np.arange(raw.rows + 1))
-            points = code_points(padded(raw.values), raw.offsets, Ragged(places.reshape(-1), 2 * offsets))
-            places -= raw.offsets[owners[left], None]
-            yield rows, Located(counts, offsets, places, points.reshape(-1, 2), tokens_cut[left], sources[left])
+            yield rows, self._locate(raw, np.diff(bounds) // 3, cuts.values[bounds[0] : bounds[-1]].reshape(-1, 3))
+
+    def _locate(self, raw: Ragged, counts: np.ndarray, repeats: np.ndarray) -> Located:
+        """Join each row's repeats into cuts, narrow those to whole words or sentences, and decide which rows go."""
+        units, owners = self._units(raw), np.repeat(np.arange(raw.rows), counts)
+        repeat_firsts, repeat_stops = units.offsets[owners] + repeats[:, :2].T
+        owners, firsts, stops = _joined(owners, repeat_firsts, repeat_stops)
+        totals = units.tokens_between(units.offsets[:-1], units.offsets[1:])
+        share = units.tokens_by_row(owners, firsts, stops) / np.maximum(totals, 1)
+        is_dropped = (share == 1) | (share > self.drop_over)
+
+        text, places = padded(raw.values), _places_of(units, firsts, stops)
+        if not self.lines:
+            # The repeats of a dropped row stay as they were found, to show why it went.
+            own = np.flatnonzero(~is_dropped[owners])
+            narrowed = _to_sentences if self.sentences else _to_words
+            firsts[own], stops[own], places[own] = narrowed(Ragged(text, raw.offsets), units, firsts[own], stops[own])
+        owners, firsts, stops, places = (each[firsts < stops] for each in (owners, firsts, stops, places))
+        lost = units.tokens_by_row(owners, firsts, stops)
+        is_dropped |= (lost > 0) & (totals - lost < self.min_remaining)
+
+        offsets = np.searchsorted(owners, np.arange(raw.rows + 1))
+        points = code_points(text, raw.offsets, Ragged(places.reshape(-1), 2 * offsets)).reshape(-1, 2)
+        sources = repeats[np.searchsorted(repeat_firsts, firsts, "right") - 1, 2]
+        places -= raw.offsets[owners, None]
+        return Located(totals, is_dropped, offsets, places, points, units.tokens_between(firsts, stops), sources)
+
+    def _units(self, raw: Ragged) -> _Units:
+        if self.lines:
+            lines, offsets = tokens.split(raw, ord("\n"))
+            return _Units(offsets, lines.offsets[:-1], lines.offsets[1:], self._tokens(lines).offsets)
+        found = self._tokens(raw)
+        return _Units(found.offsets, *token_places(raw, found, self.punctuation == "all"))
 
     def _tokens(self, raw: Ragged) -> tokens.Tokens:
         return Shingler(punctuation=self.punctuation).tokens_in(raw)
@@ -96,6 +138,38 @@ class Passages:
         stretches = find_stretches(units, scopes, self.width)
         long_enough = words.sizes >= self.min_tokens
         return Reading(np.diff(words.offsets[offsets]), units, stretches.where(long_enough))
+
+
+def _joined(owners: np.ndarray, firsts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Make one range of those that overlap or touch within a row."""
+    is_first = np.ones(len(owners), bool)
+    is_first[1:] = (owners[1:] != owners[:-1]) | (firsts[1:] > stops[:-1])
+    return owners[is_first], firsts[is_first], stops[np.roll(is_first, -1)]
+
+
+def _places_of(units: _Units, firsts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """The first byte and the end of each range of units. Those of an empty range mean nothing."""
+    return np.stack([units.starts.take(firsts, mode="clip"), units.ends[stops - 1]], axis=1).astype(np.int64)
+
+
+def _to_words(text: Ragged, units: _Units, firsts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Narrow ranges of tokens to whole words, and add their places. A range may come to nothing."""
+    whole_words(text.values, units.offsets, units.starts, units.ends, unicode_tables(), firsts, stops)
+    whole_characters(units.starts, units.ends, firsts, stops)
+    return firsts, stops, _places_of(units, firsts, stops)
+
+
+def _to_sentences(text: Ragged, units: _Units, firsts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Narrow ranges of tokens to whole sentences, and add their places, which take in quotes and stops."""
+    bounds = sentence_bounds(text)
+    tokens_before = np.searchsorted(units.starts, bounds)
+    firsts = tokens_before[np.searchsorted(tokens_before, firsts)]
+    stops = tokens_before[np.searchsorted(tokens_before, stops, "right") - 1]
+    # Lines without tokens, such as a rule, give several bounds between two tokens. The innermost are taken.
+    starts = bounds[np.searchsorted(tokens_before, firsts, "right") - 1]
+    ends = bounds[np.searchsorted(tokens_before, stops)]
+    places = [without_outer_space(text.values, start, end) for start, end in zip(starts, ends)]
+    return firsts, stops, np.array(places, np.int64).reshape(-1, 2)
 
 
 def _slices(values: pa.Array) -> Iterator[tuple[slice, Ragged]]:

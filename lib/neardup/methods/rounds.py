@@ -77,7 +77,8 @@ def cuts_from(passages: Passages, sources_below: int, memo: pa.Table, answers: n
     """Adds `cuts`, as `find_cuts` gives them."""
     offsets = _offsets(memo["units"].to_numpy())
     echoes = from_arrow(memo["echoes"], np.int32).values.reshape(-1, 3)
-    cuts = find_cuts(offsets, memo["rank"].to_numpy(), echoes, answers, passages.width, sources_below)
+    ranks = memo["rank"].to_numpy()
+    cuts = find_cuts(offsets, ranks, echoes, answers, passages.width, sources_below, passages.most_given_up)
     return _changed(memo, ("units", "echoes", "rank"), cuts=to_arrow(cuts))
 
 

@@ -55,21 +55,19 @@ class Side(NamedTuple):
 
 
 class Found(NamedTuple):
-    located: Saved  # the lines of `locate`, with `is_dropped`
+    located: Saved  # the lines of `locate`
     spans: DataFrame
     input: dict[str, Any]  # `rows`, `tokens`, `empty_rows`, `short_rows` and `digest`
     reference: dict[str, Any]  # the same, or nothing
 
 
-def find_passages(
-    workspace: Workspace, rows: Prepared, reference: Prepared | None, passages: Passages, drop_over: float
-) -> Found:
+def find_passages(workspace: Workspace, rows: Prepared, reference: Prepared | None, passages: Passages) -> Found:
     sides = [Side(rows, False), *([Side(reference, True)] if reference else [])]
     judged = _judge_marks(workspace, sides, passages)
     ranked = _rank(workspace, sides, judged)
     text_partitions = workspace.partitions(judged.figures["bytes"])
     cuts = _find_cuts(workspace, sides, passages, ranked, text_partitions)
-    located = _locate(workspace, sides[0], passages, cuts, drop_over, text_partitions)
+    located = _locate(workspace, sides[0], passages, cuts, text_partitions)
     sources = ranked.frame.where(sides[-1].owns).select("rank", F.col(sides[-1].id_name).alias("source_id"))
     spans = spans_of(located.frame, small(sources, ranked.figures["lines"]))
     return Found(located, spans, _figures_of(sides[0], judged), _figures_of(sides[-1], judged) if reference else {})
@@ -122,16 +120,14 @@ def _find_cuts(workspace: Workspace, sides: list[Side], passages: Passages, rank
     return saved
 
 
-def _locate(
-    workspace: Workspace, side: Side, passages: Passages, cuts: Saved, drop_over: float, partitions: int
-) -> Saved:
+def _locate(workspace: Workspace, side: Side, passages: Passages, cuts: Saved, partitions: int) -> Saved:
     tokens, tokens_cut, is_dropped = F.col("tokens"), F.col("tokens_cut"), F.col("is_dropped")
     with workspace.stage("locate", partitions):
         wanted = cuts.frame.where(F.length("cuts") > 0)
         located = locate(side.read_again(wanted, cuts.figures["bytes"] // LINE_BYTES, "cuts"), passages)
         saved = workspace.save(
             "located",
-            located.withColumn("is_dropped", (tokens_cut == tokens) | (tokens_cut / tokens > drop_over)),
+            located,
             spans=_total(F.size("starts")),
             dropped=F.count_if(is_dropped),
             rows_trimmed=F.count_if(~is_dropped & (tokens_cut > 0)),

@@ -16,7 +16,7 @@ from neardup.report.explanation import Explanation
 from neardup.report.inputs import Inputs
 from neardup.report.result import Outcome, is_among
 from neardup.report.terminal import percent
-from neardup.wording import counted
+from neardup.wording import agreeing, counted
 
 CUTS_LISTED, END_CHARACTERS = 20, 120
 
@@ -46,13 +46,13 @@ def explain_cuts(result: Outcome, inputs: Inputs, name: str, other: str | None) 
     source = "reference row" if "reference_rows" in result.summary else "row"
     if other is not None:
         cuts = [cut for cut in cuts if cut["source_id"] == other]
-        explanation.sentences.append(f"{source.capitalize()} {other} is the first to hold the start of {len(cuts):,}.")
+        explanation.sentences.append(f"{source.capitalize()} {other} is the source of {counted(len(cuts), 'cut')}.")
     for cut in cuts[:CUTS_LISTED]:
         excerpt = f': "{_ends_of(text[cut["start"] : cut["end"]])}"' if text else "."
         where = f"Characters {cut['start']:,} to {cut['end']:,} repeat {source} {cut['source_id']}"
         explanation.sentences.append(where + excerpt)
     if len(cuts) > CUTS_LISTED:
-        explanation.sentences.append(f"The other {len(cuts) - CUTS_LISTED:,} are in the result's spans.")
+        explanation.sentences.append(f"The result's spans hold {counted(len(cuts) - CUTS_LISTED, 'more cut')}.")
     return explanation
 
 
@@ -69,9 +69,12 @@ def _add_share(explanation: Explanation, result: Outcome, name: str, text: str, 
     if share == 1 or (options.drop_over is not None and share > options.drop_over):
         explanation.verdict = "dropped"
         fate = "is dropped" if share == 1 else f"is dropped by --drop-over {options.drop_over:g}"
+    elif (left := len(starts) - cut) < (options.min_remaining or 0):
+        explanation.verdict = "dropped"
+        fate = f"is dropped by --min-remaining {options.min_remaining}, with {counted(left, 'token')} left"
     explanation.sentences[0] = (
-        f"Row {name} {fate}: {cut:,} of its {len(starts):,} tokens ({percent(share)}, or {share:.4f}) "
-        f"are repeats, in {counted(len(cuts), 'cut')}."
+        f"Row {name} {fate}: {cut:,} of its {counted(len(starts), 'token')} ({percent(share)}, or {share:.4f}) "
+        f"{agreeing(cut, 'is a repeat', 'are repeats')}, in {counted(len(cuts), 'cut')}."
     )
 
 

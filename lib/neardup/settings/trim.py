@@ -29,12 +29,16 @@ class TrimOptions(Showing, Guard, Keeping, Referring, Rows):
     """A SQL ordering, such as "created_at": the first copy in this order stays. Ties go to the smallest id."""
     lines: bool = False
     """Cut whole lines whose tokens an earlier line has."""
+    sentences: bool = False
+    """Shrink each cut to whole sentences or lines."""
     min_tokens: int = Field(None, ge=1, le=100_000, validate_default=True)  # type: ignore[assignment]
     """The shortest passage that is cut: 50 tokens by default. With --lines, the least that a line must have: 5."""
     punctuation: Punctuation = "numbers"
     """Which punctuation is a token: none, signs beside numbers, or all, for source code."""
     drop_over: float | None = Field(None, ge=0, le=1)
-    """Drop a row that would lose more than this share of its tokens. 0 drops every row with a cut."""
+    """Drop a row if more than this share of its tokens are repeats. 0 drops every row with a repeated passage."""
+    min_remaining: int | None = Field(None, ge=0, le=1_000_000_000)
+    """Drop a trimmed row that has fewer tokens left."""
     max_drop_fraction: float | None = Field(None, ge=0, le=1)
     """Stop, publishing nothing, if a larger share of the tokens would be cut or dropped."""
     scratch: str | None = None

@@ -10,11 +10,12 @@ from neardup.kernels.ragged import from_arrow
 from neardup.methods.passages import Located, Passages
 from neardup.stages.batches import Batches, batch_of, map_batches
 
+_FIGURES = {"tokens": "long", "tokens_cut": "long", "is_dropped": "boolean"}
 _LISTS = {"starts": "int", "ends": "int", "first_bytes": "int", "end_bytes": "int", "sources": "long"}
 
 
 def locate(rows: DataFrame, passages: Passages) -> DataFrame:
-    """Replace `value` and `cuts` by `tokens`, `tokens_cut`, and lists with an item for each cut.
+    """Replace `value` and `cuts` by `tokens`, `tokens_cut`, `is_dropped`, and lists with an item for each cut.
 
     `starts` and `ends` are in code points, `first_bytes` and `end_bytes` in bytes, and `sources` are ranks.
     """
@@ -26,15 +27,16 @@ def locate(rows: DataFrame, passages: Passages) -> DataFrame:
             yield from located.combine_chunks().to_batches()
 
     lists = (F.lit(None).cast(f"array<{kind}>").alias(name) for name, kind in _LISTS.items())
-    counts = (F.lit(None).cast("long").alias(name) for name in ("tokens", "tokens_cut"))
-    return map_batches(rows.select("id", "value", "cuts"), work, rows.select("id", *counts, *lists).schema, "value")
+    figures = (F.lit(None).cast(kind).alias(name) for name, kind in _FIGURES.items())
+    return map_batches(rows.select("id", "value", "cuts"), work, rows.select("id", *figures, *lists).schema, "value")
 
 
 def _as_lines(ids: pa.Array, found: Located) -> pa.RecordBatch:
     places = [*found.point_ranges.T.astype(np.int32), *found.byte_ranges.T.astype(np.int32), found.sources]
     lists = (pa.ListArray.from_arrays(found.offsets.astype(np.int32), pa.array(items)) for items in places)
     tokens_cut = np.diff(np.concatenate([[0], np.cumsum(found.tokens_cut)])[found.offsets])
-    return batch_of(id=ids, tokens=found.tokens, tokens_cut=tokens_cut, **dict(zip(_LISTS, lists)))
+    figures = found.tokens, tokens_cut, found.is_dropped
+    return batch_of(id=ids, **dict(zip(_FIGURES, figures)), **dict(zip(_LISTS, lists)))
 
 
 def trimmed_text(text: Column, cuts: Column, kind: DataType, passages: Passages) -> Column:
