@@ -5,6 +5,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
+from neardup.io.tuning import cleaning_up_after_readers
 from neardup.report import explain as explaining
 from neardup.report.explanation import Explanation
 from neardup.report.inputs import Inputs
@@ -17,7 +18,9 @@ def explain(
     spark: SparkSession, output: str | os.PathLike[str], row_id: object, other_id: object = None, **options: Any
 ) -> Explanation:
     """Why a row of a command's OUTPUT, or of a store, was kept or dropped; or why two rows did or did not match."""
-    return run_explain(spark, Reopening.of(**options), os.fspath(output), row_id, other_id)
+    settings = Reopening.of(**options)
+    with cleaning_up_after_readers(spark):
+        return run_explain(spark, settings, os.fspath(output), row_id, other_id)
 
 
 def run_explain(spark: SparkSession, options: Reopening, path: str, row_id: object, other_id: object) -> Explanation:

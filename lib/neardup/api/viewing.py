@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame
 
 from neardup.errors import InputError
 from neardup.io.notebook import notebook_progress
+from neardup.io.tuning import cleaning_up_after_readers
 from neardup.io.workspace import Workspace
 from neardup.report.inputs import Inputs, inputs_of
 from neardup.report.opening import options_from
@@ -59,7 +60,8 @@ class Viewable:
         progress = notebook_progress(getattr(self._options, "quiet", False) if quiet is None else quiet)
         frame = None if isinstance(labels, (str, os.PathLike)) else labels
         folder = tempfile.gettempdir() if result.is_batch else self._workspace.folder
-        report = make_report(result, inputs, options, folder, progress, frame)
+        with cleaning_up_after_readers(result.spark):
+            report = make_report(result, inputs, options, folder, progress, frame)
         if path is not None:
             report.write(result.spark, os.fspath(path))
         return report

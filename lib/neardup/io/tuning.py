@@ -27,6 +27,12 @@ STAGE_SETTINGS = {
 FOR_LONG_ROWS = {"spark.sql.parquet.columnarReaderBatchSize": "128", "spark.sql.orc.columnarReaderBatchSize": "128"}
 # Generating code costs more than it saves, and pushes that of larger stages out of Spark's cache of 100 classes.
 FOR_FEW_ROWS = {"spark.sql.codegen.wholeStage": "false", "spark.sql.codegen.factoryMode": "NO_CODEGEN"}
+# The readers of files set these, which must hold for as long as their rows are read.
+READERS_SETTINGS = (
+    "spark.sql.files.openCostInBytes",
+    "spark.sql.sources.parallelPartitionDiscovery.threshold",
+    "spark.sql.legacy.parquet.nanosAsLong",
+)
 # Spark Connect does not say how large its cluster is.
 ASSUMED_SLOTS = 8
 
@@ -78,3 +84,27 @@ def borrowed_settings(
         with suppress(Exception):  # a dead session must not hide the error that killed it
             for key in borrowed:
                 spark.conf.unset(key)
+
+
+@contextmanager
+def cleaning_up_after_readers(spark: SparkSession) -> Iterator[None]:
+    """Undo what the readers of files leave in a session: settings, and cached views of the rows that they parse."""
+    earlier, unset = _readers_views(spark), []
+    with suppress(PySparkException):  # serverless platforms hide most settings
+        unset = [key for key in READERS_SETTINGS if spark.conf.get(key, None) is None]
+    try:
+        yield
+    finally:
+        with suppress(Exception):  # a dead session must not hide the error that killed it
+            for key in unset:
+                spark.conf.unset(key)
+            for view in _readers_views(spark) - earlier:
+                spark.catalog.dropTempView(view)
+
+
+def _readers_views(spark: SparkSession) -> set[str]:
+    # This lists the session's temporary views too, and works where the current catalog has no views, or is slow.
+    with suppress(PySparkException):  # a platform may refuse it
+        views = spark.sql("SHOW VIEWS IN spark_catalog.global_temp LIKE 'neardup_*'").collect()
+        return {view["viewName"] for view in views}
+    return set()

@@ -107,7 +107,9 @@ def _borrowing(spark: "SparkSession", settings: Mapping[str, str]) -> Iterator[N
     """Settings for a session that was running already, and is left as it was."""
     from pyspark.errors import PySparkException
 
-    with ExitStack() as stack:
+    from neardup.io.tuning import cleaning_up_after_readers
+
+    with cleaning_up_after_readers(spark), ExitStack() as stack:
         for key, value in settings.items():
             before = spark.conf.get(key, None)
             try:
