@@ -4,12 +4,13 @@ from neardup.errors import InputError
 from neardup.io.filesystem import filesystem_for
 from neardup.io.output import WORK, read_summary
 from neardup.io.progress import progress_for
-from neardup.report.findings import Evaluation, Findings
+from neardup.report.findings import CutFindings, Evaluation, Findings
 from neardup.report.limits import Limit
 from neardup.report.making import make_report
 from neardup.report.opening import open_inputs, open_result
 from neardup.report.terminal import plain_console, table
 from neardup.settings.report import ReportJob
+from neardup.wording import counted
 
 
 def run(spark: SparkSession, options: ReportJob, output_path: str) -> None:
@@ -25,22 +26,24 @@ def run(spark: SparkSession, options: ReportJob, output_path: str) -> None:
         raise InputError(f"another run has replaced the result in {folder}. Run the report again.")
     report.write(spark, folder)
 
-    found, notes = report.found, list(report.found.notes)
-    if isinstance(found, Findings):
-        if found.evaluation:
-            _tell_accuracy(found.evaluation, found.limit)
-        if len(found.review) < found.members:
-            notes.append(
-                f"review.csv holds {len(found.review):,} of {found.members:,} rows, the weakest clusters first."
-            )
-    elif len(found.cuts) < found.summary["spans"]:
-        notes.append(f"review.csv holds {len(found.cuts):,} of {found.summary['spans']:,} cuts, taken at random.")
+    found = report.found
+    if isinstance(found, Findings) and found.evaluation:
+        _tell_accuracy(found.evaluation, found.limit)
+    notes = [*found.notes, *(report.notes or _sampling_notes(found))]
     print(*notes, *(f"Written to {path}" for path in report.paths), sep="\n")
+
+
+def _sampling_notes(found: Findings | CutFindings) -> list[str]:
+    if isinstance(found, Findings):
+        held, total, noun, order = len(found.review), found.members, "row", "the weakest clusters first"
+    else:
+        held, total, noun, order = len(found.cuts), found.summary["spans"], "cut", "taken at random"
+    return [f"review.csv holds {held:,} of {counted(total, noun)}, {order}."] if held < total else []
 
 
 def _tell_accuracy(evaluation: Evaluation, limit: Limit) -> None:
     console = plain_console()
-    console.print(f"Accuracy on {evaluation.labelled:,} labelled rows", style="bold")
+    console.print(f"Accuracy on {counted(evaluation.labelled, 'labelled row')}", style="bold")
     lines = table(limit.name.capitalize(), "Precision", "Recall", "F1", "Adjusted Rand", "<")
     for line in evaluation.sweep:
         figures = line.precision, line.recall, line.f1, line.adjusted_rand
@@ -50,4 +53,4 @@ def _tell_accuracy(evaluation: Evaluation, limit: Limit) -> None:
     if advice := evaluation.advice(limit):
         print(advice)
     if evaluation.unknown:
-        print(f"{evaluation.unknown:,} labelled ids are not in the input, and were left out.")
+        print(f"Left out, as not in the input: {counted(evaluation.unknown, 'labelled id')}.")

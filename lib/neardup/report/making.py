@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pyspark.sql import DataFrame, SparkSession
 
 from neardup.io.filesystem import filesystem_for
-from neardup.io.output import REPORT_FILES
 from neardup.io.progress import Progress
 from neardup.io.readers import explaining_read_errors
+from neardup.io.report_files import SHEET, write_report_files
 from neardup.io.workspace import Workspace
 from neardup.report.findings import CutFindings, Evaluation, Findings
 from neardup.report.gather import gather
@@ -19,6 +19,8 @@ from neardup.report.review import review_sheet
 from neardup.report.wording import place
 from neardup.settings.report import ReportOptions
 
+SHEET_LEFT = f"{SHEET} may hold edits, so it was left as it is. To get a new one, rename it and report again."
+
 
 @dataclass
 class Report:
@@ -27,6 +29,7 @@ class Report:
     html: str = field(repr=False)
     found: Findings | CutFindings = field(repr=False)
     paths: list[str] = field(default_factory=list)  # of the files that were written
+    notes: list[str] = field(default_factory=list)  # on a file that was not
 
     @property
     def accuracy(self) -> Evaluation | None:
@@ -37,12 +40,12 @@ class Report:
         files = filesystem_for(spark, path)
         path, html = files.qualify(path), self.html.encode()
         if path.lower().endswith((".html", ".htm")):
-            contents = {path: html}
-        else:
-            contents = {f"{path}/{name}": data for name, data in zip(REPORT_FILES, (html, review_sheet(self.found)))}
-        for name, data in contents.items():
-            files.write_bytes(name, data)
-        self.paths = list(map(place, contents))
+            files.write_bytes(path, html)
+            self.paths, self.notes = [place(path)], []
+            return
+        written = write_report_files(files, path, html, review_sheet(self.found))
+        self.paths = [place(f"{path}/{name}") for name in written]
+        self.notes = [] if SHEET in written else [SHEET_LEFT]
 
     def _repr_html_(self) -> str:
         return rendered("notebook_report.html", report=self)
