@@ -46,11 +46,14 @@ def _label_blocks(batches: Batches) -> Batches:
         labels = labels.take(np.flatnonzero(is_first(labels["node"])))
         return blocks_of(labels, home_of(labels["node"]))
 
+    count = 0
     for batch in batches:
         component, *ends = map(numbers, batch.columns)
         held += (records(LABEL, node=nodes, component=component) for nodes in ends)
-        if sum(map(len, held)) >= LABELS_A_FLUSH:
+        count += len(component) * len(ends)
+        if count >= LABELS_A_FLUSH:
             yield flush()
+            count = 0
     if held:
         yield flush()
 
