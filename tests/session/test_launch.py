@@ -1,8 +1,14 @@
+import shutil
+import sys
+import tempfile
+
 import pytest
 
 from neardup.errors import InputError
 from neardup.session.java import require_java
 from neardup.session.local import GB, HUGE_ROW_BYTES, local_sizing, survey
+from neardup.session.log import spark_log
+from neardup.settings.running import Connecting
 from tests.files import write_rows
 
 
@@ -28,6 +34,24 @@ def test_unsupported_java_gets_a_remedy(monkeypatch, tmp_path, spark_version, sa
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
     with pytest.raises(InputError, match=f"{cause}. Install Java 17"):
         require_java(spark_version)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
+def test_java_that_cannot_start_under_a_limit_on_memory_gets_a_message_about_memory(monkeypatch, tmp_path):
+    program = tmp_path / "bin/java"
+    program.parent.mkdir()
+    program.write_text(f'#!/bin/sh\nulimit -v 1000000\ncd "{tmp_path}"\nexec "{shutil.which("java")}" "$@"\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    with pytest.raises(InputError, match=r"cannot get the memory .* `ulimit -v`"):
+        require_java("4.1.0")
+
+
+def test_a_heap_that_java_cannot_reserve_gets_the_same_message(monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.raises(InputError, match="cannot get the memory"), spark_log(Connecting()) as log:
+        log.write("Error occurred during initialization of VM\nCould not reserve enough space for object heap")
+        raise RuntimeError("Java gateway process exited")
 
 
 @pytest.mark.parametrize(("cores", "gigabytes", "tasks", "heap"), [(2, 24, 2, 4096), (16, 8, 4, 4096), (4, 1, 1, 1024)])

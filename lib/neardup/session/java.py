@@ -7,12 +7,22 @@ import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 from typing import NamedTuple
 
 from neardup.errors import InputError
 from neardup.kernels.cache import cache_folder
 
 REMEDY = "Install Java 17 (apt install openjdk-17-jre-headless, or brew install openjdk@17) and point JAVA_HOME at it."
+# What Java says when the system refuses it memory, as against when its own heap is full.
+NO_ROOM = (
+    "Could not reserve enough space|Could not allocate (?:compressed class space|metaspace)|Failed to reserve memory"
+    "|insufficient memory for the Java Runtime|unable to create (?:new )?native thread"
+)
+NO_ROOM_REMEDY = (
+    "Java cannot get the memory that it needs. It reserves several GB more than it uses, so lift any limit that "
+    "`ulimit -v` shows. Otherwise free some memory, or ask for less with --conf spark.driver.memory=SIZE."
+)
 
 
 class Java(NamedTuple):
@@ -23,7 +33,9 @@ class Java(NamedTuple):
 def require_java(spark_version: str) -> Java:
     home = os.environ.get("JAVA_HOME")
     program = shutil.which(f"{home}/bin/java" if home else "java")
-    said = subprocess.run([program, "-version"], capture_output=True, text=True).stderr if program else ""
+    said = subprocess.run([program, "-version"], stdout=PIPE, stderr=STDOUT, text=True).stdout if program else ""
+    if re.search(NO_ROOM, said):
+        raise InputError(NO_ROOM_REMEDY)
     if program and 'version "' not in said:
         raise InputError(f"{program} does not start: {' '.join(said.split())[:300]}. {REMEDY}")
     if not (version := re.search(r'version "(?:1\.)?(\d+).*', said, re.DOTALL)):

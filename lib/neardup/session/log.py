@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import IO
 
 from neardup.errors import Failure, InputError, full_disk
+from neardup.session.java import NO_ROOM, NO_ROOM_REMEDY
 from neardup.settings.base import hide
 from neardup.settings.running import Connecting
 
@@ -16,6 +17,7 @@ _EXPLANATIONS = {
         "Spark could not fetch {}. Name a Maven repository that this machine reaches with "
         "--conf spark.jars.repositories=URL, or the jars with --conf spark.jars=FILES."
     ),
+    NO_ROOM: NO_ROOM_REMEDY,
     r"java\.lang\.OutOfMemoryError": (
         "Spark ran out of memory. Very large rows or row groups need up to 4 GB a task: run fewer at once with "
         "--master 'local[1]', or give more with --conf spark.driver.memory=SIZE."
