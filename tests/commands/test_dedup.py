@@ -26,7 +26,8 @@ def test_kept_has_the_inputs_schema_whatever_its_columns_are_called(command, tmp
     source = write_rows(tmp_path / "in.parquet", [words(0, 100), words(0, 104), None], **extra)
     output = tmp_path / "out [1]"
     status, printed = command("dedup", source, output, "--config", CONF / "web-text.toml")
-    assert status == 0 and "3 rows: 1 dropped" in printed
+    assert status == 0 and "3 rows: 1 dropped as a near-duplicate in 1 cluster, 2 kept." in printed
+    assert "% of the pairs that meet --threshold. Duplicates that are less alike" in printed
     assert sorted(lines_of(output / "kept"), key=lambda row: row["id"]) == lines_of(source)[1:]
     assert names_in(output) == ["clusters", "kept", "pairs", "summary.json"]
     summary = summary_in(output)

@@ -29,7 +29,7 @@ def test_a_store_of_format_1_opens_whole_and_takes_more_batches(command, tmp_pat
     assert verdicts_in(tmp_path / "before") == {4: (4, 2, True, None, None), 5: (4, 2, False, 4, 1.0)}
 
     batch = write_rows(tmp_path / "batch.parquet", id=[6, 7, 8], text=[words(8, 112), "Grüße, 世界", "deleted row"])
-    assert "2 match one of 4" in command("match", batch, store, tmp_path / "matched", "--write-kept")[1]
+    assert "2 match the reference" in command("match", batch, store, tmp_path / "matched", "--write-kept")[1]
     assert command("update", batch, store, tmp_path / "out", "--batch-id", "new", "--write-kept")[0] == 0
     assert [(line["id"], line["cluster_id"], line["keep"]) for line in changes_in(tmp_path / "out")] == [
         (1, 1, True),
@@ -61,7 +61,7 @@ def test_a_replay_writes_no_erased_row_and_counts_what_it_wrote(command, tmp_pat
 
     assert command("compact", store)[0] == 0
     printed = command(*update)[1]
-    assert "2 rows added" in printed and "1 rows newly dropped, 0 restored, 2 in the store" in printed
+    assert "2 rows added" in printed and "1 row newly dropped, 0 restored, 2 in the store" in printed
     assert [line["id"] for line in lines_of(output / "kept")] == [3]
     assert [line["id"] for line in changes_in(output)] == [3, 4]
     assert "0 rows deleted" in command(*erasure)[1]

@@ -36,6 +36,12 @@ def test_trim_publishes_kept_spans_and_a_summary(command, tmp_path):
     assert figures.items() <= summary.items()
 
 
+def test_counts_of_one_are_in_the_singular(command, tmp_path):
+    pq.write_table(pa.table({"id": [1, 2], "text": ["so so", None]}), tmp_path / "in.parquet")
+    printed = command("trim", tmp_path / "in.parquet", tmp_path / "out", "--min-tokens", 1)[1]
+    assert "1 of 2 tokens (50.0%) is cut, in 1 place.\n1 row has nothing to compare, and is kept." in printed
+
+
 def test_against_cuts_every_copy_of_a_reference_and_nothing_else(command, tmp_path):
     rows = [{"id": number, "text": f"{words(0, 60)} {FOOTER}"} for number in (1, 2)]
     untouched = '{ "text" : "caf\\u00e9", "id" : 3 }'

@@ -74,7 +74,7 @@ def test_accuracy_at_each_threshold_is_scikit_learns_on_brute_force_clusters(rep
         (_, wrong), (missed, right) = pair_confusion_matrix(true, found)
         expected = right / (right + wrong), right / (right + missed), 2 * right / (2 * right + wrong + missed)
         assert figures == pytest.approx([*expected, adjusted_rand_score(true, found)], abs=5.1e-5), threshold
-    assert "1 labelled ids are not in the input" in reported.printed
+    assert "not in the input: 1 labelled id." in reported.printed
 
 
 @pytest.fixture
@@ -117,7 +117,7 @@ def test_an_input_that_has_changed_is_refused_and_the_old_report_stays(reported,
 @pytest.mark.parametrize(
     ("labels", "cause"),
     [
-        ("id,label\nnobody,a\n", "none of the 1 labelled ids"),
+        ("id,label\nnobody,a\n", "has 1 labelled id, and none"),
         ("id,label\nrow1,a\nrow1,b\n", "id row1 in more than one cluster"),
         ("id,group\nrow1,a\n", "--label-column"),
     ],

@@ -18,7 +18,7 @@ def result(spark):
 def test_a_result_shows_its_figures_without_a_spark_job(result, spark):
     jobs = spark.sparkContext.statusTracker().getJobIdsForGroup()
     shown = result._repr_html_()
-    assert "<b>1</b> of 3 rows are dropped" in shown and ".clusters" in shown and ".report()" in shown
+    assert "<b>1</b> of 3 rows is dropped" in shown and ".clusters" in shown and ".report()" in shown
     assert spark.sparkContext.statusTracker().getJobIdsForGroup() == jobs
 
 
@@ -39,7 +39,7 @@ def test_a_closed_result_or_a_bad_option_is_refused(result, frame):
     with pytest.raises(neardup.InputError, match="--review-rows"):
         result.report(review_rows=0)
     with neardup.sign(frame(["a b c"]), random.Random(1).randbytes(32)) as signed:
-        assert "<b>1</b> rows" in signed._repr_html_() and ".report()" not in signed._repr_html_()
+        assert "<b>1</b> row<" in signed._repr_html_() and ".report()" not in signed._repr_html_()
         with pytest.raises(neardup.InputError, match="compares no rows"):
             signed.report()
     result.close()

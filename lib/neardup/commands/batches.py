@@ -7,6 +7,7 @@ from neardup.io.readers import Input
 from neardup.io.workspace import Workspace
 from neardup.settings.stores import Batched
 from neardup.store.manifest import Store
+from neardup.wording import counted
 
 
 def batch_header(command: str, input_path: str, source: Input, store: Store, options: Batched) -> Summary:
@@ -23,6 +24,6 @@ def stage_changes(workspace: Workspace, output: Output, result: ChangesResult | 
 def describe_commit(summary: Summary) -> str:
     replay = " This batch was already stored, so nothing changed." if summary["replayed"] else ""
     return (
-        f"Commit {summary['commit']}: {summary['dropped']:,} rows newly dropped, {summary['restored']:,} restored, "
-        f"{summary['store_rows']:,} in the store.{replay}"
+        f"Commit {summary['commit']}: {counted(summary['dropped'], 'row')} newly dropped, "
+        f"{summary['restored']:,} restored, {summary['store_rows']:,} in the store.{replay}"
     )

@@ -10,6 +10,7 @@ from neardup.io.workspace import Workspace
 from neardup.names import quoted
 from neardup.settings.stores import DeleteJob
 from neardup.store.manifest import Store
+from neardup.wording import counted
 
 
 def run(spark: SparkSession, options: DeleteJob, ids_path: str, store_path: str, output_path: str) -> None:
@@ -28,7 +29,7 @@ def run(spark: SparkSession, options: DeleteJob, ids_path: str, store_path: str,
     tell(
         summary,
         output,
-        f"{summary['removed']:,} rows deleted; {summary['not_found']:,} ids were not in the store. "
-        "Run `neardup compact` to purge them from its files.",
+        f"{counted(summary['removed'], 'row')} deleted; {counted(summary['not_found'], 'id')} not found in the store. "
+        "Run `neardup compact` to purge deleted rows from its files.",
         describe_commit(summary),
     )

@@ -10,6 +10,7 @@ from neardup.io.readers import read_input, read_reference
 from neardup.io.workspace import Workspace
 from neardup.settings.match import MatchJob
 from neardup.store.manifest import Store, is_store
+from neardup.wording import agreeing, counted
 
 
 def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path: str, output_path: str) -> None:
@@ -43,9 +44,11 @@ def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path:
 
     header["snapshot"] = source.snapshot
     summary = run_and_publish(output, options, header, [source.fingerprint(), state], work)
+    matched, others = summary["dropped"], summary["kept"]
     tell(
         summary,
         output,
-        f"{summary['rows']:,} rows: {summary['dropped']:,} match one of {summary['reference_rows']:,} reference rows, "
-        f"{summary['kept']:,} do not.",
+        f"{counted(summary['rows'], 'row')}: {matched:,} {agreeing(matched, 'matches', 'match')} the reference, "
+        f"{others:,} {agreeing(others, 'does', 'do')} not. "
+        f"The reference has {counted(summary['reference_rows'], 'row')}.",
     )

@@ -1,5 +1,6 @@
 """What the commands that publish an OUTPUT have in common."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from neardup.io.output import Output
 from neardup.io.progress import progress_for
 from neardup.io.provenance import fingerprint_of, located
 from neardup.io.readers import Input, explaining_read_errors, read_reference
+from neardup.io.report_files import SHEET, has_edited_sheet
 from neardup.io.workspace import Workspace
 from neardup.methods.weights import WEIGHTS_FILE
 from neardup.settings.base import described
@@ -18,6 +20,7 @@ from neardup.settings.running import Writing
 from neardup.stages.expressions import explaining_failed_sql
 from neardup.store.manifest import is_store
 from neardup.version import __version__
+from neardup.wording import agreeing, counted
 
 Summary = dict[str, Any]
 
@@ -72,17 +75,31 @@ def stage_weights(output: Output, result: Result) -> None:
 
 
 def describe_clusters(summary: Summary) -> str:
+    dropped = summary["dropped"]
     return (
-        f"{summary['rows']:,} rows: {summary['dropped']:,} dropped as near-duplicates in {summary['clusters']:,} "
-        f"clusters, {summary['kept']:,} kept."
+        f"{counted(summary['rows'], 'row')}: {dropped:,} dropped as "
+        f"{agreeing(dropped, 'a near-duplicate', 'near-duplicates')} in {counted(summary['clusters'], 'cluster')}, "
+        f"{summary['kept']:,} kept."
+    )
+
+
+def _describe_search(summary: Summary) -> str:
+    limit = "--max-distance" if summary["measure"] == "distance" else "--threshold"
+    missed = math.ceil(round(1000 * (1 - summary["expected_recall"]), 6)) / 10  # never rounded down to nothing
+    return (
+        f"Every match was checked exactly. The search is expected to miss at most {missed:g}% of the pairs that meet "
+        f"{limit}. Duplicates that are less alike than that are not looked for."
     )
 
 
 def tell(summary: Summary, output: Output, *lines: str) -> None:
     if "candidates" in summary and summary.get("expected_recall") and summary["measure"] != "estimate":
-        lines += (f"Every match was checked exactly. Expected recall at the limit: {summary['expected_recall']:.1%}.",)
-    if summary.get("empty_rows"):
-        lines += (f"{summary['empty_rows']:,} rows have nothing to compare, and are kept.",)
+        lines += (_describe_search(summary),)
+    if empty := summary.get("empty_rows"):
+        has, is_kept = agreeing(empty, "has", "have"), agreeing(empty, "is kept", "are kept")
+        lines += (f"{counted(empty, 'row')} {has} nothing to compare, and {is_kept}.",)
+    if has_edited_sheet(output.files, output.folder):
+        lines += (f"{SHEET} may hold edits, so it was left as it is. It is about an earlier result.",)
     print(
         *lines,
         *described(summary.get("inferred", ())),

@@ -6,6 +6,7 @@ from neardup.io.output import Output
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
 from neardup.settings.sign import SignJob
+from neardup.wording import counted
 
 
 def run(spark: SparkSession, options: SignJob, input_path: str, output_path: str) -> None:
@@ -21,4 +22,4 @@ def run(spark: SparkSession, options: SignJob, input_path: str, output_path: str
 
     # This OUTPUT goes to another party, so it does not say where the input is. Nothing is reused: the salt may differ.
     summary = run_and_publish(output, options, {"command": "sign", "snapshot": source.snapshot}, [None], work)
-    tell(summary, output, f"{summary['rows']:,} rows signed.", *source.notes)
+    tell(summary, output, f"{counted(summary['rows'], 'row')} signed.", *source.notes)

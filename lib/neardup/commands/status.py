@@ -5,6 +5,7 @@ from neardup.settings.base import flag
 from neardup.settings.stores import StatusJob, UpdateJob
 from neardup.store.manifest import Store
 from neardup.store.status import status
+from neardup.wording import agreeing, counted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -26,11 +27,13 @@ def _describe(found: dict[str, Any]) -> list[str]:
     ]
     table = [HEADINGS, *([str(batch[name]) for name in HEADINGS] for batch in found["batches"])]
     widths = [max(map(len, column)) for column in zip(*table)]
+    awaiting = found["rows_awaiting_compact"]
     return [
         f"{found['store'].removeprefix('file://')} at commit {found['commit']}, format {found['format_version']}",
-        f"{found['rows']:,} rows: {found['dropped']:,} dropped, {found['kept']:,} kept. "
-        f"{found['bytes']:,} bytes in {found['segments']:,} segments.",
-        f"{found['rows_awaiting_compact']:,} deleted, replaced or undone rows await `neardup compact`.",
+        f"{counted(found['rows'], 'row')}: {found['dropped']:,} dropped, {found['kept']:,} kept. "
+        f"{counted(found['bytes'], 'byte')} in {counted(found['segments'], 'segment')}.",
+        f"{counted(awaiting, 'deleted, replaced or undone row')} {agreeing(awaiting, 'awaits', 'await')} "
+        "`neardup compact`.",
         " ".join(settings),
         "",
         *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table),

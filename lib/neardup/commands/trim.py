@@ -9,6 +9,7 @@ from neardup.io.provenance import located
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
 from neardup.settings.trim import TrimJob
+from neardup.wording import agreeing, counted
 
 
 def run(spark: SparkSession, options: TrimJob, input_path: str, output_path: str) -> None:
@@ -36,10 +37,11 @@ def run(spark: SparkSession, options: TrimJob, input_path: str, output_path: str
         return result.summary | {"notes": notes}
 
     summary = run_and_publish(output, options, header, [dataset.fingerprint() for dataset in inputs], work)
+    cut, tokens = summary["tokens_cut"], summary["tokens"]
     tell(
         summary,
         output,
-        f"{summary['rows']:,} rows: {summary['rows_trimmed']:,} trimmed, {summary['dropped']:,} dropped. "
-        f"{summary['tokens_cut']:,} of {summary['tokens']:,} tokens "
-        f"({summary['tokens_cut'] / max(summary['tokens'], 1):.1%}) are cut, in {summary['spans']:,} places.",
+        f"{counted(summary['rows'], 'row')}: {summary['rows_trimmed']:,} trimmed, {summary['dropped']:,} dropped. "
+        f"{cut:,} of {counted(tokens, 'token')} ({cut / max(tokens, 1):.1%}) {agreeing(cut, 'is', 'are')} cut, "
+        f"in {counted(summary['spans'], 'place')}.",
     )

@@ -12,6 +12,7 @@ from neardup.io.workspace import Workspace
 from neardup.settings.stores import UpdateJob
 from neardup.store.manifest import Store
 from neardup.store.replays import id_prefix
+from neardup.wording import counted
 
 
 def run(spark: SparkSession, options: UpdateJob, input_path: str, store_path: str, output_path: str) -> None:
@@ -34,7 +35,7 @@ def run(spark: SparkSession, options: UpdateJob, input_path: str, store_path: st
     tell(
         summary,
         output,
-        f"{summary['rows']:,} rows added, {summary['removed']:,} of them in place of stored ones.",
-        *([f"{summary['erased']:,} more have been deleted since."] if summary.get("erased") else []),
+        f"{counted(summary['rows'], 'row')} added, replacing {counted(summary['removed'], 'stored row')}.",
+        *([f"Deleted since then: {counted(summary['erased'], 'more row')}."] if summary.get("erased") else []),
         describe_commit(summary),
     )

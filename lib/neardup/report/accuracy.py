@@ -23,6 +23,7 @@ from neardup.stages.components import components, labels_of
 from neardup.stages.expressions import find_column
 from neardup.stages.joins import small
 from neardup.stages.verify import HotSearch
+from neardup.wording import counted
 
 SWEEP_STEPS = 12
 
@@ -51,7 +52,7 @@ def evaluate(workspace: Workspace, result: Outcome, side: Side | None, labels: D
         labelled = labels.select("id").distinct().count()
     if not labelled:
         raise InputError(
-            f"none of the {counts['lines']:,} labelled ids in --labels is an id of the input. "
+            f"--labels has {counted(counts['lines'], 'labelled id')}, and none is an id of the input. "
             "Give the ids that the run used, with a label beside each."
         )
     if labelled < counts["known"] and not result.is_match:

@@ -8,6 +8,7 @@ from neardup.report.result import Outcome
 from neardup.report.sources import Side
 from neardup.stages.joins import small
 from neardup.stages.verify import with_scores
+from neardup.wording import agreeing, counted
 
 SCORE_SLACK = 1e-9
 # Only sizes a shuffle, whose tasks spill if rows are longer.
@@ -42,7 +43,7 @@ def _require_same_scores(workspace: Workspace, result: Outcome, dropped: Side, k
         return
     if not kept:
         if missing := result.dropped.join(dropped.rows.select(dropped.id), "id", "left_anti").count():
-            raise dropped.changed(f"{missing:,} ids are gone")
+            raise dropped.changed(f"it lacks {counted(missing, 'id')}")
         return
     pairs = result.dropped.select("id", "duplicate_of", F.col("score").alias("claimed"))
     with workspace.stage("check", workspace.partitions(count * ASSUMED_PAIR_BYTES)):
@@ -54,7 +55,7 @@ def _require_same_scores(workspace: Workspace, result: Outcome, dropped: Side, k
         scored = with_scores(pairs.select("claimed", "value", "other_value"), dropped.method)
         both, found = workspace.checkpoint("scores", scored.where("size > 0 and other_size > 0"))
     if found != count:
-        raise dropped.changed(f"of {count:,} matches, {found:,} were found with both their values")
+        raise dropped.changed(f"both values were found for only {found:,} of {counted(count, 'match')}")
     measured = F.col("score")
     if getattr(result.options, "containment", False):
         page, item = F.col("size"), F.col("other_size")
@@ -63,4 +64,5 @@ def _require_same_scores(workspace: Workspace, result: Outcome, dropped: Side, k
         both = both.where((item > 1) & F.lit(kept.prepared.shape is not Shape.FIELDS))
     if differing := both.where(F.abs(measured - F.col("claimed")) > SCORE_SLACK).count():
         where = "" if kept is dropped else f" against {kept.location or 'the reference'}"
-        raise dropped.changed(f"{differing:,} of {count:,} matches now have another {result.measure}{where}")
+        has = agreeing(differing, "has", "have")
+        raise dropped.changed(f"{differing:,} of {counted(count, 'match')} now {has} another {result.measure}{where}")

@@ -14,6 +14,7 @@ from neardup.report.sources import Side, literal_rows
 from neardup.report.survey import at_once
 from neardup.stages.batches import Batches, batch_of, map_batches
 from neardup.stages.joins import small
+from neardup.wording import counted
 
 PASSAGES_SHOWN, CUTS_SHOWN = 50, 500
 CONTEXT, SHOWN_CHARACTERS = 150, 8000
@@ -84,7 +85,7 @@ def _in_context(side: Side, places: Sequence[tuple]) -> list[Cut]:
         rows.join(wanted, "id", "inner").select("number", *(F.expr(piece).cast("binary") for piece in pieces)).collect()
     )
     if len(lines) != len(places):
-        raise side.changed(f"{len(lines):,} of {len(places):,} cuts were found")
+        raise side.changed(f"looking up {counted(len(places), 'cut')} gave {len(lines):,}")
     cuts = []
     for (name, start, end, source), (_, *found) in zip(places, sorted(lines)):
         before, text, after = (bytes(piece or b"").decode(errors="replace") for piece in found)

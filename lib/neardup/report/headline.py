@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from neardup.report.terminal import percent
+from neardup.wording import agreeing, counted
 
 _COUNTS = {
     "kept": "Rows kept",
@@ -24,14 +25,21 @@ class Headline(NamedTuple):
 
 def headline(summary: dict[str, Any]) -> Headline:
     if "tokens_cut" in summary:
-        return Headline("", f"{summary['tokens_cut']:,}", f" of {summary['tokens']:,} tokens are cut as repeats")
+        cut = summary["tokens_cut"]
+        fate = agreeing(cut, "is cut as a repeat", "are cut as repeats")
+        return Headline("", f"{cut:,}", f" of {counted(summary['tokens'], 'token')} {fate}")
+    if "dropped" not in summary:
+        rows = summary.get("rows", 0)
+        return Headline("", f"{rows:,}", agreeing(rows, " row", " rows"))
+    dropped = summary["dropped"]
     if "restored" in summary:
         batch = f"Batch {summary['batch_id']}" if summary.get("batch_id") else f"Commit {summary['commit']}"
-        return Headline(f"{batch} dropped ", f"{summary['dropped']:,}", f" and restored {summary['restored']:,} rows")
-    if "dropped" not in summary:
-        return Headline("", f"{summary.get('rows', 0):,}", " rows")
-    fate = "match the reference" if "matches" in summary else "are dropped as near-duplicates"
-    return Headline("", f"{summary['dropped']:,}", f" of {summary['rows']:,} rows {fate}")
+        return Headline(f"{batch} dropped ", f"{dropped:,}", f" and restored {counted(summary['restored'], 'row')}")
+    if "matches" in summary:
+        fate = agreeing(dropped, "matches the reference", "match the reference")
+    else:
+        fate = agreeing(dropped, "is dropped as a near-duplicate", "are dropped as near-duplicates")
+    return Headline("", f"{dropped:,}", f" of {counted(summary['rows'], 'row')} {fate}")
 
 
 def totals(summary: dict[str, Any]) -> dict[str, str]:

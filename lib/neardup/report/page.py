@@ -19,7 +19,7 @@ from neardup.report.headline import headline, totals
 from neardup.report.limits import round_step
 from neardup.report.terminal import percent
 from neardup.report.wording import place
-from neardup.wording import counted
+from neardup.wording import agreeing, counted
 
 MOST_BYTES = 9_500_000
 # Of those, for the rows that only a search brings up.
@@ -73,7 +73,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    environment.filters.update(n="{:,}".format, percent=percent, counted=counted, place=place, quoted=shlex.quote)
+    environment.filters.update(n="{:,}".format, percent=percent, place=place, quoted=shlex.quote)
+    environment.filters.update(counted=counted, agreeing=agreeing)
     environment.filters.update(name=_name, joined=_joined, parted=_parted, ended=_ended, within=_within)
     environment.globals.update(axis=Axis.of, zip=zip, headline=headline, totals=totals)
     return environment
@@ -127,7 +128,7 @@ def _alone(left: Text, right: Text) -> Iterator[Block]:
     starts, rests = zip(_parted(left), _parted(right))
     yield Block([Span(starts[0])], [Span(starts[1])])
     if hidden := len("".join(rests)):
-        yield Block([Span(rests[0])], [Span(rests[1])], f"{hidden:,} more characters")
+        yield Block([Span(rests[0])], [Span(rests[1])], f"{counted(hidden, 'more character')}")
 
 
 def _lookup(found: Findings) -> list[list[Any]]:

@@ -22,6 +22,7 @@ from neardup.settings.rows import Rows
 from neardup.stages.chats import chats_in
 from neardup.stages.columns import Prepared, id_of, prepare, value_of
 from neardup.stages.expressions import chosen_rows, find_column
+from neardup.wording import counted
 
 SHOWN_NUMBERS = 24
 
@@ -128,7 +129,7 @@ class Side:
         lines = found.join(wanted, "id", "inner").select("id", *starts).collect()
         texts = {name: [_decoded(value or b"", room[name]) for value in values] for name, *values in lines}
         if len(texts) < len(room) or len(lines) > len(texts):
-            raise self.changed(f"{len(lines):,} rows have the {len(room):,} ids that were looked up")
+            raise self.changed(f"looking up {counted(len(room), 'id')} gave {counted(len(lines), 'row')}")
         return Texts(list(self.shown_columns), texts)
 
 
