@@ -56,11 +56,11 @@ def _starts_word(text: np.ndarray, starts: np.ndarray, ends: np.ndarray, tables:
 
 
 @inlined
-def _point_at(text: np.ndarray, at: int, stop: int) -> tuple[int, int]:
+def _point_at(text: np.ndarray, at: np.int64, stop: np.int64) -> tuple[np.int64, np.int64]:
     point, length = decode(load_word(text, U(at)), U(stop - at))
-    return np.int64(point), np.int64(length)  # type: ignore[return-value]
+    return np.int64(point), np.int64(length)
 
 
 @inlined
-def _is_unspaced_letter(point: int, tables: Tables) -> bool:
+def _is_unspaced_letter(point: np.int64, tables: Tables) -> bool:
     return tables.traits[point] & KIND == ALONE and tables.classes[point] & ALPHANUMERIC != 0

@@ -128,7 +128,7 @@ def _alone(left: Text, right: Text) -> Iterator[Block]:
     starts, rests = zip(_parted(left), _parted(right))
     yield Block([Span(starts[0])], [Span(starts[1])])
     if hidden := len("".join(rests)):
-        yield Block([Span(rests[0])], [Span(rests[1])], f"{counted(hidden, 'more character')}")
+        yield Block([Span(rests[0])], [Span(rests[1])], counted(hidden, "more character"))
 
 
 def _lookup(found: Findings) -> list[list[Any]]:
