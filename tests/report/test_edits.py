@@ -32,6 +32,15 @@ def test_report_refreshes_an_untouched_sheet_and_leaves_an_edited_one(command, o
     assert status == 0 and "review.csv may hold edits" in printed and f"Written to {sheet}" not in printed
 
 
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_overwrite_removes_the_report_but_not_an_edited_sheet(command, reported, output, is_edited):
+    sheet = output / "review.csv"
+    sheet.write_bytes(content := sheet.read_bytes() + b"wrong match\r\n" * is_edited)
+    status, printed = command("dedup", reported.output.parent / "rows.parquet", output, "--overwrite")
+    assert status == 0 and not (output / "report.html").exists()
+    assert (sheet.exists() and sheet.read_bytes() == content) == ("may hold edits" in printed) == is_edited
+
+
 def test_a_results_report_leaves_a_sheet_that_it_did_not_write(frame, tmp_path):
     (tmp_path / "review.csv").write_text("my notes")
     with neardup.dedup(frame([words(0, 50)] * 2)) as result:

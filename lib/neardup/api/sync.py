@@ -1,10 +1,8 @@
 """`neardup.sync`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
-from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from neardup.api.results import in_scratch
@@ -16,6 +14,7 @@ from neardup.io.lake.target import Target
 from neardup.io.output import require_apart
 from neardup.io.provenance import fingerprint_of, located
 from neardup.io.readers import Input, explaining_read_errors, read_input
+from neardup.io.tuning import cleaning_up_after_readers
 from neardup.io.workspace import Workspace
 from neardup.settings.stores import SyncOptions
 from neardup.stages.kept import require_free_name
@@ -30,11 +29,6 @@ from neardup.store.tables import new_segment
 SCRATCH = "-scratch"
 # A source's size is not known before it is read. This is for the ids and digests of a stored row.
 DIGEST_BYTES = 100
-READERS_SETTINGS = (
-    "spark.sql.files.openCostInBytes",
-    "spark.sql.sources.parallelPartitionDiscovery.threshold",
-    "spark.sql.legacy.parquet.nanosAsLong",
-)
 FULL_COMPARISON = "SOURCE was compared in full, because {}."
 
 
@@ -45,28 +39,8 @@ class _OutOfStep(Exception):
 def sync(spark: SparkSession, source: str, store: str, target: str, **options: Any) -> ChangesResult:
     """Make the table `target` equal to `source` without its duplicates. Options are those of `neardup sync`."""
     given = SyncOptions.of(**options)
-    with _restoring(spark):
+    with cleaning_up_after_readers(spark):
         return sync_with(spark, source, store, target, given)
-
-
-@contextmanager
-def _restoring(spark: SparkSession) -> Iterator[None]:
-    """The readers of files were made for a command's own session: they leave settings, and views of what they parse."""
-
-    def views() -> set[str]:
-        return {view["viewName"] for view in spark.sql("SHOW VIEWS LIKE 'neardup_*'").where("isTemporary").collect()}
-
-    earlier, unset = views(), []
-    with suppress(PySparkException):  # serverless platforms hide most settings
-        unset = [key for key in READERS_SETTINGS if spark.conf.get(key, None) is None]
-    try:
-        yield
-    finally:
-        with suppress(Exception):  # a dead session must not hide the error that killed it
-            for view in views() - earlier:
-                spark.catalog.dropTempView(view)
-            for key in unset:
-                spark.conf.unset(key)
 
 
 def sync_with(spark: SparkSession, source: str, store_path: str, target_path: str, given: SyncOptions) -> ChangesResult:

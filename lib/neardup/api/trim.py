@@ -57,7 +57,7 @@ def run_trim(workspace: Workspace, rows: DataFrame, against: DataFrame | None, o
 
     found = find_passages(workspace, prepared, reference, passages)
     located, cut = found.located
-    guard_drops(options, cut["tokens_lost"], found.input["tokens"], "tokens")
+    guard_drops(options, cut["tokens_lost"], found.input["tokens"], "token")
 
     rewrite = None
     if kind and cut["rows_trimmed"]:

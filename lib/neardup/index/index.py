@@ -21,6 +21,7 @@ from neardup.methods import Shape, build_method
 from neardup.methods.base import Features, Method
 from neardup.methods.weights import Weights
 from neardup.settings.likeness import Likeness
+from neardup.wording import counted
 
 # Texts added one by one wait until this many characters can be signed together, or until they are needed.
 WAITING_CHARACTERS = 1 << 20
@@ -75,7 +76,9 @@ class Index:
         """Store all of these or, where one is at fault, none."""
         ids, texts = [_plain(id) for id in _listed(ids)], _listed(texts)
         if len(ids) != len(texts):
-            raise InputError(f"there are {len(ids)} ids and {len(texts)} values: give one id a value.")
+            raise InputError(
+                f"{counted(len(ids), 'id')} and {counted(len(texts), 'value')} were given: give one id a value."
+            )
         self._sign_waiting()
         self._add(ids, texts)
 

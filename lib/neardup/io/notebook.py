@@ -8,6 +8,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from neardup.io.progress import Progress, following_tasks
+from neardup.wording import counted
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
@@ -25,7 +26,8 @@ class CellProgress(Progress):
         def show(done: int, total: int) -> None:
             if is_running:
                 self._draw(
-                    f"{title}: {done:,} of {total:,} tasks", f'<progress value="{done}" max="{total}"></progress>'
+                    f"{title}: {done:,} of {counted(total, 'task')}",
+                    f'<progress value="{done}" max="{total}"></progress>',
                 )
 
         self._draw(title, "<progress></progress>")

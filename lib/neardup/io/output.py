@@ -14,10 +14,11 @@ from pyspark.sql import DataFrame, SparkSession
 from neardup.errors import InputError
 from neardup.io.claim import Claim
 from neardup.io.filesystem import FileSystem, filesystem_for, split_uri
+from neardup.io.report_files import PAGE, SHEET, has_edited_sheet
 from neardup.io.workspace import write_parquet
+from neardup.wording import counted
 
 SUMMARY = "summary.json"
-REPORT_FILES = ("report.html", "review.csv")
 WORK = "_neardup"
 TOOL = "neardup"
 OBJECT_STORES = ("s3", "s3a", "s3n", "gs", "wasb", "wasbs")
@@ -64,7 +65,7 @@ class Output:
         self._interrupted = self.files.exists(f"{self.work}/ours.json")
         self._ours = set(json.loads(self.files.read_bytes(f"{self.work}/ours.json")) if self._interrupted else [])
         if self.earlier:
-            self._ours |= {*self.earlier["tables"], *REPORT_FILES, SUMMARY}
+            self._ours |= {*self.earlier["tables"], PAGE, SHEET, SUMMARY}
         foreign = present - self._ours - {WORK}
         if foreign and (not self._ours or foreign & {*self.tables, SUMMARY}):
             raise InputError(
@@ -131,7 +132,7 @@ class Output:
         written = write_parquet(frame, self.folder_for(table), options, {}, partition_by)["lines"]
         if expected is not None and written != expected:
             raise InputError(
-                f"{table}/ came to {written:,} rows where {expected:,} were expected, so nothing was published. "
+                f"{table}/ came to {counted(written, 'row')} in place of {expected:,}, so nothing was published. "
                 "Run on input that nothing is writing to."
             )
         return written
@@ -168,6 +169,8 @@ class Output:
 
     def _clear(self) -> None:
         """Remove all that is ours in the folder, the summary first."""
+        if has_edited_sheet(self.files, self.folder):
+            self._ours.discard(SHEET)
         self._note_ours()
         for name in (SUMMARY, *sorted(self._ours - {SUMMARY})):
             self.files.delete(f"{self.folder}/{name}")

@@ -24,6 +24,7 @@ from neardup.stages.columns import Prepared
 from neardup.stages.containment import contained_items
 from neardup.stages.records import restored_id
 from neardup.stages.sign import RowCounts
+from neardup.wording import counted
 
 # An index takes about 90 bytes a shingle while it is built.
 SHINGLES_A_PASS = 4_000_000
@@ -43,7 +44,7 @@ def passes_for(items: RowCounts) -> int:
     passes = math.ceil((items.features + ITEM_SHINGLES * items.rows) / SHINGLES_A_PASS) or 1
     if passes > MOST_PASSES:
         raise InputError(
-            f"the reference holds {items.features:,} shingles in {items.rows:,} rows, and "
+            f"the reference holds {items.features:,} shingles in {counted(items.rows, 'row')}, and "
             f"--containment takes about {MOST_PASSES * SHINGLES_A_PASS:,}. "
             "Make the short items the REFERENCE, or split it."
         )

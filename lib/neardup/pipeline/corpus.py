@@ -14,6 +14,7 @@ from neardup.stages.columns import Prepared
 from neardup.stages.copies import rows_of
 from neardup.stages.featured import with_features
 from neardup.stages.sign import SHORT_ROW_SHINGLES, RowCounts, sign
+from neardup.wording import counted
 
 # Rough sizes in a task, from which partition counts follow.
 ROW_BYTES, LINK_BYTES = 100, 60
@@ -73,7 +74,7 @@ def require_no_null_ids(count: int, prepared: Prepared) -> None:
     if count:
         name, option = prepared.id_source
         raise InputError(
-            f'column "{name}" is null in {count:,} row{"s" if count > 1 else ""}. Every row needs an id: '
+            f'column "{name}" is null in {counted(count, "row")}. Every row needs an id: '
             f"name another column with {option}, or leave those rows out with --where."
         )
 
@@ -87,7 +88,7 @@ def require_unique_ids(rows: DataFrame, prepared: Prepared) -> None:
             value.hex() if isinstance(value, (bytes, bytearray)) else f"{value!s:.60}" for value in examples
         )
         raise InputError(
-            f'column "{name}" repeats {count:,} value{"s" if count > 1 else ""} '
+            f'column "{name}" repeats {counted(count, "value")} '
             f"({shown}{', ...' if count > 3 else ''}). "
             f"Ids must be unique: name another column with {option}, compute one with "
             f"{option.replace('id-column', 'select')}, or give --generate-ids."

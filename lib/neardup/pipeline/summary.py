@@ -8,6 +8,7 @@ from neardup.methods.base import Method
 from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Guard
 from neardup.stages.sign import SHORT_ROW_SHINGLES, RowCounts
+from neardup.wording import agreeing, counted
 
 NOTABLE_SHARE_OF_SHORT_ROWS = 0.5
 # Fewer rows than this can be all alike, or all unlike, without a reason.
@@ -25,16 +26,17 @@ def describe_run(
     )
     if is_worded and counts.short_rows > NOTABLE_SHARE_OF_SHORT_ROWS * (rows - counts.empty_rows):
         notes.append(
-            f"{counts.short_rows:,} of {rows:,} rows have fewer than {likeness.ngram + SHORT_ROW_SHINGLES} words, "
-            f"too short for shingles of {likeness.ngram}: they match little but their copies. "
+            f"{counts.short_rows:,} of {counted(rows, 'row')} {agreeing(counts.short_rows, 'has', 'have')} fewer than "
+            f"{likeness.ngram + SHORT_ROW_SHINGLES} words, too short for shingles of {likeness.ngram}. "
+            "Such rows match little but their copies. "
             "For names, addresses and titles, use --preset records."
         )
     if shape is Shape.SIGNATURES:
         notes.append("Signatures hold no text, so matches rest on an estimate, and were not checked exactly.")
     if method.expected_recall < likeness.recall:
         notes.append(
-            f"With {method.bands} bands of {method.rows_per_band} rows, the expected recall at the threshold "
-            f"is only {method.expected_recall:.1%}."
+            f"With {counted(method.bands, 'band')} of {counted(method.rows_per_band, 'row')}, the expected recall at "
+            f"the threshold is only {method.expected_recall:.1%}."
         )
     if matched is not None:
         notes += advice(likeness, shape, matched, rows - counts.empty_rows)
@@ -69,10 +71,10 @@ def advice(likeness: Likeness, shape: Shape, matched: int, compared: int) -> lis
     return [f"No row matched at {limit}. If you expected some to, check --column, or {', or '.join(tries)}."]
 
 
-def guard_drops(guard: Guard, dropped: int, total: int, unit: str = "rows") -> None:
+def guard_drops(guard: Guard, dropped: int, total: int, unit: str = "row") -> None:
     if guard.max_drop_fraction is not None and dropped and dropped / max(total, 1) > guard.max_drop_fraction:
         raise InputError(
-            f"{dropped:,} of {total:,} {unit} ({dropped / max(total, 1):.1%}) would be dropped, more than "
+            f"{dropped:,} of {counted(total, unit)} ({dropped / max(total, 1):.1%}) would be dropped, more than "
             f"--max-drop-fraction {guard.max_drop_fraction:g}, so nothing was written. "
             "Check the column and the other options, or raise the limit."
         )

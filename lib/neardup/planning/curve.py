@@ -10,6 +10,7 @@ from neardup.methods.base import Method
 from neardup.report.limits import Limit
 from neardup.report.terminal import percent, table
 from neardup.settings.likeness import Likeness
+from neardup.wording import counted
 
 BAR_CELLS = 40
 # With bands this narrow or this few, a split is of no use to anyone.
@@ -30,12 +31,15 @@ def print_curve(console: Console, likeness: Likeness, method: Method) -> None:
     limit, banding = Limit.of(likeness), Banding(method.bands, method.rows_per_band)
     console.print(f"{likeness.method} at {limit.name} {limit.value:g}", style="bold")
     if _has_fixed_bands(likeness):
-        console.print(f"{banding.bands} bands of {banding.rows_per_band} bits or more, which miss no pair.")
+        console.print(
+            f"{counted(banding.bands, 'band')} of {counted(banding.rows_per_band, 'bit')} or more. No pair is missed."
+        )
         console.print("Beyond the max distance, the chances below are upper bounds.")
     else:
         origin = "as given" if likeness.bands else f"chosen for --recall {likeness.recall:g}"
         hashes = banding.bands * banding.rows_per_band
-        console.print(f"{banding.bands} bands of {banding.rows_per_band} rows ({hashes} hashes), {origin}.")
+        shape = f"{counted(banding.bands, 'band')} of {counted(banding.rows_per_band, 'row')}"
+        console.print(f"{shape} ({counted(hashes, 'hash')}), {origin}.")
     if likeness.declared.measures_jaccard:
         console.print(f"The knee of the curve, (1/b)^(1/r), is at {knee(banding):.2f}.")
     console.print(f"A pair exactly at the {limit.name} is found with chance {percent(method.expected_recall)}.")

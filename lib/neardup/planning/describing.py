@@ -13,6 +13,7 @@ from neardup.report.limits import Limit
 from neardup.report.terminal import percent, size_in_bytes, table
 from neardup.settings.base import described
 from neardup.settings.dedup import PlanOptions
+from neardup.wording import counted
 
 if TYPE_CHECKING:
     from neardup.planning.estimate import Estimate
@@ -57,12 +58,12 @@ class Plan:
 def _print_estimate(console: Console, options: PlanOptions, found: "Estimate") -> None:
     if not found.sampled:
         where = "the sample of one side" if found.is_match else "the sample"
-        console.print(f"\n{found.rows:,} rows, and none in {where} has anything to compare. Check --column.")
+        console.print(f"\n{counted(found.rows, 'row')}, and none in {where} has anything to compare. Check --column.")
         return
     if found.dropped:
         _print_dropped(console, options, found)
     console.print(
-        f"\nTime: about {found.cost.seconds_on(found.cores):,.0f} s on {found.cores:,} cores, past start-up.",
+        f"\nTime: about {found.cost.seconds_on(found.cores):,.0f} s on {counted(found.cores, 'core')}, past start-up.",
         f"Scratch: about {size_in_bytes(found.cost.scratch_bytes)}.",
         f"Shuffle: about {size_in_bytes(found.cost.shuffled_bytes)} before compression.",
         sep="\n",
@@ -83,7 +84,7 @@ def _print_estimate(console: Console, options: PlanOptions, found: "Estimate") -
 def _print_dropped(console: Console, options: PlanOptions, found: "Estimate") -> None:
     limit = Limit.of(options)
     checked = "the reference checked against a sample" if found.is_match else "each checked against a sample"
-    console.print(f"\n{found.rows:,} rows, {checked} of {found.sampled:,}", style="bold")
+    console.print(f"\n{counted(found.rows, 'row')}, {checked} of {found.sampled:,}", style="bold")
     heading = "Rows matched" if found.is_match else "Rows dropped"
     lines = table(limit.name.capitalize(), heading, "Margin (95%)", "Share", "<")
     for value, rows, margin in found.dropped:

@@ -65,11 +65,13 @@ def _sharing_a_band(batches: Batches, search: Search) -> Iterator[Signed]:
     bloom = np.zeros(1 << len(search.keys).bit_length(), np.uint64)
     add_keys(bloom, search.keys)
     held: list[Signed] = []
+    size = 0
     for batch in batches:
         for rows in sign_values(batch["value"], numbers(batch["within"]), search.method):
             held.append(rows.take(np.flatnonzero(rows_with_any_key(bloom, rows.keys) & (rows.features.sizes > 0))))
-        if sum(rows.features.values.nbytes + rows.keys.nbytes for rows in held) >= CHUNK_BYTES:
+            size += held[-1].features.values.nbytes + held[-1].keys.nbytes
+        if size >= CHUNK_BYTES:
             yield Signed.joined(held)
-            held = []
+            held, size = [], 0
     if held:
         yield Signed.joined(held)

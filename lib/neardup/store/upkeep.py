@@ -11,6 +11,7 @@ from neardup.store.manifest import COMMITS, Store
 from neardup.store.reading import stored_keys
 from neardup.store.state import WEIGHTS
 from neardup.store.tables import commit, live_rows, live_verdicts, new_segment, read_table, schema_of
+from neardup.wording import counted
 
 
 def export(workspace: Workspace, store: Store) -> tuple[DataFrame, dict[str, Any]]:
@@ -45,7 +46,7 @@ def compact(workspace: Workspace, store: Store, single_writer: bool) -> dict[str
     with new_segment(store) as segment, workspace.stage("compact", partitions):
         rows = segment.write("rows", live_rows(store, state).select(*schema_of(state, "rows").names))["lines"]
         if rows != state.live_rows:
-            raise store.damage_error(f"it should hold {state.live_rows:,} rows, and {rows:,} were read")
+            raise store.damage_error(f"it should hold {counted(state.live_rows, 'row')}, and reading gave {rows:,}")
         live, method = segment.read("rows", schema_of(state, "rows")), state.layout.method()
         segment.write("keys", stored_keys(live, method))
         unset = {"cluster_size": "long", "previous_keep": "boolean", "deleted": "boolean", "replaces": "long"}

@@ -15,6 +15,7 @@ import pyarrow as pa
 from neardup.errors import InputError
 from neardup.io.formats import header, streams
 from neardup.io.formats.base import Chunk, Misread, Piece, ReadOptions
+from neardup.wording import counted
 
 _SEPARATORS = ",;\t|"
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 10_000, 2 << 20
@@ -109,9 +110,9 @@ class CsvParser(streams.TextParser):
         else:
             raise Misread(
                 line,
-                f"has {len(cells)} fields, but the header on line {header_line} names {width}. Mend the line, quoting "
-                "any value that holds the separator; or give --read-option skipRows=N for a title above the header, "
-                "or sep=X for another separator",
+                f"has {counted(len(cells), 'field')}, but the header on line {header_line} names {width}. "
+                "Mend the line, quoting any value that holds the separator; or give --read-option skipRows=N for a "
+                "title above the header, or sep=X for another separator",
             )
         return False
 

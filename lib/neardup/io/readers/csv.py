@@ -13,6 +13,7 @@ from neardup.io.readers.source import Source
 from neardup.io.user_sql import uses_of
 from neardup.methods import Shape
 from neardup.names import NULL_SPELLINGS, NUMBER_TYPE, quoted
+from neardup.wording import counted
 
 # No leading zero, and no more digits before the point than a double holds.
 _DECIMAL_NUMBER = r"[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?"
@@ -59,9 +60,9 @@ def _with_numbers(source: Source, rows: DataFrame, names: list[str]) -> DataFram
             rows = rows.select(*(marked if other == name else quoted(other) for other in rows.columns))
         elif name in needed and tally.digits < tally.filled < 2 * tally.number_like:
             raise InputError(
-                f'column "{name}" of {source.listing.label} looks like numbers, but {tally.filled - tally.decimal:,} '
-                "of its values are not written like 1234.5. Mend them, or give --read-option inferSchema=false to "
-                "compare it as text."
+                f'column "{name}" of {source.listing.label} looks like numbers, but has '
+                f"{counted(tally.filled - tally.decimal, 'value')} not written like 1234.5. Mend the file, or give "
+                "--read-option inferSchema=false to compare it as text."
             )
     return rows
 
