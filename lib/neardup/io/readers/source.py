@@ -61,6 +61,7 @@ class Source:
 
     def needs_positions(self, columns: Iterable[str]) -> bool:
         is_copied = self.setting("kept_format") == ["same"] or self.listing.format in ("parquet", "arrow", "text")
+        is_copied |= self.listing.format == "json" and getattr(self.job, "writes_kept", False)
         return is_copied or self.needs_id(columns) or self.asks_for_file_names or bool(self.listing.partitions)
 
     def load(self, paths: Sequence[str], format: str, schema: StructType | None = None, **options: str) -> DataFrame:
