@@ -5,6 +5,7 @@ bytes as they are. That sink ends each row with a separator, so a file goes as b
 """
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -32,7 +33,7 @@ def drafts_for(folder: str) -> Iterator[Path]:
 
 
 def delivered(drafts: Path, folder: str) -> Iterator[dict[str, object]]:
-    """Move the files out of `drafts`, into a local folder or else into `BLOCKS`."""
+    """Move the files out of `drafts`, into a local folder or else into `BLOCKS`, and leave it empty."""
     for draft in sorted(path for path in drafts.rglob("*") if path.is_file()):
         name = draft.relative_to(drafts).as_posix()
         if folder.startswith("file:"):
@@ -50,6 +51,8 @@ def delivered(drafts: Path, folder: str) -> Iterator[dict[str, object]]:
             if not ending:
                 yield {"name": name, "ending": _NO_ENDING}
         draft.unlink()
+    for emptied in list(drafts.iterdir()):  # Else each later call would walk every folder made so far.
+        shutil.rmtree(emptied)
 
 
 def write_blocks(blocks: DataFrame, partitions: int, drafts: str, folder: str) -> None:

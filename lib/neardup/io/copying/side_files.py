@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 import yaml
@@ -21,22 +22,46 @@ Counts = dict[str, tuple[int, int]]
 """For each data file, the rows that it had and the rows that are kept."""
 
 
+class _Files:
+    """The data files, indexed so that each side file costs no more than the files that it describes."""
+
+    def __init__(self, counts: Counts) -> None:
+        self.digest = hashlib.sha256(repr(counts).encode()).hexdigest()
+        self._counts, self._totals = counts, dict[str | None, Counts]()
+
+    def totals(self, split: str | None) -> Counts:
+        """The counts of the files named for a split, or of all. They are summed by each folder above a file, as in ""
+        and "a/b/", and by each step of its path, as in "/b"."""
+        if split not in self._totals:
+            totals, word = (
+                self._totals.setdefault(split, {}),
+                re.compile(rf"(?<![a-z]){re.escape(split or '')}(?![a-z])"),
+            )
+            for name in self._counts if split is None else filter(word.search, self._counts):
+                steps = name.split("/")
+                for key in {*accumulate((f"{step}/" for step in steps[:-1]), initial=""), *(f"/{s}" for s in steps)}:
+                    before = totals.get(key, (0, 0))
+                    totals[key] = before[0] + self._counts[name][0], before[1] + self._counts[name][1]
+        return self._totals[split]
+
+
 def side_files(listing: Listing, counts: Counts, added: str | None) -> Iterator[tuple[str, bytes]]:
     """Names and contents. `added` names a column of counts that kept/ has gained."""
+    files = _Files(counts)
     for file in listing.passed_over:
         name = listing.name_of(file)
         if file.size <= MAX_BYTES and not hidden_from_spark(name) and not _LEFT_BEHIND.fullmatch(file.name):
             content = listing.filesystem.read_bytes(file.path)
             with suppress(ValueError, TypeError, AttributeError, KeyError, yaml.YAMLError):  # Then it is no loader's.
-                content = _mended(file.name, content, name.removesuffix(file.name), counts, added)
+                content = _mended(file.name, content, name.removesuffix(file.name), files, added)
             yield name, content
 
 
-def _mended(name: str, content: bytes, folder: str, counts: Counts, added: str | None) -> bytes:
+def _mended(name: str, content: bytes, folder: str, files: _Files, added: str | None) -> bytes:
     if name == "README.md" and (card := _CARD.match(text := content.decode())):
         header = yaml.safe_load(card[1])
         for info in header["dataset_info"] if isinstance(header["dataset_info"], list) else [header["dataset_info"]]:
-            _mend_info(info, folder, counts)
+            _mend_info(info, folder, files)
             if added and "features" in info:
                 info["features"].append({"name": added, "dtype": "int64"})
         return f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---{text[card.end() :]}".encode()
@@ -44,20 +69,21 @@ def _mended(name: str, content: bytes, folder: str, counts: Counts, added: str |
         return content
     held = json.loads(content)
     if name == "state.json":  # Hugging Face finds what it has cached for a data set by this.
-        held["_fingerprint"] = hashlib.sha256(repr([held["_fingerprint"], counts, added]).encode()).hexdigest()[:16]
+        changes = repr([held["_fingerprint"], files.digest, added])
+        held["_fingerprint"] = hashlib.sha256(changes.encode()).hexdigest()[:16]
     for info in {"dataset_info.json": [held], "dataset_infos.json": held.values()}.get(name, ()):
-        _mend_info(info, folder, counts)
+        _mend_info(info, folder, files)
         if added and info.get("features"):
             info["features"][added] = {"dtype": "int64", "_type": "Value"}
     return json.dumps(held, indent=2).encode()
 
 
-def _mend_info(info: dict[str, Any], folder: str, counts: Counts) -> None:
+def _mend_info(info: dict[str, Any], folder: str, files: _Files) -> None:
     """What cannot be told is left unsaid."""
     splits = info.get("splits") or []
     splits = list(splits.values()) if isinstance(splits, dict) else splits
     for split in splits:
-        split["num_examples"] = _rows_kept(split, str(info.get("config_name")), folder, counts)
+        split["num_examples"] = _rows_kept(split, str(info.get("config_name")), folder, files)
     for described in (info, *splits):
         for key in (*_SIZES, "download_checksums"):
             described.pop(key, None)
@@ -65,12 +91,10 @@ def _mend_info(info: dict[str, Any], folder: str, counts: Counts) -> None:
         del info["splits"]
 
 
-def _rows_kept(split: dict[str, Any], config: str, folder: str, counts: Counts) -> int | None:
+def _rows_kept(split: dict[str, Any], config: str, folder: str, files: _Files) -> int | None:
     """A split's files are known by their names, and by their having had as many rows as it says."""
-    near = [name for name in counts if name.startswith(folder)]
-    named = [name for name in counts if re.search(rf"(?<![a-z]){re.escape(split['name'])}(?![a-z])", name)]
-    in_config = [name for name in named if config in name.split("/")]
-    for names in (in_config, set(near) & set(named), named, near):
-        if names and sum(counts[name][0] for name in names) == split.get("num_examples"):
-            return sum(counts[name][1] for name in names)
+    named = files.totals(split["name"])
+    for counts in (named.get(f"/{config}"), named.get(folder), named.get(""), files.totals(None).get(folder)):
+        if counts and counts[0] == split.get("num_examples"):
+            return counts[1]
     return None
