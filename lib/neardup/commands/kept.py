@@ -1,34 +1,43 @@
 """Writing kept/. Spark writes it where it holds every value as it is. Otherwise the input's files are copied."""
 
+import uuid
 from functools import reduce
+from itertools import compress
 from operator import or_
 
-from pyspark.sql import Column, DataFrame, Observation
+import pyarrow as pa
+from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from neardup.api.kept import USUAL_ROW_BYTES
 from neardup.errors import InputError
-from neardup.io.copying.copier import copy_as_parquet, copy_same
+from neardup.io.copying.copier import Copier
+from neardup.io.copying.donors import donor_place, with_donated_values
 from neardup.io.copying.edits import Changes
-from neardup.io.formats.arrow_types import for_spark
-from neardup.io.formats.columnar import SPARK_SCHEMA, ColumnarParser
+from neardup.io.copying.pieces import exact_parser, stored_schema
+from neardup.io.copying.side_files import Counts
+from neardup.io.formats.arrow_types import for_spark, has_leaf, is_nanoseconds, without_views
+from neardup.io.formats.columnar import SPARK_SCHEMA, ColumnarParser, OrcParser
 from neardup.io.output import Output
-from neardup.io.readers import Input
+from neardup.io.readers import Input, explaining_read_errors
+from neardup.io.readers.columnar import declared_by_spark
 from neardup.io.readers.listing import BY_HADOOP
+from neardup.io.readers.losses import losses_of
 from neardup.io.readers.positions import FILE, ROW
 from neardup.io.readers.source import overriding
-from neardup.io.workspace import Workspace, data_files
-from neardup.names import quoted
-from neardup.settings.rows import KeptLayout
+from neardup.io.text_output import readable_by_spark, write_csv, write_json_lines
+from neardup.io.workspace import Workspace, read_parquet
+from neardup.names import OURS, quoted
+from neardup.settings.rows import KeptLayout, Rows
 from neardup.stages.columns import digest_sum
+from neardup.stages.expressions import chosen_rows, explaining_failed_sql
 from neardup.stages.kept import DIGEST, DROPPED, Survivors
 
 # Past this, dropped ids may be too many to broadcast, and Spark would shuffle whole rows to meet them.
 MOST_DROPPED_BY_SPARK = 500_000
-_TIMES = {"timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX", "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"}
-_AS_JSON = {"ignoreNullFields": "false", **_TIMES}
-_AS_CSV = {"header": "true", "escape": '"', "ignoreLeadingWhiteSpace": "false", "ignoreTrailingWhiteSpace": "false"}
+_IS_EMPTY = f"{OURS}is_empty"
 
 
 def kept_tables(source: Input, options: KeptLayout) -> list[str]:
@@ -41,7 +50,37 @@ def kept_tables(source: Input, options: KeptLayout) -> list[str]:
         raise InputError("--partition-by names every column, which leaves none to write. Name fewer.")
     if options.kept_format == "same" and (obstacle := _obstacle_to_copying(source, options)):
         raise InputError(f"--kept-format same cannot {obstacle}. Give --kept-format parquet, jsonl or csv.")
-    return ["kept"] if options.writes_kept else []
+    if not options.writes_kept:
+        return []
+    losses = losses_of(source)
+    if loss := losses.in_copies if _copies_records(source, options) else losses.in_table:
+        raise loss.refusal("kept/")
+    _require_named_partitions(source, options)
+    return ["kept"]
+
+
+def _copies_records(source: Input, options: KeptLayout) -> bool:
+    """Whether kept/ has the rows in their own format, and not as columns of one table."""
+    is_json = source.files is not None and source.files[0].listing.format == "json"
+    return options.kept_format == "same" or (is_json and options.kept_format == "jsonl")
+
+
+def _require_named_partitions(source: Input, options: KeptLayout) -> None:
+    """An empty string would come back from its folder as null. CSV has only the one blank."""
+    wanted = set(map(str.lower, options.partition_by))
+    names = [name for name, kind in source.rows.dtypes if name.lower() in wanted and kind in ("string", "binary")]
+    if not names or (source.files and source.files[0].listing.format in ("csv", "tsv")):
+        return
+    assert isinstance(options, Rows)
+    is_empty = F.array(*(F.length(quoted(name)) == 0 for name in names))
+    rows = chosen_rows(source.rows.withColumn(_IS_EMPTY, is_empty), options)
+    with explaining_failed_sql(options), explaining_read_errors():
+        [has_empty] = rows.agg(*(F.bool_or(F.col(_IS_EMPTY)[place]) for place in range(len(names)))).collect()
+    for name in compress(names, has_empty):
+        raise InputError(
+            f'--partition-by "{name}" has empty strings, which would be read back from their folder as null. '
+            "Partition by another column, or by none."
+        )
 
 
 def _obstacle_to_copying(source: Input, options: KeptLayout) -> str | None:
@@ -50,8 +89,6 @@ def _obstacle_to_copying(source: Input, options: KeptLayout) -> str | None:
     listing, parser = source.files[0].listing, source.files[1]
     if listing.format == "parquet" and not parser.found:
         return "copy encrypted files"
-    if listing.format == "orc" and any("timestamp" in kind for _, kind in source.rows.dtypes):
-        return "copy ORC's timestamps exactly"
     if listing.format in ("text", "lines") and getattr(options, "copies_column", None):
         return "add --copies-column to plain text"
     if any(piece.codec in (BY_HADOOP, "deflate") for piece in listing.pieces()):
@@ -74,24 +111,48 @@ def stage_kept(
 
 
 def _is_copied(output: Output, survivors: Survivors, source: Input, options: KeptLayout) -> bool:
+    if _copies_records(source, options) or losses_of(source).needs_arrow:
+        return True
     parser = source.files[1] if source.files else None
-    if options.kept_format != "parquet" or not (isinstance(parser, ColumnarParser) and parser.found):
-        return options.kept_format == "same"
+    if options.kept_format != "parquet" or not isinstance(parser, ColumnarParser) or isinstance(parser, OrcParser):
+        return False
     own = set(map(str.lower, source.columns))
     spark_holds_all = all(
         own.issuperset(map(str.lower, schema.names))
+        and not has_leaf(pa.struct(schema), is_nanoseconds)
         and (SPARK_SCHEMA in schema.metadata if schema.metadata else schema == for_spark(schema))
         for schema in parser.found.values()
     )
     # To reach a remote OUTPUT or to take trimmed text, a copy needs a shuffle as well.
-    spares_a_shuffle = output.folder.startswith("file:") and not survivors.rewrite
+    spares_a_shuffle = bool(parser.found) and output.folder.startswith("file:") and not survivors.rewrite
     return not spark_holds_all or (spares_a_shuffle and survivors.most_dropped > MOST_DROPPED_BY_SPARK)
 
 
 def _copy(output: Output, workspace: Workspace, survivors: Survivors, source: Input, options: KeptLayout) -> int:
+    left_out, folder = survivors.left_out(), output.folder_for("kept")
+    copier = _copier(workspace, survivors, source, options, left_out)
+    if options.kept_format == "same":
+        counts = copier.as_same(folder)
+    elif _copies_records(source, options):
+        counts = copier.as_json_lines(folder, options.partition_by)
+    elif options.kept_format == "parquet":
+        counts = copier.as_parquet(folder, options.partition_by)
+    else:
+        counts = _copy_through_spark(copier, folder, options)
+    seen, kept = (sum(numbers) for numbers in zip(*counts.values()))
+    survivors.require_decided(seen - (0 if left_out is None else left_out.count()), survivors.input_digest)
+    return kept
+
+
+def _copier(
+    workspace: Workspace, survivors: Survivors, source: Input, options: KeptLayout, left_out: DataFrame | None
+) -> Copier:
+    """Describe each row that is dropped or changed, by its place in its file."""
     assert source.files
-    (files, parser), is_same = source.files, options.kept_format == "same"
-    marked = survivors.marked([name for name in source.columns if not (is_same and name in source.partition_columns)])
+    files, parser = source.files[0], exact_parser(source.files[1])
+    stored = [name for name in source.columns if name not in source.partition_columns]
+    donated = dict.fromkeys(stored if getattr(options, "fill_blanks", False) else (), donor_place())
+    marked = survivors.marked(stored if options.kept_format == "same" else source.columns, donated)
     new = dict(marked.new)
     added = getattr(survivors.options, "copies_column", None)
     copies = new.pop((added,)) if added else F.lit(1).cast("long")
@@ -100,14 +161,28 @@ def _copy(output: Output, workspace: Workspace, survivors: Survivors, source: In
     lines = marked.rows.where(is_changed).select(
         FILE, ROW, F.col(DROPPED).alias("dropped"), copies.alias("copies"), *values
     )
-    if (left_out := survivors.left_out()) is not None:
+    is_literal = files.listing.format == "json" and _copies_records(source, options)
+    kinds = {field.name.lower(): None if is_literal else without_views(field.type) for field in stored_schema(parser)}
+    changes = Changes(list(new), added, {(name,): kinds.get(name.lower()) for name in donated if (name,) in new})
+    if changes.packed:
+        lines = with_donated_values(workspace, files, parser, lines, changes)
+    if left_out is not None:
         gone = left_out.select(FILE, ROW, F.lit(True).alias("dropped"), F.lit(1).alias("copies"))
         lines = lines.unionByName(gone, allowMissingColumns=True)
-    job = workspace, files, parser, lines, Changes(list(new), added), output.folder_for("kept")
-    counts = copy_same(*job) if is_same else copy_as_parquet(*job, options.partition_by)
-    seen, kept = (sum(numbers) for numbers in zip(*counts.values()))
-    survivors.require_decided(seen - (0 if left_out is None else left_out.count()), survivors.input_digest)
-    return kept
+    return Copier(workspace, files, parser, lines, changes)
+
+
+def _copy_through_spark(copier: Copier, folder: str, options: KeptLayout) -> Counts:
+    """Copy to scratch, with the values that Spark cannot hold as text, for Spark to write as JSON Lines or CSV."""
+    workspace, parser = copier.workspace, copier.parser
+    workspace.files.make_private_folder(workspace.folder)
+    scratch = f"{workspace.folder}/kept-{uuid.uuid4().hex[:8]}"
+    schema = readable_by_spark(copier.kept_schema(), getattr(parser, "in_nanoseconds", ()))
+    counts = copier.as_parquet(scratch, (), schema)
+    declared = declared_by_spark(copier.kept_schema())
+    typed = T.StructType([declared.get(field.name, field) for field in from_arrow_schema(schema, True)])
+    _write_text(read_parquet(workspace.spark, typed, scratch), folder, options)
+    return counts
 
 
 def _write_by_spark(
@@ -117,31 +192,18 @@ def _write_by_spark(
     figures = {"rows": F.count(F.lit(1)), "digest": digest_sum(F.col(DIGEST)), "kept": F.count_if(~F.col(DROPPED))}
     named = [figure.alias(name) for name, figure in figures.items()]
     rows = marked.rows.observe(observation, *named)
-    kept, folder = rows.where(~F.col(DROPPED)).select(*marked.as_kept()), output.folder_for("kept")
+    kept = rows.where(~F.col(DROPPED)).select(*marked.as_kept())
     if options.kept_format == "parquet":
         # Spark's default, INT96, is read in nanoseconds by pyarrow, which then holds no date after 2262.
         with overriding(output.spark, {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}):
             output.stage("kept", kept, None, options.partition_by)
-    elif options.kept_format == "csv":
-        cells = kept.select(*(_as_cell(kept, field, options).alias(field.name) for field in kept.schema))
-        cells.write.options(**_AS_CSV, **_TIMES).partitionBy(*options.partition_by).csv(folder)
     else:
-        kept.write.options(**_AS_JSON).partitionBy(*options.partition_by).json(folder)
-        for name in data_files(output.files, folder):
-            output.files.move(f"{folder}/{name}", f"{folder}/{name}l")
-            output.files.delete("/.".join(f"{folder}/{name}.crc".rsplit("/", 1)))
+        _write_text(kept, output.folder_for("kept"), options)
     # A busy Spark Connect server sends no observation.
     seen = observation.get or marked.rows.agg(*named).collect()[0].asDict()
     survivors.require_decided(seen["rows"], seen["digest"])
     return seen["kept"]
 
 
-def _as_cell(rows: DataFrame, field: T.StructField, options: KeptLayout) -> Column:
-    column = F.col(quoted(field.name))
-    if isinstance(field.dataType, (T.ArrayType, T.MapType, T.StructType)):
-        column = F.to_json(column, _AS_JSON)
-    elif isinstance(field.dataType, T.BinaryType):
-        column = F.regexp_replace(F.base64(column), r"\s", "")
-    if len(rows.columns) - len(options.partition_by) == 1:  # Spark writes no line at all for a lone null.
-        return F.coalesce(column.cast("string"), F.lit(""))
-    return column
+def _write_text(rows: DataFrame, folder: str, options: KeptLayout) -> None:
+    (write_csv if options.kept_format == "csv" else write_json_lines)(rows, folder, options.partition_by)

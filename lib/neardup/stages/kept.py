@@ -1,6 +1,6 @@
 """How the kept rows differ from the input. A result's `kept` and every format of kept/ are made from this."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -58,8 +58,11 @@ class Survivors:
     """`prepared.input_digest`, as the run found it."""
     rewrite: Rewrite | None = None
 
-    def marked(self, columns: Sequence[str]) -> Marked:
-        """Only ids and new values are sent anywhere, until there are too many to broadcast."""
+    def marked(self, columns: Sequence[str], donated: Mapping[str, Column] = {}) -> Marked:
+        """Only ids and new values are sent anywhere, until there are too many to broadcast.
+
+        A blank in one of the `donated` columns takes that expression of its donor's row, in place of the value.
+        """
         old = {name: F.col(f"{OURS}old_{number}") for number, name in enumerate(columns)}
         copies = (_unmarked(self.rows.schema[name]).alias(f"{OURS}old_{number}") for number, name in enumerate(columns))
         chosen = chosen_rows(self.rows.select("*", *copies), self.options)
@@ -77,7 +80,7 @@ class Survivors:
             new[path] = F.when(F.col(_DETAILS).isNotNull(), new_value(value, F.col(_DETAILS)))
         if isinstance(self.options, Merging) and self.options.fill_blanks:
             blanks = self._blanks(old)
-            rows = rows.join(self._donations(chosen, old, blanks), _ID, "left") if blanks else rows
+            rows = rows.join(self._donations(chosen, {**old, **donated}, blanks), _ID, "left") if blanks else rows
             new |= {(name,): F.when(blank, F.col(_DONATED)[f"v{n}"]) for n, (name, blank) in enumerate(blanks.items())}
         if isinstance(self.options, Merging) and self.options.copies_column:
             counts = self._duplicates(chosen).groupBy(F.col(f"{OURS}keeper").alias(_ID)).count()

@@ -3,18 +3,18 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from neardup.errors import InputError
-from neardup.io.formats.base import ReadOptions
+from neardup.io.formats.base import Piece, ReadOptions
 from neardup.io.formats.json import JsonParser
 from neardup.io.formats.json_types import widened
 from tests.files import parsed
 
 pytestmark = pytest.mark.usefixtures("any_blocks")
 
-numbers = st.integers() | st.floats(allow_nan=False) | st.sampled_from([2**53 + 1, 2**63, 0.5, 1])
+numbers = st.integers() | st.floats(allow_nan=False) | st.sampled_from([2**53 + 1, -(2**53) - 1, 2**63, 0.5, 1])
 scalars = st.none() | st.booleans() | numbers | st.text('a"}]\n\\上') | st.just("2024-01-02")
 keys = st.sampled_from("abc")
 values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner), max_leaves=5)
@@ -68,6 +68,11 @@ def test_types_do_not_depend_on_how_rows_fall_into_tasks(first, second, third):
     [
         (["0.5", str(2**53 + 1)], ["0.5", str(2**53 + 1)]),
         (["1", str(2**53 + 1), "0.5"], ["1", str(2**53 + 1), "0.5"]),
+        (["0.5", str(-(2**53) - 1)], ["0.5", str(-(2**53) - 1)]),
+        ([str(-(2**53) - 1), "0.5"], [str(-(2**53) - 1), "0.5"]),
+        ([str(-(2**53)), "0.5"], [-(2.0**53), 0.5]),
+        (["1", str(-(2**63))], [1, -(2**63)]),
+        (['"x"', "[1234567890123456.78]"], ["x", "[1234567890123456.78]"]),
         (["null", '"x"', "7"], [None, "x", "7"]),
         (["7", '"007"'], ["7", "007"]),
         (["1", str(2**64)], [Decimal(1), Decimal(2**64)]),
@@ -82,11 +87,50 @@ def test_values_that_arrow_would_change_or_refuse(lines, expected):
     assert read == expected and list(map(type, read)) == list(map(type, expected))
 
 
+def learned(*values):
+    """A parser that has met the first value often enough to leave the others to Arrow."""
+    parser = JsonParser(ReadOptions())
+    for value in values:
+        parsed(parser, f'{{"v": {value}}}\n')
+    return parser
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False), st.sampled_from(["{!r}", "{:.16e}", "{:.18e}", "{:.17g}"]))
+def test_a_printed_double_stays_a_double(number, spelling):
+    assume(spelling != "{:.17g}" or abs(number) < 1e12)
+    assert learned("[0.5]", f"[{spelling.format(number)}, 1.50]").rounded_keys() == []
+
+
+@given(st.from_regex(r"-?[1-9][0-9]{0,20}\.[0-9]{1,3}(e-?[0-9]{1,3})?", fullmatch=True))
+def test_arrow_and_python_agree_on_the_numbers_that_a_double_holds(literal):
+    assert learned("0.5", literal).rounded_keys() == learned(literal).rounded_keys()
+    if "e" not in literal and abs(float(literal)) > 1e12:
+        assert bool(learned(literal).rounded_keys()) == (Decimal(repr(float(literal))) != Decimal(literal))
+
+
+@pytest.mark.parametrize(
+    "literal", ["1234567890123456.78", "900719925474099.25", "0.12345678901234567891", "1e-400", "1E400", "3e-324"]
+)
+def test_a_number_that_a_double_would_alter_is_found_wherever_it_stands(literal):
+    for values in (literal, "7"), ("0.5", literal), ("[0.5]", f"[1,{literal}]"), ('{"a": 0.5}', f'{{"a":{literal}}}'):
+        assert learned(*values).rounded_keys() == ["v"]
+
+
+def test_only_a_lone_surrogate_and_a_key_whose_values_differ_are_losses():
+    assert learned('"a"', r'"\ud83d\ude00 \\ud83d"', '"a", "v": "a"').found.losses == {}
+    parser, head = JsonParser(ReadOptions()), b'{"v": "a"}\n' * 3
+    content = head + b'{"v": "b"}\n{"v": 1, "v": true}\n{"\\udc00": 1}\n'
+    list(parser.read(Piece("a.json", "a.json", len(content), start=len(head)), pa.py_buffer(content)))
+    assert parser.found.losses == {"a key with two values": ("a.json", 5), "half of a surrogate pair": ("a.json", 6)}
+
+
 def test_arrow_parses_lines_whose_types_are_known():
-    parser, content = JsonParser(ReadOptions()), '{"a": [1.5], "c": null, "d": true, "e": 1, "f": "x"}\r\n'
+    parser, content = (
+        JsonParser(ReadOptions()),
+        '{"a": [0.30000000000000004], "c": null, "d": true, "e": 1, "f": "x"}\r\n',
+    )
     parsed(parser, content * 2)
-    parser.learn = None  # which the json module's path calls for each record
-    assert sum(len(rows) for rows, _ in parsed(parser, content)) == 1
+    assert [isinstance(records, pa.Array) for rows, records in parsed(parser, content) if len(rows)] == [True]
     assert parser.schema().field("a").type == pa.list_(pa.float64())
 
 

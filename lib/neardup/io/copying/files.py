@@ -15,13 +15,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from neardup.io.copying.edits import Edits
-from neardup.io.formats.arrow_types import gathered
+from neardup.io.formats.arrow_types import conformed_table, gathered
 from neardup.io.formats.base import Chunk, Parser, Piece
 from neardup.io.formats.columnar import SPARK_SCHEMA, ArrowParser, ColumnarParser, OrcParser
 from neardup.io.formats.plain import WholeFileParser
 from neardup.io.formats.streams import CODECS, TextParser, zstd
 
 ROW_GROUP_BYTES, FILE_BYTES = 64 << 20, 128 << 20
+_NOTES_OF_COLUMNS = (SPARK_SCHEMA, b"pandas", b"huggingface")
 # At the levels of their command-line tools, but for xz, whose default is ten times as slow.
 _PACKERS: dict[str | None, Callable[[Path], Any]] = {
     None: partial(open, mode="wb"),
@@ -34,8 +35,10 @@ _PACKERS: dict[str | None, Callable[[Path], Any]] = {
 }
 
 
-def copy_file(parser: Parser, piece: Piece, path: str, edits: Edits, target: Path, added: str | None) -> None:
-    """`added` names a column that the edits bring."""
+def copy_file(
+    parser: Parser, piece: Piece, path: str, edits: Edits, target: Path, added: str | None, filled: Sequence[pa.Field]
+) -> None:
+    """`added` names a column that the edits bring. The columns that they fill take the types in `filled`."""
     chunks = parser.read(piece, path)
     first = next(chunks, None)  # By then the parser knows the file's ways.
     chunks = chain([first] if first else [], chunks)
@@ -44,8 +47,27 @@ def copy_file(parser: Parser, piece: Piece, path: str, edits: Edits, target: Pat
         if isinstance(parser, WholeFileParser) and not edits.kept:
             target.unlink()
     elif isinstance(parser, ColumnarParser) and (first or not parser.passed_over):
-        schema = with_columns(parser.own_schema, {added: pa.int64()} if added else {})
-        _copy_tables(parser, (edits.of_table(rows) for rows, _ in chunks), schema, target)
+        schema = _widened(parser.own_schema, filled)
+        widened = (rows if schema == rows.schema else conformed_table(rows, schema, piece.path) for rows, _ in chunks)
+        tables: Iterator[pa.Table] = map(edits.of_table, widened)
+        # An Arrow file has one dictionary for all its batches, and a new value may add to it.
+        is_categorical = (pa.types.is_dictionary(field.type) for field in schema if edits.may_change(field.name))
+        if isinstance(parser, ArrowParser) and not parser.is_stream and any(is_categorical):
+            tables = iter([pa.concat_tables(tables).unify_dictionaries()] if first else ())
+        _copy_tables(parser, tables, with_columns(schema, {added: pa.int64()} if added else {}), target)
+
+
+def _widened(schema: pa.Schema, fields: Sequence[pa.Field]) -> pa.Schema:
+    """Give a file's schema these fields, where it lacks them or has them in another type."""
+    own = {field.name.lower(): field for field in schema}
+    for field in fields:
+        old = own.get(field.name.lower())
+        own[field.name.lower()] = field if old is None else old.with_type(field.type)
+    if list(own.values()) == list(schema):
+        return schema
+    # Other programs' notes of the columns would now be wrong.
+    metadata = {key: note for key, note in (schema.metadata or {}).items() if key not in _NOTES_OF_COLUMNS}
+    return pa.schema(own.values(), metadata or None)
 
 
 def _copy_text(parser: TextParser, piece: Piece, chunks: Iterable[Chunk], edits: Edits, target: Path) -> None:

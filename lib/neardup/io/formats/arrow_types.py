@@ -45,6 +45,38 @@ def with_leaves(kind: pa.DataType, leaf: Callable[[pa.DataType], pa.DataType]) -
     return pa.list_(with_leaves(kind.value_type, leaf)) if hasattr(kind, "value_type") else leaf(kind)
 
 
+def leaf_values(values: pa.Array) -> Iterator[pa.Array]:
+    """The values of each of the type's `leaves`."""
+    values = conformed(values, with_leaves(values.type, lambda leaf: leaf))
+    if types.is_struct(values.type):
+        yield from (leaf for field in values.flatten() for leaf in leaf_values(field))
+    elif values.type.num_fields:
+        yield from leaf_values(values.cast(pa.list_(values.type.field(0))).flatten())
+    else:
+        yield values
+
+
+def is_nanoseconds(kind: pa.DataType) -> bool:
+    return types.is_timestamp(kind) and kind.unit == "ns"
+
+
+def has_leaf(kind: pa.DataType, test: Callable[[pa.DataType], bool]) -> bool:
+    return any(test(leaf) for _, leaf in leaves(kind))
+
+
+def in_unit(kind: pa.DataType, unit: str) -> pa.DataType:
+    """The type with all its timestamps in this unit."""
+    if not has_leaf(kind, types.is_timestamp):
+        return kind
+    return with_leaves(kind, lambda leaf: pa.timestamp(unit, leaf.tz) if types.is_timestamp(leaf) else leaf)
+
+
+def without_views(kind: pa.DataType) -> pa.DataType:
+    """A type for the same values, in which each can be taken apart from the others."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return with_leaves(kind, lambda leaf: plain.get(leaf, leaf))
+
+
 def spark_leaf(kind: pa.DataType) -> pa.DataType:
     if types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz and "UTC")
@@ -90,7 +122,10 @@ def _merged_field(files: dict[pa.Field, str]) -> pa.Field:
 
 
 def conformed(values: pa.Array, kind: pa.DataType) -> pa.Array:
-    """A cast that matches fields by name, and fills absent ones with nulls. It cuts only nanoseconds."""
+    """A cast that matches fields by name, and fills absent ones with nulls. It cuts only nanoseconds.
+
+    Timestamps become text as ISO 8601 spells them.
+    """
     if values.type == kind:
         return values
     if values.null_count == len(values):
@@ -99,6 +134,8 @@ def conformed(values: pa.Array, kind: pa.DataType) -> pa.Array:
         return conformed(values.storage if isinstance(values, pa.ExtensionArray) else values.dictionary_decode(), kind)
     if isinstance(kind, pa.BaseExtensionType):
         return pa.ExtensionArray.from_storage(kind, conformed(values, kind.storage_type))
+    if types.is_dictionary(kind):
+        return conformed(values, kind.value_type).dictionary_encode().cast(kind)
     if types.is_struct(kind):
         fields = {field.name.lower(): values.field(place) for place, field in enumerate(values.type)}
         arrays = [conformed(fields.get(field.name.lower(), pa.nulls(len(values))), field.type) for field in kind]
@@ -110,10 +147,11 @@ def conformed(values: pa.Array, kind: pa.DataType) -> pa.Array:
         if types.is_map(kind):
             return pa.MapArray.from_arrays(offsets, *inner.flatten(), kind, mask=values.is_null())
         return pa.ListArray.from_arrays(offsets, inner, mask=values.is_null()).cast(kind)
-    if types.is_timestamp(values.type) and values.type.unit == "ns" != kind.unit:
+    if types.is_timestamp(values.type) and types.is_string(kind):
+        text = pc.replace_substring(values.view(pa.timestamp(values.type.unit)).cast(kind), " ", "T")
+        return pc.binary_join_element_wise(text, "Z" if values.type.tz else "", "")
+    if is_nanoseconds(values.type) and kind.unit != "ns":
         values = pc.floor_temporal(values.view(pa.timestamp("ns")), unit="microsecond")
-    elif types.is_time(kind) and types.is_string(values.type):
-        values = pc.binary_join_element_wise("1970-01-01", values, " ").cast(pa.timestamp("ns"))
     return values.cast(kind)
 
 

@@ -1,18 +1,20 @@
 """Parquet, Arrow and ORC through pyarrow, which holds every type that they can."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import accumulate, groupby
 from operator import itemgetter
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from neardup.io.formats.arrow_types import conformed_table, for_spark, leaves, merged, with_leaves
+from neardup.io.formats.arrow_types import conformed_table, for_spark, in_unit, leaves, merged, with_leaves
 from neardup.io.formats.base import Chunk, Parser, Piece, ReadOptions
+from neardup.io.formats.losses import Losses
 
 CHUNK_BYTES = 8 << 20
 ARROW_FILE_MAGIC = b"ARROW1"
 SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+SPARK_VERSION = b"org.apache.spark.version"
 
 
 class ColumnarParser(Parser):
@@ -25,9 +27,18 @@ class ColumnarParser(Parser):
         super().__init__(options)
         self.found: dict[str, pa.Schema] = {}  # each schema, by the first file that has it
         self.wanted: Callable[[str], bool] | None = None  # by a column's name; None for all
+        # INT96 and ORC declare no unit. These columns of theirs, in lower case, need more than microseconds.
+        self.in_nanoseconds: Collection[str] = ()
+        self.losses: Losses | None = None  # once they have been looked for
 
     def schema(self) -> pa.Schema:
         return for_spark(pa.schema(field for field in merged(self.found) if not self.wanted or self.wanted(field.name)))
+
+    def stored_schema(self) -> pa.Schema:
+        """One schema that holds the values of all the files as they are."""
+        schema = merged(self.found)
+        fields = (f.with_type(in_unit(f.type, "ns")) if f.name.lower() in self.in_nanoseconds else f for f in schema)
+        return pa.schema(fields, schema.metadata)
 
     def learn(self, found: dict[str, pa.Schema]) -> None:
         known = self.found | found
@@ -56,6 +67,9 @@ class ArrowParser(ColumnarParser):
 
 
 class ParquetParser(ColumnarParser):
+    may_hide_nanoseconds = False
+    """Whether a file has INT96 timestamps, and is not by Spark, which writes whole microseconds."""
+
     def cuts(self, path: str, step: int) -> list[int]:
         footer = pq.read_metadata(path)
         groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
@@ -65,16 +79,23 @@ class ParquetParser(ColumnarParser):
 
     def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]:
         reader = open_parquet(file)
-        self.own_schema = schema_of(reader)
+        self.own_schema = schema_of(reader, self.in_nanoseconds)
         names = [name for name in self.own_schema.names if not self.wanted or self.wanted(name)]
         schema = pa.schema(map(self.own_schema.field, names), self.own_schema.metadata)
+        precise = [name for name in names if name.lower() in self.in_nanoseconds]
+        in_nanoseconds = open_parquet(file, "ns") if precise else reader
         groups = [reader.metadata.row_group(number) for number in range(reader.num_row_groups)]
         for number, (group, start) in enumerate(zip(groups, accumulate((g.num_rows for g in groups), initial=0))):
             self.compression = group.column(0).compression
             if group.num_rows and piece.start <= start < piece.end:
                 step = _rows_a_chunk(group.num_rows, group.total_byte_size)
+                times = in_nanoseconds.read_row_group(number, precise, use_threads=False)
                 for batch in reader.iter_batches(step, [number], names if self.wanted else None, use_threads=False):
-                    yield Chunk(conformed_table(pa.table(batch), schema, piece.path))
+                    rows = pa.table(batch)
+                    for name in precise:
+                        rows = rows.set_column(rows.schema.get_field_index(name), name, times[name][: len(rows)])
+                    times = times[len(rows) :]
+                    yield Chunk(conformed_table(rows, schema, piece.path))
 
 
 class OrcParser(ColumnarParser):
@@ -91,20 +112,21 @@ def _rows_a_chunk(rows: int, size: int) -> int:
     return max(1, min(rows * CHUNK_BYTES // (size + 1), 2048))
 
 
-def open_parquet(file: pa.NativeFile) -> pq.ParquetFile:
-    """In nanoseconds, Spark's INT96 timestamps would wrap round after the year 2262."""
-    return pq.ParquetFile(file, coerce_int96_timestamp_unit="us", buffer_size=1 << 20, pre_buffer=False)
+def open_parquet(file: pa.NativeFile, int96_unit: str = "us") -> pq.ParquetFile:
+    """In nanoseconds, INT96 timestamps wrap round after the year 2262."""
+    return pq.ParquetFile(file, coerce_int96_timestamp_unit=int96_unit, buffer_size=1 << 20, pre_buffer=False)
 
 
-def schema_of(reader: pq.ParquetFile) -> pa.Schema:
+def schema_of(reader: pq.ParquetFile, in_nanoseconds: Collection[str] = ()) -> pa.Schema:
     """An INT96 is an instant, but Arrow reads it as a time without a zone."""
     stored = (column.physical_type == "INT96" for column in reader.schema)
     fields = []
     for field in reader.schema_arrow:
         instants = [next(stored) for _ in leaves(field.type)]
-        fields.append(field.with_type(_zoned(field.type, iter(instants))) if any(instants) else field)
+        unit = "ns" if field.name.lower() in in_nanoseconds else "us"
+        fields.append(field.with_type(_zoned(field.type, iter(instants), unit)) if any(instants) else field)
     return pa.schema(fields, reader.schema_arrow.metadata)
 
 
-def _zoned(kind: pa.DataType, instants: Iterator[bool]) -> pa.DataType:
-    return with_leaves(kind, lambda leaf: pa.timestamp("us", "UTC") if next(instants) else leaf)
+def _zoned(kind: pa.DataType, instants: Iterator[bool], unit: str) -> pa.DataType:
+    return with_leaves(kind, lambda leaf: pa.timestamp(unit, "UTC") if next(instants) else leaf)

@@ -8,6 +8,8 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -16,34 +18,59 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from neardup.io.formats import streams
+from neardup.io.formats.arrow_types import leaves
 from neardup.io.formats.base import Chunk, Misread, Piece, ReadOptions
-from neardup.io.formats.json_types import MAX_KEYS, alike_but_for_case, array_of, fields_of, is_known, widened
+from neardup.io.formats.json_numbers import LongNumber, may_hold_long_number, parse_float
+from neardup.io.formats.json_records import LONE_SURROGATE, with_new_key, with_value
+from neardup.io.formats.json_types import MAX_KEYS, alike_but_for_case, array_of, as_json, fields_of, is_known, widened
 
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
 _REST_OF_LINE = re.compile(r"([ \t\r]*\n)?")
-_KEY = re.compile(r'[\s,{]*("(?:[^"\\]|\\.)*")\s*:\s*')
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_COUNTED_BYTES = 16 << 20
+
+
+@dataclass
+class Found:
+    examples: dict[str, Any] = field(default_factory=dict)  # of each key's values
+    losses: dict[str, tuple[str, int]] = field(default_factory=dict)  # what no column holds; its first file and line
+
+    def __bool__(self) -> bool:
+        return bool(self.examples)
 
 
 class JsonParser(streams.TextParser):
     takes = ("mode", "primitivesAsString", "allowUnquotedControlChars", "multiLine")
+    keeps_digits = False
+    """Whether a key that has a `LongNumber` is text. Otherwise it is a double, as SQL and vectors need."""
 
     def __init__(self, options: ReadOptions) -> None:
         super().__init__(options)
-        self.found: dict[str, Any] = {}
+        self.found: Found = Found()
         self._in_array, self._is_strict = False, not options.flag("allowUnquotedControlChars")
         # No comma stands between these braces, so they are not within an array.
         self.record_end = re.compile(rb"\}\r?\n(?=\{)") if self._is_strict else None
 
     def schema(self) -> pa.Schema:
-        return pa.schema(fields_of(self.found, self.options.flag("primitivesAsString")))
+        return self._schema(self.keeps_digits)
 
-    def learn(self, found: dict[str, Any]) -> None:
-        widened(self.found, found)
+    def _schema(self, keeps_digits: bool) -> pa.Schema:
+        as_text = (int, float) if self.options.flag("primitivesAsString") else (LongNumber,) if keeps_digits else ()
+        return pa.schema(fields_of(self.found.examples, as_text))
+
+    def rounded_keys(self) -> list[str]:
+        """The keys under which a double stands for a number that it does not hold."""
+        return [read.name for read, exact in zip(self._schema(False), self._schema(True)) if read != exact]
+
+    def learn(self, found: Found) -> None:
+        widened(self.found.examples, found.examples)
+        for loss, place in found.losses.items():
+            self.found.losses[loss] = min(place, self.found.losses.get(loss, place))
 
     def fault(self) -> str | None:
-        if len(self.found) > MAX_KEYS:
+        if len(self.found.examples) > MAX_KEYS:
             return f"over {MAX_KEYS} different keys. Save one object for each row, with the same keys in each"
-        clash = alike_but_for_case(self.found)
+        clash = alike_but_for_case(self.found.examples)
         return f"the keys {' and '.join(clash)}. Spell each key in one way" if clash else None
 
     def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]:
@@ -56,7 +83,9 @@ class JsonParser(streams.TextParser):
             held += block
             # What is held must double, so that a long record is tried only a few times.
             if not block or len(held) >= min(2 * tried, streams.MAX_ROW_BYTES):
-                chunk, rest = self._by_python(held.decode(), is_last=not block)
+                chunk, rest, losses = self._by_python(held.decode(), is_last=not block)
+                for loss in losses.keys() - self.found.losses.keys():
+                    self.found.losses[loss] = piece.path, _lines_in(file, piece.start) + losses[loss]
                 yield chunk
                 held = bytearray(rest.encode())
                 if (tried := len(held)) > streams.MAX_ROW_BYTES:
@@ -71,19 +100,25 @@ class JsonParser(streams.TextParser):
         ends = pc.or_(pc.ends_with(lines, "}\n"), pc.ends_with(lines, "}\r\n"))
         if pc.and_(pc.starts_with(lines, "{"), ends).false_count:
             return None
+        schema = self.schema()
+        if any(kind == pa.float64() for _, kind in leaves(pa.struct(schema))) and may_hold_long_number(block):
+            return None
         reading = pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
-        parsing = pa.json.ParseOptions(explicit_schema=self.schema(), unexpected_field_behavior="error")
+        parsing = pa.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             rows = pa.json.read_json(pa.BufferReader(block), reading, parsing)
             if len(rows) == len(lines) and all(
-                is_known(self.found, part.to_struct_array()) for part in rows.to_batches()
+                is_known(self.found.examples, part.to_struct_array()) for part in rows.to_batches()
             ):
                 return Chunk(rows, lines)
         return None
 
-    def _by_python(self, text: str, is_last: bool) -> tuple[Chunk, str]:
-        """The whole records in `text`, and the start of one that goes on after it."""
-        decode = json.JSONDecoder(strict=self._is_strict).raw_decode
+    def _by_python(self, text: str, is_last: bool) -> tuple[Chunk, str, dict[str, int]]:
+        """The whole records in `text`, the start of one that goes on after it, and the first line of each loss."""
+        lost: set[str] = set()  # of the record at hand
+        hooks: dict[str, Any] = {"parse_float": parse_float, "object_pairs_hook": partial(_object_of, lost)}
+        decode = json.JSONDecoder(strict=self._is_strict, **hooks).raw_decode
+        losses: dict[str, int] = {}
         values, records, end = [], [], 0
         while (start := _end_of(_BETWEEN_RECORDS, text, end)) < len(text):
             if text[start] == ("]" if self._in_array else "["):
@@ -91,6 +126,7 @@ class JsonParser(streams.TextParser):
                 self.opening, self.between, self.closing = "[\n", ",\n", "\n]\n"
                 continue
             indented = end + len(text[end:start].rstrip(" \t"))
+            lost.clear()
             try:
                 if text[start] != "{":
                     raise ValueError("is not a JSON object")
@@ -105,13 +141,17 @@ class JsonParser(streams.TextParser):
             if end == len(text) and not (is_last or self._in_array):  # Its line break is yet to come.
                 start = indented
                 break
-            self.learn(value)
+            widened(self.found.examples, value)
+            if _ESCAPED_SURROGATE.search(text, start, end) and LONE_SURROGATE.search(as_json(value)):
+                lost.add("half of a surrogate pair")
+            for loss in lost - losses.keys():
+                losses[loss] = self.lines_read + 1 - text.count("\n", start)
             values.append(value)
             record = text[indented : _end_of(_REST_OF_LINE, text, end)]
             is_ended = record.endswith("\n") or (is_last and end == len(text))
             records.append(text[indented:end] if self._in_array else record if is_ended else f"{record}\n")
         rows = array_of(values, pa.struct(self.schema()))
-        return Chunk(pa.Table.from_struct_array(rows), records), text[start:]
+        return Chunk(pa.Table.from_struct_array(rows), records), text[start:], losses
 
     def _refuse_or_skip(self, error: Exception, line: int) -> None:
         cause = "is nested too deeply" if isinstance(error, RecursionError) else str(error)
@@ -124,10 +164,28 @@ class JsonParser(streams.TextParser):
         self.passed_over["malformed lines"] += 1
 
     def changed(self, record: str, values: dict[tuple[str, ...], Any]) -> str:
+        as_ascii = not self.encoding.startswith("utf")
         for path, value in values.items():
-            text = json.dumps(value, ensure_ascii=not self.encoding.startswith("utf"), default=int)
-            record = _spliced(record, path, text) if path[0] in self.found else _appended(record, path[0], text)
+            if path[0] in self.found.examples:
+                record = with_value(record, path, value, as_ascii)
+            else:
+                record = with_new_key(record, path[0], value, as_ascii)
         return record
+
+
+def _object_of(lost: set[str], members: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The last value of a repeated key counts. If an earlier one differs, that is added to `lost`."""
+    last = dict(members)
+    if len(last) < len(members) and any(
+        value is not last[key] and as_json(value) != as_json(last[key]) for key, value in members
+    ):
+        lost.add("a key with two values")
+    return last
+
+
+def _lines_in(file: pa.NativeFile, end: int) -> int:
+    starts = range(0, end, _COUNTED_BYTES)
+    return sum(file.read_at(min(_COUNTED_BYTES, end - start), start).count(b"\n") for start in starts)
 
 
 def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
@@ -138,20 +196,3 @@ def _ran_out(error: Exception) -> bool:
     """Blocks end after a line or a brace, so never within a number or a word."""
     is_json = isinstance(error, json.JSONDecodeError)
     return is_json and (error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"))  # type: ignore[attr-defined]
-
-
-def _spliced(record: str, path: tuple[str, ...], value: str) -> str:
-    """Every other character stays, since parsing and dumping would respell numbers."""
-    decode, end, place = json.JSONDecoder(strict=False).raw_decode, 0, None
-    while key := _KEY.match(record, end):
-        end = decode(record, key.end())[1]
-        place = (key.end(), end) if decode(key[1])[0] == path[0] else place
-    if not place:
-        return _appended(record, path[0], value)
-    start, end = place
-    return record[:start] + (_spliced(record[start:end], path[1:], value) if path[1:] else value) + record[end:]
-
-
-def _appended(record: str, key: str, value: str) -> str:
-    end = len(record[: record.rindex("}")].rstrip())
-    return f"{record[:end]}{'' if record[end - 1] == '{' else ', '}{json.dumps(key)}: {value}{record[end:]}"

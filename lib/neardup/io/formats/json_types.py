@@ -10,18 +10,24 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from neardup.io.formats.json_numbers import LongNumber
+
 MAX_KEYS = 1000
 MAX_DEPTH = 100
 _EXACT_IN_A_DOUBLE = 2**53
+_LONG_NUMBER = LongNumber(0.5)
+_dumps = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def widened(example: Any, value: Any, depth: int = 0) -> Any:
-    """An example whose type holds both `example` and `value` exactly. Where none does, that type is text."""
+    """An example whose type holds both `example` and `value`. Where none does, that type is text."""
     kind, known = type(value), type(example)
     if value is None:
         return example
     if kind is str or known is str or depth > MAX_DEPTH:
         return ""
+    if LongNumber in (kind, known):
+        return _LONG_NUMBER if type(widened(0.5, _plain(value))) is type(widened(0.5, _plain(example))) is float else ""
     if kind is not known and example is not None:
         fits_a_double = {kind, known} == {int, float} and abs(value if kind is int else example) <= _EXACT_IN_A_DOUBLE
         return 0.5 if fits_a_double else ""
@@ -37,21 +43,26 @@ def widened(example: Any, value: Any, depth: int = 0) -> Any:
             element = widened(element, inner, depth + 1)
         return [element]
     if kind is int:
-        return max(example or 0, value if value >= 0 else ~value)
+        return max(example or 0, ~value if value == -(2**63) else abs(value))  # An int64 holds the least one too.
     return 0.5 if kind is float else True
 
 
-def fields_of(example: dict[str, Any], as_strings: bool) -> list[pa.Field]:
-    return [pa.field(_valid(key), _type_of(example[key], as_strings)) for key in sorted(example)]
+def _plain(value: Any) -> Any:
+    return float(value) if isinstance(value, LongNumber) else value
 
 
-def _type_of(example: Any, as_strings: bool) -> pa.DataType:
+def fields_of(example: dict[str, Any], as_text: tuple[type, ...]) -> list[pa.Field]:
+    """Values of the types `as_text` become strings. Any other `LongNumber` is rounded to a double."""
+    return [pa.field(_valid(key), _type_of(example[key], as_text)) for key in sorted(example)]
+
+
+def _type_of(example: Any, as_text: tuple[type, ...]) -> pa.DataType:
     if isinstance(example, dict):
         is_struct = 0 < len(example) <= MAX_KEYS and not alike_but_for_case(example)
-        return pa.struct(fields_of(example, as_strings)) if is_struct else pa.map_(pa.string(), pa.string())
+        return pa.struct(fields_of(example, as_text)) if is_struct else pa.map_(pa.string(), pa.string())
     if isinstance(example, list):
-        return pa.list_(_type_of(example[0], as_strings))
-    if as_strings or example is None or isinstance(example, str) or example >= 10**38 - 1:
+        return pa.list_(_type_of(example[0], as_text))
+    if example is None or isinstance(example, (str, *as_text)) or example >= 10**38 - 1:
         return pa.string()
     if isinstance(example, (bool, float)):
         return pa.bool_() if example is True else pa.float64()
@@ -93,13 +104,34 @@ def is_known(example: Any, values: pa.Array) -> bool:
         return is_known(example[0], values.flatten())
     if example is None:
         return values.null_count == len(values)
-    if type(example) in (int, float) and example <= _EXACT_IN_A_DOUBLE and values.type != pa.string():
+    if type(example) in (int, float, LongNumber) and example <= _EXACT_IN_A_DOUBLE and values.type != pa.string():
         return all(abs(bound or 0) < _EXACT_IN_A_DOUBLE for bound in pc.min_max(values).as_py().values())
     return isinstance(example, str) or values.type in (pa.int64(), pa.bool_())
 
 
 def _as_text(value: Any) -> str:
-    return _valid(value if type(value) is str else json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+    return _valid(value if type(value) is str else as_json(value))
+
+
+def as_json(value: Any) -> str:
+    """As `json.dumps` without spaces, but with all the digits of a `LongNumber`."""
+    parts, pending = [], [(False, value)]  # A loop, since a value may be nested as deeply as Python can recurse.
+    while pending:
+        is_written, value = pending.pop()
+        if is_written or isinstance(value, LongNumber):
+            parts.append(value if is_written else value.literal)
+        elif isinstance(value, (dict, list)):
+            if isinstance(value, dict):
+                brackets, members = "{}", [(f"{_dumps(key)}:", inner) for key, inner in value.items()]
+            else:
+                brackets, members = "[]", [("", inner) for inner in value]
+            parts.append(brackets[0])
+            pending.append((True, brackets[1]))
+            for place, (label, inner) in reversed(list(enumerate(members))):
+                pending += [(False, inner), (True, f",{label}" if place else label)]
+        else:
+            parts.append(_dumps(value))
+    return "".join(parts)
 
 
 def _valid(text: str) -> str:

@@ -14,15 +14,24 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from neardup.errors import InputError
 from neardup.io.filesystem import Entry
-from neardup.io.formats.arrow_types import for_spark, leaves, merged, spark_leaf
+from neardup.io.formats.arrow_types import for_spark, has_leaf, is_nanoseconds, leaves, merged, spark_leaf
 from neardup.io.formats.base import TRUNCATED
-from neardup.io.formats.columnar import SPARK_SCHEMA, ColumnarParser, open_parquet, schema_of
+from neardup.io.formats.columnar import (
+    SPARK_SCHEMA,
+    SPARK_VERSION,
+    ColumnarParser,
+    ParquetParser,
+    open_parquet,
+    schema_of,
+)
+from neardup.io.nested import holds
 from neardup.io.readers.errors import explaining_merge_errors
 from neardup.io.readers.parsing import parse
 from neardup.io.readers.positions import FILE, ROW, file_name, metadata
 from neardup.io.readers.source import Source
 from neardup.io.tuning import set_if_unset
 from neardup.names import quoted
+from neardup.settings.stores import SyncOptions
 from neardup.sql import wall_clock
 
 # Past this many files, the executors compare the schemas sooner than the driver can read them.
@@ -30,13 +39,16 @@ MAX_LOCAL_FOOTERS, MAX_REMOTE_FOOTERS = 20_000, 64
 _TAIL_BYTES = 16 << 10
 _NAMING = ("column", "within", "partition_by", "copies_column")
 _ENCRYPTED = pa.schema([])
+_AS_INT96 = pa.timestamp("us", "UTC")
 
 
 def read_orc(source: Source, _parser: ColumnarParser) -> DataFrame:
     with explaining_merge_errors(source.listing.base):
         rows = source.load([file.path for file in source.listing.files], "orc", mergeSchema="true")
         columns = rows.columns
-    if not (source.needs_id(columns) or source.asks_for_file_names or source.setting("kept_format") == ["same"]):
+    has_times = holds(rows.schema, T.TimestampType, T.DateType)  # which Spark may alter, so that kept/ is copied
+    may_be_copied = source.setting("kept_format") == ["same"] or (has_times and _writes_rows(source))
+    if not (source.needs_id(columns) or source.asks_for_file_names or may_be_copied):
         return rows.select("*", file_name(rows, source.listing))
     # Spark gives no row index for ORC. The counter's values vary between runs, but not its order within a split.
     place = F.struct(metadata(rows, "file_block_start"), F.monotonically_increasing_id())
@@ -44,7 +56,7 @@ def read_orc(source: Source, _parser: ColumnarParser) -> DataFrame:
     return placed.withColumn(ROW, F.row_number().over(Window.partitionBy(FILE).orderBy(ROW)).cast("long"))
 
 
-def read_parquet(source: Source, parser: ColumnarParser) -> DataFrame:
+def read_parquet(source: Source, parser: ParquetParser) -> DataFrame:
     set_if_unset(source.spark, "spark.sql.legacy.parquet.nanosAsLong", "true")
     groups = _files_by_schema(source, parser)
     if any(own == _ENCRYPTED for own, _ in groups):  # Only Spark has the keys.
@@ -82,23 +94,19 @@ def _spark_reads(field: pa.Field, own: pa.Schema) -> bool:
         and spark_leaf(leaf) == spark_leaf(wanted[path])
         and (leaf == wanted[path] or not (pa.types.is_integer(leaf) or pa.types.is_time(leaf)))
         and not re.match(r"null|halffloat|time\d|fixed_size_binary|decimal256", str(leaf))
-        and not (path and _is_nanoseconds(leaf))
+        and not (path and is_nanoseconds(leaf))
         for path, leaf in leaves(kind)
     )
 
 
-def _is_nanoseconds(kind: pa.DataType) -> bool:
-    return pa.types.is_timestamp(kind) and kind.unit == "ns"
-
-
 def _read_alike(source: Source, paths: list[str], own: pa.Schema, fields: list[pa.Field]) -> DataFrame:
     stored, columns = [], []
-    declared = _declared_by_spark(own)
+    declared = declared_by_spark(own)
     for field, typed in zip(fields, from_arrow_schema(for_spark(pa.schema(fields)), True)):
         kind, column = _own_type(field, own), F.col(quoted(field.name))
         if pa.types.is_null(kind):
             column = F.lit(None).cast(typed.dataType)
-        elif _is_nanoseconds(kind):
+        elif is_nanoseconds(kind):
             stored.append(T.StructField(field.name, T.LongType()))
             microseconds = F.call_function("div", column - F.pmod(column, F.lit(1000)), F.lit(1000))
             column = F.timestamp_micros(microseconds) if kind.tz else wall_clock(microseconds)
@@ -113,7 +121,7 @@ def _positions(source: Source, rows: DataFrame) -> list[Column]:
     return [file_name(rows, source.listing), (metadata(rows, "row_index") + 1).alias(ROW)]
 
 
-def _declared_by_spark(schema: pa.Schema) -> dict[str, T.StructField]:
+def declared_by_spark(schema: pa.Schema) -> dict[str, T.StructField]:
     """Spark notes the types that Parquet has no word for, such as vectors and intervals."""
     with suppress(Exception):  # This PySpark may not know them, and then reads them as they are stored.
         declared = T.StructType.fromJson(json.loads(schema.metadata[SPARK_SCHEMA]))
@@ -121,21 +129,24 @@ def _declared_by_spark(schema: pa.Schema) -> dict[str, T.StructField]:
     return {}
 
 
-def _files_by_schema(source: Source, parser: ColumnarParser) -> list[tuple[pa.Schema, list[str]]]:
+def _files_by_schema(source: Source, parser: ParquetParser) -> list[tuple[pa.Schema, list[str]]]:
     """Reading the footers finds broken files before any work is done, and spares Spark's job to infer a schema."""
     files = source.listing.files
     paths = [file.path for file in files]
     if len(files) > (MAX_LOCAL_FOOTERS if source.listing.is_local else MAX_REMOTE_FOOTERS):
         # Whatever stops this, the footers below resolve it or name the file.
         with suppress(InputError), explaining_merge_errors(source.listing.base):
-            first, *others = (_footer_schema(source, file) for file in files[:: len(files) // 16 + 1])
-            if first and others.count(first) == len(others) and all(_spark_reads(field, first) for field in first):
+            first, *others = (_footer_schema(source, parser, file) for file in files[:: len(files) // 16 + 1])
+            is_alike = first and others.count(first) == len(others)
+            # Only its own footer tells whether a file's timestamps may have nanoseconds.
+            needs_footers = first and _writes_rows(source) and has_leaf(pa.struct(first), _AS_INT96.equals)
+            if first and is_alike and not needs_footers and all(_spark_reads(field, first) for field in first):
                 schemas = (source.load(some, "parquet", mergeSchema="true").schema for some in (paths[:1], paths))
                 if len({schema.simpleString() for schema in schemas}) == 1:
                     return [(first, paths)]
     groups: dict[pa.Schema, tuple[pa.Schema, list[str]]] = {}
     with ThreadPoolExecutor(16) as pool:
-        footers = (map if source.listing.is_local else pool.map)(partial(_footer_schema, source), files)
+        footers = (map if source.listing.is_local else pool.map)(partial(_footer_schema, source, parser), files)
         for path, schema in zip(paths, footers):
             if schema is None:
                 parser.passed_over["files that could not be read"] += 1
@@ -146,7 +157,11 @@ def _files_by_schema(source: Source, parser: ColumnarParser) -> list[tuple[pa.Sc
     return list(groups.values())
 
 
-def _footer_schema(source: Source, file: Entry) -> pa.Schema | None:
+def _writes_rows(source: Source) -> bool:
+    return isinstance(source.job, SyncOptions) or getattr(source.job, "writes_kept", False)
+
+
+def _footer_schema(source: Source, parser: ParquetParser, file: Entry) -> pa.Schema | None:
     read = partial(source.listing.filesystem.read_bytes, file.path)
     tail = read(offset=max(file.size - _TAIL_BYTES, 0))
     if tail.endswith(b"PARE"):
@@ -155,7 +170,12 @@ def _footer_schema(source: Source, file: Entry) -> pa.Schema | None:
     if tail.endswith(b"PAR1") and len(tail) < footer_bytes < file.size:
         tail = read(offset=file.size - footer_bytes)
     with suppress(pa.ArrowException, OSError):
-        return schema_of(open_parquet(pa.BufferReader(tail)))
+        reader = open_parquet(pa.BufferReader(tail))
+        # pyarrow passes on the metadata of a file that it has read, so the writer's name counts too.
+        is_by_spark = SPARK_VERSION in (reader.metadata.metadata or ()) and "parquet-mr" in reader.metadata.created_by
+        if not is_by_spark and any(column.physical_type == "INT96" for column in reader.schema):
+            parser.may_hide_nanoseconds = True
+        return schema_of(reader)
     if source.options.flag("ignoreCorruptFiles"):
         return None
     raise InputError(f"cannot read {file.path} as Parquet: {TRUNCATED}.")

@@ -12,14 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
 
-from neardup.commands.kept import kept_tables, stage_kept
 from neardup.errors import InputError
-from neardup.io.output import Output
-from neardup.io.readers import read_input, transport
-from neardup.io.workspace import Workspace
-from neardup.settings.dedup import DedupJob
-from neardup.stages.columns import prepare
-from neardup.stages.kept import Rewrite, Survivors
+from neardup.io.readers import transport
+from neardup.stages.kept import Rewrite
 from tests.files import unpacked
 
 FAR = datetime(9999, 12, 31, tzinfo=timezone.utc)
@@ -37,30 +32,6 @@ EXOTIC = pa.table(
     },
     metadata={"huggingface": "{}"},
 )
-
-
-@pytest.fixture
-def kept(spark, tmp_path, open_input):
-    """Write kept/ for tmp_path/in, given each dropped id's keeper. `root` is another name for tmp_path."""
-
-    def write(keepers, root=tmp_path, rewrite=None, **given):
-        options = DedupJob.of(write_kept=True, **given)
-        source = read_input(spark, f"{root}/in", options, options.id_column, lean=True)
-        prepared = prepare(source.rows, options, options)
-        kind = prepared.rows.dtypes[0][1]
-        pairs = ", ".join(f"({dropped!r}, {keeper!r})" for dropped, keeper in keepers.items())
-        dropped = spark.sql(f"SELECT cast(col1 AS {kind}) id, cast(col2 AS {kind}) duplicate_of FROM VALUES {pairs}")
-        survivors = Survivors(
-            source.rows, options, prepared, prepared.rows.count(), dropped, len(keepers), None, rewrite
-        )
-        name = uuid.uuid4().hex
-        output = Output(spark, f"{root}/{name}", [], kept_tables(source, options))
-        with output.claimed(False):
-            stage_kept(output, Workspace(spark, output.scratch_folder(None)), survivors, source, options)
-            output.publish({})
-        return tmp_path / name / "kept"
-
-    return write
 
 
 def files_in(folder):

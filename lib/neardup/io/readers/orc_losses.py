@@ -1,0 +1,154 @@
+"""Which reader gets the times of ORC files right.
+
+Spark cuts nanoseconds, takes a time without a zone to be in the machine's, and reads dates before 1582 as Julian.
+pyarrow holds no time outside 1678 to 2261, and reads all dates as Gregorian, which those written by Java are not.
+"""
+
+import io
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from neardup.io.filesystem import Entry, FileSystem
+from neardup.io.formats.arrow_types import for_spark, has_leaf, in_unit
+from neardup.io.formats.columnar import SPARK_VERSION, ColumnarParser
+from neardup.io.formats.losses import BY_CLUSTERS, TO_PARQUET, Loss, Losses
+from neardup.io.nested import any_value, holds, with_strings_for
+from neardup.io.readers.source import Source
+from neardup.names import quoted
+
+_UTC = re.compile(r"(Etc/)?(UTC|UCT|GMT|Z|Zulu|Universal|Greenwich)([-+]?0+(:00)?)?")
+_IN_UTC = "Run Spark in UTC: set TZ=UTC, or on a cluster give Java -Duser.timezone=UTC"
+
+
+class _Footer(NamedTuple):
+    schema: pa.Schema  # with timestamps in microseconds
+    is_by_java: bool
+    is_by_spark: bool
+
+
+class _Traits(NamedTuple):
+    """For each trait of a time, the columns that have it."""
+
+    nanoseconds: list[str]
+    far: list[str]
+    julian: list[str]  # before 1583
+    early_fraction: list[str]  # a part of a second before 1970, on whose encoding Java and pyarrow disagree
+
+
+def orc_losses(source: Source, parser: ColumnarParser, schema: T.StructType) -> Losses:
+    """`schema` is the files' in Spark. The parser learns theirs in Arrow, if they may have to be copied."""
+    timed = [field for field in schema if holds(field.dataType, T.TimestampType, T.DateType)]
+    if not (timed or (source.setting("kept_format") == ["same"] and getattr(source.job, "fill_blanks", False))):
+        return Losses()
+    traits = _traits(source, timed) if timed else _Traits([], [], [], [])
+    with ThreadPoolExecutor(16) as pool:
+        read = pool.map(partial(_footer, source.listing.filesystem), source.listing.files)
+        footers = {file.path: footer for file, footer in zip(source.listing.files, read) if footer}
+    parser.learn({path: footer.schema for path, footer in footers.items()})
+    parser.in_nanoseconds = [name.lower() for name in traits.nanoseconds]
+    distinct = set(footers.values())
+    zoneless = [(field.name, each) for each in distinct for field in each.schema if has_leaf(field.type, _is_zoneless)]
+    is_shifted = bool(zoneless) and not _runs_in_utc(source)
+    # Spark stores its own timestamps without their zone, and means them to be read in the machine's.
+    foreign = sorted(name for name, footer in zoneless if not footer.is_by_spark)
+    by_java = {footer.is_by_java for footer in distinct}
+
+    in_spark = None
+    if traits.nanoseconds:
+        in_spark = Loss(f'the nanoseconds in column "{traits.nanoseconds[0]}"', TO_PARQUET)
+    elif traits.julian and False in by_java:
+        in_spark = Loss(f'the dates before 1583 in column "{traits.julian[0]}"', TO_PARQUET)
+    elif traits.early_fraction and False in by_java:
+        in_spark = Loss(f'the fractions of a second before 1970 in column "{traits.early_fraction[0]}"', TO_PARQUET)
+    elif foreign and is_shifted:
+        in_spark = Loss(f'the times without a zone in column "{foreign[0]}"', _IN_UTC)
+    is_misread = traits.far or (True in by_java and (traits.julian or traits.early_fraction))
+    is_arrow_exact = not is_misread and _has_same_types(parser, schema)
+    if in_spark and in_spark.remedy == TO_PARQUET and not is_arrow_exact:
+        in_spark = Loss(
+            f"both {in_spark.values} and the other times of these files, such as any after 2261", BY_CLUSTERS
+        )
+    in_table, in_copies = None if is_arrow_exact else in_spark, None
+    if traits.early_fraction and False in by_java and getattr(source.job, "fill_blanks", False):
+        values = f'filled values, since Spark cannot read the times before 1970 in column "{traits.early_fraction[0]}"'
+        in_table = in_table or Loss(values, "Leave out --fill-blanks")
+    if unwritten := traits.far + traits.early_fraction:
+        values = f'the times in column "{unwritten[0]}" as ORC: some are after 2261, or before 1970'
+        in_copies = in_table or Loss(values, "Give --kept-format parquet, jsonl or csv")
+    return Losses(in_spark, in_table, in_copies, is_arrow_exact and bool(in_spark or foreign or is_shifted))
+
+
+def _traits(source: Source, fields: list[T.StructField]) -> _Traits:
+    """Read as text, a timestamp has all its digits, in any year."""
+    as_text = with_strings_for(T.StructType(fields), T.TimestampType)
+    assert isinstance(as_text, T.StructType)
+    rows = source.load([file.path for file in source.listing.files], "orc", as_text)
+
+    def traits_of(field: T.StructField) -> Column:
+        has_time = partial(any_value, F.col(quoted(field.name)), field.dataType, T.TimestampType)
+        has_date = partial(any_value, F.col(quoted(field.name)), field.dataType, T.DateType)
+        tests = (
+            has_time(lambda text: text.rlike(r"\.\d{7}")),
+            has_time(lambda text: ~text.between("1678", "2262")),
+            has_time(lambda text: text < "1583") | has_date(lambda day: F.year(day) < 1583),
+            has_time(lambda text: (text < "1970-01-02") & text.contains(".")),
+        )
+        return F.array(*map(F.bool_or, tests))
+
+    [found] = rows.agg(*map(traits_of, fields)).collect()
+    return _Traits(*([field.name for field, has in zip(fields, column) if has] for column in zip(*found)))
+
+
+def _is_zoneless(kind: pa.DataType) -> bool:
+    return pa.types.is_timestamp(kind) and not kind.tz
+
+
+def _runs_in_utc(source: Source) -> bool:
+    """ORC's reader goes by Java's zone on the executors, and not by the session's."""
+    [(zone,)] = source.spark.range(1).selectExpr("reflect('java.time.ZoneId', 'systemDefault')").collect()
+    return bool(_UTC.fullmatch(zone))
+
+
+def _has_same_types(parser: ColumnarParser, schema: T.StructType) -> bool:
+    """pyarrow sees some of Spark's types, such as intervals, as bare numbers, and Hive's CHAR as bytes."""
+    in_arrow = from_arrow_schema(for_spark(parser.stored_schema()), prefer_timestamp_ntz=False)
+    return {field.simpleString().lower() for field in in_arrow} == {field.simpleString().lower() for field in schema}
+
+
+def _footer(filesystem: FileSystem, file: Entry) -> _Footer | None:
+    """None for a broken file, which Spark has passed over or will name."""
+    from pyarrow import orc
+
+    with suppress(pa.ArrowException, OSError):
+        reader = orc.ORCFile(pa.PythonFile(_Ranges(filesystem, file), "r"))
+        schema = pa.schema(field.with_type(in_unit(field.type, "us")) for field in reader.schema)
+        return _Footer(schema, reader.writer != "ORC_CPP", SPARK_VERSION in reader.metadata)
+    return None
+
+
+class _Ranges(io.RawIOBase):
+    """A file of which only the parts that are asked for are fetched."""
+
+    def __init__(self, filesystem: FileSystem, file: Entry) -> None:
+        self._filesystem, self._file, self._place = filesystem, file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._place = offset + (0, self._place, self._file.size)[whence]
+        return self._place
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._filesystem.read_bytes(self._file.path, size, self._place) if size else b""
+        self._place += len(data)
+        return data
