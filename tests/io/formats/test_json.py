@@ -116,6 +116,13 @@ def test_a_number_that_a_double_would_alter_is_found_wherever_it_stands(literal)
         assert learned(*values).rounded_keys() == ["v"]
 
 
+@pytest.mark.parametrize(
+    "digits", ["1" * 400, "1" * 20 + ".", "." + "1" * 20, "." * 20, "1.2." * 9, "0." + "0" * 400 + "1"]
+)
+def test_digits_within_a_string_are_no_number(digits):
+    assert learned('{"a": 0.5, "b": "x"}', f'{{"a": 0.5, "b": "{digits} "}}').rounded_keys() == []
+
+
 def test_only_a_lone_surrogate_and_a_key_whose_values_differ_are_losses():
     assert learned('"a"', r'"\ud83d\ude00 \\ud83d"', '"a", "v": "a"').found.losses == {}
     parser, head = JsonParser(ReadOptions()), b'{"v": "a"}\n' * 3

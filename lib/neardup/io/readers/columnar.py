@@ -137,10 +137,10 @@ def _files_by_schema(source: Source, parser: ParquetParser) -> list[tuple[pa.Sch
         # Whatever stops this, the footers below resolve it or name the file.
         with suppress(InputError), explaining_merge_errors(source.listing.base):
             first, *others = (_footer_schema(source, parser, file) for file in files[:: len(files) // 16 + 1])
-            is_alike = first and others.count(first) == len(others)
             # Only its own footer tells whether a file's timestamps may have nanoseconds.
             needs_footers = first and _writes_rows(source) and has_leaf(pa.struct(first), _AS_INT96.equals)
-            if first and is_alike and not needs_footers and all(_spark_reads(field, first) for field in first):
+            is_enough = not needs_footers and others.count(first) == len(others)
+            if first and is_enough and all(_spark_reads(field, first) for field in first):
                 schemas = (source.load(some, "parquet", mergeSchema="true").schema for some in (paths[:1], paths))
                 if len({schema.simpleString() for schema in schemas}) == 1:
                     return [(first, paths)]

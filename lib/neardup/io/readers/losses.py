@@ -106,7 +106,10 @@ def _traits_of(cut: pa.Array, whole: pa.Array) -> tuple[bool, bool]:
     if is_nanoseconds(cut.type):
         return bool((counts % 1000).any()), False
     step = {"s": 10**9, "ms": 10**6, "us": 10**3}[cut.type.unit]
-    has_nanoseconds = (
-        is_nanoseconds(whole.type) and (whole.drop_null().view(pa.int64()).to_numpy() != counts * step).any()
-    )
-    return bool(has_nanoseconds), bool((abs(counts) >= 2**63 // step).any())
+    is_far = abs(counts) >= 2**63 // step
+    if not is_nanoseconds(whole.type):
+        return False, bool(is_far.any())
+    nanoseconds = whole.drop_null().view(pa.int64()).to_numpy()
+    # Old pyarrow wrote times before 1970 so that they seem far, and are read right only in nanoseconds. A time that is
+    # truly far wraps round to no whole microsecond.
+    return bool((nanoseconds != counts * step).any()), bool((is_far & (nanoseconds % 1000 != 0)).any())

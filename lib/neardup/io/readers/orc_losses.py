@@ -49,36 +49,35 @@ def orc_losses(source: Source, parser: ColumnarParser, schema: T.StructType) -> 
     timed = [field for field in schema if holds(field.dataType, T.TimestampType, T.DateType)]
     if not (timed or (source.setting("kept_format") == ["same"] and getattr(source.job, "fill_blanks", False))):
         return Losses()
-    traits = _traits(source, timed) if timed else _Traits([], [], [], [])
     with ThreadPoolExecutor(16) as pool:
         read = pool.map(partial(_footer, source.listing.filesystem), source.listing.files)
         footers = {file.path: footer for file, footer in zip(source.listing.files, read) if footer}
     parser.learn({path: footer.schema for path, footer in footers.items()})
+    if not timed:
+        return Losses()
+    traits = _traits(source, timed, any(footer.is_by_java for footer in footers.values()))
     parser.in_nanoseconds = [name.lower() for name in traits.nanoseconds]
-    distinct = set(footers.values())
-    zoneless = [(field.name, each) for each in distinct for field in each.schema if has_leaf(field.type, _is_zoneless)]
+    return _losses(source, set(footers.values()), traits, _has_same_types(parser, schema))
+
+
+def _losses(source: Source, footers: set[_Footer], traits: _Traits, has_same_types: bool) -> Losses:
+    zoneless = [(field.name, each) for each in footers for field in each.schema if has_leaf(field.type, _is_zoneless)]
     is_shifted = bool(zoneless) and not _runs_in_utc(source)
     # Spark stores its own timestamps without their zone, and means them to be read in the machine's.
     foreign = sorted(name for name, footer in zoneless if not footer.is_by_spark)
-    by_java = {footer.is_by_java for footer in distinct}
+    some_by_java, all_by_java = (which(footer.is_by_java for footer in footers) for which in (any, all))
+    is_misread = traits.far or (some_by_java and (traits.julian or traits.early_fraction))
+    is_arrow_exact = has_same_types and not is_misread
 
     in_spark = None
-    if traits.nanoseconds:
-        in_spark = Loss(f'the nanoseconds in column "{traits.nanoseconds[0]}"', TO_PARQUET)
-    elif traits.julian and False in by_java:
-        in_spark = Loss(f'the dates before 1583 in column "{traits.julian[0]}"', TO_PARQUET)
-    elif traits.early_fraction and False in by_java:
-        in_spark = Loss(f'the fractions of a second before 1970 in column "{traits.early_fraction[0]}"', TO_PARQUET)
+    if altered := _altered_by_spark(traits, all_by_java):
+        both = f"both {altered} and the other times of these files, such as any after 2261"
+        in_spark = Loss(altered, TO_PARQUET) if is_arrow_exact else Loss(both, BY_CLUSTERS)
     elif foreign and is_shifted:
         in_spark = Loss(f'the times without a zone in column "{foreign[0]}"', _IN_UTC)
-    is_misread = traits.far or (True in by_java and (traits.julian or traits.early_fraction))
-    is_arrow_exact = not is_misread and _has_same_types(parser, schema)
-    if in_spark and in_spark.remedy == TO_PARQUET and not is_arrow_exact:
-        in_spark = Loss(
-            f"both {in_spark.values} and the other times of these files, such as any after 2261", BY_CLUSTERS
-        )
+
     in_table, in_copies = None if is_arrow_exact else in_spark, None
-    if traits.early_fraction and False in by_java and getattr(source.job, "fill_blanks", False):
+    if traits.early_fraction and not all_by_java and getattr(source.job, "fill_blanks", False):
         values = f'filled values, since Spark cannot read the times before 1970 in column "{traits.early_fraction[0]}"'
         in_table = in_table or Loss(values, "Leave out --fill-blanks")
     if unwritten := traits.far + traits.early_fraction:
@@ -87,9 +86,17 @@ def orc_losses(source: Source, parser: ColumnarParser, schema: T.StructType) -> 
     return Losses(in_spark, in_table, in_copies, is_arrow_exact and bool(in_spark or foreign or is_shifted))
 
 
-def _traits(source: Source, fields: list[T.StructField]) -> _Traits:
+def _altered_by_spark(traits: _Traits, all_by_java: bool) -> str | None:
+    columns = {"nanoseconds": traits.nanoseconds}
+    if not all_by_java:
+        columns |= {"dates before 1583": traits.julian, "fractions of a second before 1970": traits.early_fraction}
+    return next((f'the {values} in column "{names[0]}"' for values, names in columns.items() if names), None)
+
+
+def _traits(source: Source, fields: list[T.StructField], some_by_java: bool) -> _Traits:
     """Read as text, a timestamp has all its digits, in any year."""
     as_text = with_strings_for(T.StructType(fields), T.TimestampType)
+    epoch = "1970-01-02" if some_by_java else "1970"  # Java writes in its own zone, which may be ahead of UTC.
     assert isinstance(as_text, T.StructType)
     rows = source.load([file.path for file in source.listing.files], "orc", as_text)
 
@@ -100,7 +107,7 @@ def _traits(source: Source, fields: list[T.StructField]) -> _Traits:
             has_time(lambda text: text.rlike(r"\.\d{7}")),
             has_time(lambda text: ~text.between("1678", "2262")),
             has_time(lambda text: text < "1583") | has_date(lambda day: F.year(day) < 1583),
-            has_time(lambda text: (text < "1970-01-02") & text.contains(".")),
+            has_time(lambda text: (text < epoch) & text.contains(".")),
         )
         return F.array(*map(F.bool_or, tests))
 

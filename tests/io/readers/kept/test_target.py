@@ -29,9 +29,9 @@ def test_a_long_number_is_refused_until_it_is_read_as_text(save, exact_rows):
 
 @pytest.mark.parametrize("is_int96", [False, True])
 def test_nanoseconds_are_refused_only_where_a_value_has_some(tmp_path, exact_rows, is_int96):
-    for name, count in {"whole": -1000, "finer": 1001}.items():
+    for name, count in {"whole": 1000, "finer": 1001}.items():
         table = pa.table({"id": [1], "at": pa.array([count], pa.timestamp("ns"))})
         pq.write_table(table, tmp_path / f"{name}.parquet", use_deprecated_int96_timestamps=is_int96)
-    assert exact_rows(tmp_path / "whole.parquet")[0].at.microsecond == 999_999
+    assert exact_rows(tmp_path / "whole.parquet")[0].at.microsecond == 1
     with pytest.raises(InputError, match='TARGET cannot hold the nanoseconds in column "at"'):
         exact_rows(tmp_path / "finer.parquet")

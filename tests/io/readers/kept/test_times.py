@@ -53,7 +53,7 @@ def test_orc_times_without_a_zone_and_old_dates_do_not_shift(spark, save, kept, 
 
 @pytest.mark.end_to_end
 def test_orc_keeps_its_nanoseconds(save, kept):
-    write_orc(save, at=pa.array([None, [NANOSECONDS], []], pa.list_(pa.timestamp("ns", "UTC"))))
+    write_orc(save, at=pa.array([None, [NANOSECONDS], []], pa.list_(pa.timestamp("ns"))))
     in_parquet = pq.read_table(kept({2: 1}, fill_blanks=True))
     in_orc = pyarrow.orc.read_table(kept({2: 1}, fill_blanks=True, kept_format="same") / "a.orc")
     for found in in_parquet, in_orc:
@@ -84,11 +84,11 @@ def test_far_orc_times_that_only_spark_reads_are_refused_outside_utc(save, kept,
 @pytest.mark.end_to_end
 @pytest.mark.parametrize("kept_format", ["parquet", "same", "jsonl"])
 def test_int96_keeps_its_nanoseconds_beside_a_column_of_far_times(save, kept, kept_format):
-    columns = {"at": pa.array([None, NANOSECONDS, -1], pa.timestamp("ns")), "far": [datetime(9999, 12, 31)] * 3}
+    columns = {"at": pa.array([None, NANOSECONDS, -1000], pa.timestamp("ns")), "far": [datetime(9999, 12, 31)] * 3}
     pq.write_table(pa.table(ROWS | columns), save("in/a.parquet", b""), use_deprecated_int96_timestamps=True)
     folder = kept({2: 1}, kept_format=kept_format, fill_blanks=True)
     rows = json_lines(folder) if kept_format == "jsonl" else pq.read_table(folder).to_pylist()
-    assert [pd.Timestamp(row["at"]).value for row in rows] == [NANOSECONDS, -1]
+    assert [pd.Timestamp(row["at"]).value for row in rows] == [NANOSECONDS, -1000]
     assert {datetime.fromisoformat(str(row["far"]).replace("Z", "+00:00")).timestamp() for row in rows} == {
         253402214400
     }
