@@ -48,7 +48,7 @@ def row_like(number):
 
 
 @pytest.mark.parametrize(
-    "page", ["input", "matching", "order", "parts", "privacy", "records", "report", "stores", "trim", "vectors"]
+    "page", ["input", "kept", "matching", "order", "parts", "privacy", "records", "report", "stores", "trim", "vectors"]
 )
 def test_every_command_runs_and_finds_the_copy(command, tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)

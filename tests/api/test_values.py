@@ -122,3 +122,12 @@ def test_vectors_may_be_text(command, tmp_path):
     (tmp_path / "cut.csv").write_text(f"{rows}5,[0.6 ... 0.8]\n")
     status, printed = command("dedup", tmp_path / "cut.csv", tmp_path / "cut", *options)
     assert status == 2 and "no whole list of numbers" in printed
+
+
+def test_inferred_types_round_no_number_on_its_way_to_kept(command, tmp_path):
+    (tmp_path / "a.csv").write_text(f"id,text,ratio,sum\n1,{T},0.30000000000000004,123456789012345.678\n")
+    assert (
+        command("dedup", tmp_path / "a.csv", tmp_path / "out", "--write-kept", "--read-option", "inferSchema=true")[0]
+        == 0
+    )
+    assert lines_of(tmp_path / "out/kept") == [{"id": 1, "text": T, "ratio": 0.1 + 0.2, "sum": "123456789012345.678"}]

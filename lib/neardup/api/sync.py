@@ -14,6 +14,7 @@ from neardup.io.lake.target import Target
 from neardup.io.output import require_apart
 from neardup.io.provenance import fingerprint_of, located
 from neardup.io.readers import Input, explaining_read_errors, read_input
+from neardup.io.readers.losses import require_exact_rows
 from neardup.io.tuning import cleaning_up_after_readers
 from neardup.io.workspace import Workspace
 from neardup.settings.stores import SyncOptions
@@ -51,6 +52,7 @@ def sync_with(spark: SparkSession, source: str, store_path: str, target_path: st
     for root in target.roots():
         require_apart(root, "TARGET", opened.roots)
     require_free_name(opened.rows, options)
+    require_exact_rows(opened)
     store.require_writable(options.single_writer)
     options = inferred_for_store(options, opened.rows, store)
     # Every executor can reach the store, and `compact` clears what a killed run leaves among its segments.

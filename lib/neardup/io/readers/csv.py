@@ -53,7 +53,7 @@ def _with_numbers(source: Source, rows: DataFrame, names: list[str]) -> DataFram
         if name in ids and kind != "bigint":
             if tally.totals == 1 and 0 < tally.whole == tally.filled - 1:
                 raise InputError(f"{source.listing.label} has a totals row among its numbered rows. Delete that row.")
-        elif kind and (name in ids or (infers_all and name in others + hashes)):
+        elif kind and (name in ids or (infers_all and name in others + hashes and not tally.rounded)):
             rows = rows.withColumn(name, value.cast(kind))
         elif kind:
             marked = F.col(quoted(name)).alias(name, metadata={NUMBER_TYPE: kind})
@@ -88,4 +88,8 @@ def _tally(value: Column) -> Column:
         "totals": "(?i)(grand )?(totals?|sum):?",
     }
     counts = [F.count_if(value.rlike(rf"\A{pattern}\z")).alias(name) for name, pattern in patterns.items()]
+    decimal = F.when(value.rlike(rf"\A{_DECIMAL_NUMBER}\z") & (F.length(value) > 16), value)
+    as_double = F.when(F.abs(decimal.cast("double")) < 1e15, decimal.cast("double"))
+    is_rounded = F.when(as_double.isNotNull(), as_double.cast("decimal(38,23)") != decimal.cast("decimal(38,23)"))
+    counts.append(F.count_if(is_rounded).alias("rounded"))
     return F.struct(F.count(value).alias("filled"), fits, F.count(whole).alias("integers"), *counts)

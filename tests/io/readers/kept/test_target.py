@@ -35,3 +35,9 @@ def test_nanoseconds_are_refused_only_where_a_value_has_some(tmp_path, exact_row
     assert exact_rows(tmp_path / "whole.parquet")[0].at.microsecond == 1
     with pytest.raises(InputError, match='TARGET cannot hold the nanoseconds in column "at"'):
         exact_rows(tmp_path / "finer.parquet")
+
+
+def test_sync_is_refused_before_it_writes_anything(save, command, tmp_path):
+    path = save("a.jsonl", '{"id": 1, "text": "a", "sum": 1234567890123456.78}')
+    status, message = command("sync", path, tmp_path / "store", tmp_path / "target")
+    assert (status, "primitivesAsString" in message, list(tmp_path.iterdir())) == (2, True, [path])
