@@ -20,7 +20,7 @@ def test_an_editor_and_a_notebook_complete_every_option():
     editor = jedi.Script("import neardup\nneardup.dedup(rows, ").complete()
     notebook = jedi.Interpreter("dedup(rows, ", [{"dedup": neardup.dedup}]).complete()
     for offered in (editor, notebook):
-        assert {each.name[:-1] for each in offered if each.name.endswith("=")} >= set(DedupOptions.model_fields)
+        assert {each.name[:-1] for each in offered if each.name.endswith("=")} >= set(DedupOptions.offered())
 
 
 def test_a_type_checker_refuses_a_wrong_option_or_value(tmp_path):

@@ -111,7 +111,7 @@ def test_conf_holds_for_the_command_alone_and_is_written_nowhere(spark, command,
 
 def test_a_table_with_the_wrong_number_of_rows_is_not_published(spark, tmp_path):
     output = Output(spark, str(tmp_path / "out"), [], ["kept"])
-    with pytest.raises(ValueError, match="3 rows where 4 were expected"), output.claimed(overwrite=False):
+    with pytest.raises(ValueError, match="3 rows in place of 4"), output.claimed(overwrite=False):
         output.stage("kept", spark.range(3), 4)
     assert not snapshot(tmp_path)
 

@@ -145,7 +145,7 @@ def test_other_files_are_refused(tmp_path):
     np.savez(path, **{**arrays, "offsets": np.array([0, 10**9])})
     with pytest.raises(InputError, match="damaged"):
         Index.load(path)
-    header = json.dumps({"format": "neardup index", "version": 3})
+    header = json.dumps({"format": "neardup index", "version": 4})
     np.savez(path, header=np.frombuffer(header.encode(), np.uint8))
     with pytest.raises(InputError, match="upgrade"):
         Index.load(path)

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -41,7 +42,8 @@ def test_a_claim_from_another_machine_lasts_while_it_is_renewed(new_claim, tmp_p
 
     renew()
     with monkeypatch.context() as patch:
-        patch.setattr(claim.time, "sleep", renew)
+        # Not time.sleep itself, which Spark's threads call too.
+        patch.setattr(claim, "time", SimpleNamespace(**{**vars(time), "sleep": renew}))
         assert not new_claim().take()
     monkeypatch.setattr(claim, "RENEWAL_SECONDS", 0.02)
     with (ours := new_claim()).renewed():

@@ -105,7 +105,7 @@ def test_what_is_no_signature_is_refused():
         with pytest.raises(InputError, match="not a whole"):
             comparing().features(binary([good, bad]))
     with pytest.raises(InputError, match="upgrade"):
-        estimate_jaccard(good, good[:4] + b"\x03" + good[5:])
+        estimate_jaccard(good, good[:4] + b"\x04" + good[5:])
 
 
 def test_the_method_scores_as_estimate_jaccard_does_and_rows_without_tokens_have_no_features():

@@ -26,12 +26,12 @@ def values_of(rows, stored_shape=None, **given):
 @pytest.mark.parametrize(
     ("sql", "options", "value", "shape"),
     [
-        (CHAT, {}, b"hi\nhello", Shape.TEXT),
-        (CHAT, {"column": "c.content"}, b"hi\nhello", Shape.TEXT),
+        (CHAT, {"chat_rule": "text"}, b"hi\nhello", Shape.TEXT),
+        (CHAT, {"column": "c.content", "stored_shape": Shape.TEXT}, b"hi\nhello", Shape.TEXT),
         (CHAT, {"column": "c.content", "stored_shape": Shape.TAGS}, b"rules\xffhi\xffhello\xff", Shape.TAGS),
         (CHAT, {"column": "c.role"}, b"System\xffuser\xff", Shape.TAGS),
         (CHAT, {"select": "filter(c, t -> t.role = 'user')[0].content AS c"}, b"hi", Shape.TEXT),
-        (PARTS, {}, b"a\nb", Shape.TEXT),
+        (PARTS, {"chat_rule": "joined"}, b"a\nb", Shape.TEXT),
         ("named_struct('text', array('a'))", {"column": "c.text"}, b"a\xff", Shape.TAGS),
         ("double('nan')", {}, None, Shape.TEXT),
         ("float('nan')", {"column": ["id", "c"]}, b"0\xff", Shape.FIELDS),

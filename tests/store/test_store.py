@@ -170,8 +170,8 @@ def test_a_newer_format_or_a_foreign_folder_is_refused(spark, frame, tmp_path):
     with pytest.raises(neardup.InputError, match="not a neardup store"):
         neardup.update(frame(["a"]), str(tmp_path), batch_id="1")
     (tmp_path / "commits").mkdir()
-    (tmp_path / "commits/0000000001.json").write_text(json.dumps({"format_version": 3}))
-    with pytest.raises(neardup.InputError, match="format version 3"):
+    (tmp_path / "commits/0000000001.json").write_text(json.dumps({"format_version": 4}))
+    with pytest.raises(neardup.InputError, match="format version 4"):
         neardup.export(spark, str(tmp_path))
 
 

@@ -6,7 +6,7 @@ from neardup.errors import InputError
 from neardup.io.readers import read_input
 from neardup.settings.dedup import DedupJob
 from neardup.settings.rows import Rows
-from neardup.stages.expressions import computed
+from neardup.stages.expressions import chosen_rows
 from tests.files import lines_of
 
 
@@ -41,21 +41,22 @@ def test_ids_that_would_change_as_numbers_stay_text(save, read):
     assert [row["id"] for row in read(save("b.csv", f"id,text\n1,a\n{2**63},b\n"))] == ["1", str(2**63)]
 
 
-def test_only_columns_that_the_job_orders_by_become_numbers(spark, save, open_input):
+def test_sql_sees_numbers_in_a_column_that_stays_text(spark, save, open_input):
     path = save("a.csv", "id,text,Sco.re,zip,a.b\n1,5,9.50,007,1\n2,6,10,1,2\n3,7,NA,2,3\n")
-    rows = read_input(spark, str(path), DedupJob(keep="`sco.re` desc, zip, length(text)", where="`a.b` != 'x'")).rows
+    select = ["greatest(`sco.re`, 0) AS score", "greatest(zip, '') AS same_zip", "length(text) AS size"]
+    rows = read_input(spark, str(path), DedupJob(select=select, where="`a.b` != 'x'")).rows
     assert sorted(row["Sco.re"] for row in rows.collect()) == ["10", "9.50", "NA"]
-    assert sorted(computed(rows, Rows()).collect()) == [
-        (1, "5", 9.5, "007", "1"),
-        (2, "6", 10.0, "1", "2"),
-        (3, "7", None, "2", "3"),
+    assert sorted(chosen_rows(rows, Rows(select=select, where="`a.b` != 'x'")).collect()) == [
+        (1, "5", "9.50", "007", "1", 9.5, "007", 1),
+        (2, "6", "10", "1", "2", 10.0, "1", 1),
+        (3, "7", "NA", "2", "3", 0.0, "2", 1),
     ]
 
 
-def test_ordering_by_numbers_that_cannot_be_read_is_refused(spark, save, open_input):
+def test_calculating_with_numbers_that_cannot_be_read_is_refused(spark, save, open_input):
     path = save("a.csv", "id;text;price\n1;a;9,5\n2;b;10,5\n")
-    with pytest.raises(InputError, match=r'"price".*2 of its values'):
-        read_input(spark, str(path), DedupJob(keep="price desc"))
+    with pytest.raises(InputError, match=r'"price".*2 values not written'):
+        read_input(spark, str(path), DedupJob(keep="price * 2 desc"))
 
 
 def test_a_large_file_is_numbered_in_order_and_spread_whatever_the_split_size(spark, save, open_input):

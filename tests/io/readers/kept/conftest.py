@@ -3,6 +3,7 @@ import uuid
 import pytest
 
 from neardup.commands.kept import kept_tables, stage_kept
+from neardup.inference import inferred
 from neardup.io.output import Output
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
@@ -18,6 +19,7 @@ def kept(spark, tmp_path, open_input):
     def write(keepers, root=tmp_path, rewrite=None, **given):
         options = DedupJob.of(write_kept=True, **given)
         source = read_input(spark, f"{root}/in", options, options.id_column, lean=True)
+        options = inferred(options, source.rows)
         prepared = prepare(source.rows, options, options)
         kind = prepared.rows.dtypes[0][1]
         pairs = ", ".join(f"({dropped!r}, {keeper!r})" for dropped, keeper in keepers.items())
