@@ -1,6 +1,8 @@
 """Names that users give."""
 
 TABLE_PREFIX = "table:"
+# The value in the name of a partition's folder that stands for null.
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 # A text that is exactly one of these is missing.
 NAN_SPELLINGS = ("NaN", "nan")
 # In a column of numbers, so are these.

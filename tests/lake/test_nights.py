@@ -7,7 +7,7 @@ import pytest
 import neardup
 from neardup.io.lake.target import Target
 from neardup.store.manifest import Store
-from neardup.store.mirror import Mark
+from neardup.store.mark import Mark
 from tests import reference
 from tests.crashes import Crash
 
@@ -93,11 +93,11 @@ def test_after_each_of_ten_nights_target_is_source_without_its_duplicates(tables
 
     nights.mix()
     assert nights.kill_at(Store, "commit") == nights.kept
-    assert nights.check(in_full=False)["restored"]
+    assert nights.check(in_full=True)["restored"]
 
     commit = neardup.status(tables.spark, nights.store)["commit"]
     tables.compact()
-    assert nights.check(in_full=False, commits=0)["commit"] == commit
+    assert nights.check(in_full=True, commits=0)["commit"] == commit
 
     nights.mix()
     assert nights.kill_at(Target, "merge") == nights.kept
@@ -119,11 +119,14 @@ def test_after_each_of_ten_nights_target_is_source_without_its_duplicates(tables
     nights.append()
     tables.compact()
     nights.mix()
-    nights.check(in_full=False)
+    nights.check(in_full=True)
 
     tables.delete_without_rewriting()
     nights.mix()
-    nights.check(in_full=tables.format == "iceberg")
+    nights.check(in_full=True)
+
+    nights.append()
+    nights.check(in_full=False)
 
     exported = neardup.export(tables.spark, nights.store).clusters.collect()
     assert reference.as_verdicts(exported) == nights.verdicts()

@@ -70,7 +70,7 @@ def test_an_append_is_all_that_is_read_and_a_repeated_id_or_a_rollback_does_no_h
     old_file.write_bytes(b"unreadable")
     assert "2 rows new" in command(*sync)[1] and ids_in_target() == [1, 2, 4]
     old_file.write_bytes(content)
-    assert open_table(delta.spark, target, {"versionasof": "1"}).rows.count() == 2
+    assert open_table(delta.spark, target, {"versionasof": "0"}).rows.count() == 2
 
     delta.append(rows(r4="the same id again"))
     status, printed = command(*sync)
@@ -106,18 +106,6 @@ def test_the_command_loads_delta_and_a_folder_without_ids_is_followed_through_a_
     (source / "day=1/part.parquet").unlink()
     assert synced()[0] == [("same", 3, 2, 1)]
     assert deltalake.DeltaTable(target).metadata().partition_columns == ["day"]
-
-
-@pytest.mark.delta
-def test_a_change_data_feed_tells_what_deletion_vectors_changed(delta):
-    delta.append(rows(r1="one", r2="two", r3="three"))
-    delta.delete_without_rewriting()
-    delta.spark.sql(f"ALTER TABLE {delta.name} SET TBLPROPERTIES (delta.enableChangeDataFeed = true)")
-    version = delta.version()
-    delta.spark.sql(f"DELETE FROM {delta.name} WHERE id = 1")
-    delta.spark.sql(f"UPDATE {delta.name} SET text = 'new' WHERE id = 2")
-    feed = open_table(delta.spark, delta.source, {}).pinned.feed_since(version)
-    assert [sorted(row["text"] for row in side.collect()) for side in feed] == [["new"], ["one", "two"]]
 
 
 @pytest.mark.iceberg

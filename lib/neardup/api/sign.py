@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 
 from neardup.api.results import Result, in_scratch
 from neardup.errors import InputError
+from neardup.io.user_sql import SqlError
 from neardup.io.workspace import Workspace
 from neardup.methods import Shape
 from neardup.methods.salted import Signer
@@ -15,7 +16,7 @@ from neardup.pipeline.corpus import ROW_BYTES, require_no_null_ids, require_uniq
 from neardup.pipeline.fitting import weights_for
 from neardup.settings.sign import SignOptions
 from neardup.stages.columns import prepare
-from neardup.stages.expressions import SqlError, explaining_failed_sql, require_spark_frame
+from neardup.stages.expressions import explaining_failed_sql, require_spark_frame
 from neardup.stages.salted import salted_signatures
 
 

@@ -1,6 +1,5 @@
 """`neardup.sync`."""
 
-from contextlib import suppress
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -9,20 +8,22 @@ from neardup.api.results import in_scratch
 from neardup.api.store import ChangesResult
 from neardup.errors import InputError
 from neardup.inference import inferred_for_store
-from neardup.io.lake.snapshot import Feed
+from neardup.io.lake.snapshot import UnprovenError
 from neardup.io.lake.target import Target
 from neardup.io.output import require_apart
-from neardup.io.provenance import fingerprint_of, located
+from neardup.io.provenance import located
 from neardup.io.readers import Input, explaining_read_errors, read_input
 from neardup.io.readers.losses import require_exact_rows
 from neardup.io.tuning import cleaning_up_after_readers
+from neardup.io.volatility import Dependency, dependencies_of
 from neardup.io.workspace import Workspace
 from neardup.settings.stores import SyncOptions
 from neardup.stages.kept import require_free_name
 from neardup.store import batches
 from neardup.store.manifest import Store
-from neardup.store.mirror import Mark, write_target
-from neardup.store.pending import Pending, Source, compared_in_full, told_by_feed
+from neardup.store.mark import Mark, appended_since
+from neardup.store.mirror import Mirror
+from neardup.store.pending import Pending, compared_in_full
 from neardup.store.replays import Applied, applied
 from neardup.store.state import Batch
 from neardup.store.tables import new_segment
@@ -30,11 +31,6 @@ from neardup.store.tables import new_segment
 SCRATCH = "-scratch"
 # A source's size is not known before it is read. This is for the ids and digests of a stored row.
 DIGEST_BYTES = 100
-FULL_COMPARISON = "SOURCE was compared in full, because {}."
-
-
-class _OutOfStep(Exception):
-    """The store did not hold what a table's feed took it to hold."""
 
 
 def sync(spark: SparkSession, source: str, store: str, target: str, **options: Any) -> ChangesResult:
@@ -53,6 +49,8 @@ def sync_with(spark: SparkSession, source: str, store_path: str, target_path: st
         require_apart(root, "TARGET", opened.roots)
     require_free_name(opened.rows, options)
     require_exact_rows(opened)
+    _require_repeatable_choice(opened, options)
+    _require_made_by_sync(store)
     store.require_writable(options.single_writer)
     options = inferred_for_store(options, opened.rows, store)
     # Every executor can reach the store, and `compact` clears what a killed run leaves among its segments.
@@ -73,50 +71,41 @@ def sync_with(spark: SparkSession, source: str, store_path: str, target_path: st
 
 
 def run_sync(
-    workspace: Workspace, location: str, opened: Input, store: Store, target: Target, options: SyncOptions
+    workspace: Workspace, location: str, source: Input, store: Store, target: Target, options: SyncOptions
 ) -> ChangesResult:
-    mark = Mark.of(store, target)
-    _require_made_by_sync(store)
-    target.require_ours(
-        store.manifest.store_id if store.manifest else None, was_begun=mark == Mark(target=target.location)
-    )
-    source, now = Source(opened.rows, opened.columns, options, store), _mark_for(location, opened, target, options)
-    partitions = workspace.partitions(DIGEST_BYTES * store.manifest.live_rows) if store.manifest else None
-
-    with workspace.stage("compare", partitions):
-        feed, why_not = _feed(opened, store, target, mark, now)
-        pending = told_by_feed(workspace, source, feed) if feed else None
-    batch = None
-    with suppress(_OutOfStep):
-        batch = _commit(workspace, opened, source, pending, is_assumed=True) if pending else None
-    if not (pending and batch):
-        feed, why_not = None, why_not or "its changes do not fit the rows that the store holds"
-        with workspace.stage("compare", partitions):
-            pending = compared_in_full(workspace, source)
-        batch = _commit(workspace, opened, source, pending, is_assumed=False)
+    mark, now = Mark.of(store, target), Mark.before_writing(location, source, target, options)
+    store_id = store.manifest.store_id if store.manifest else None
+    target.require_writable(store_id, was_begun=mark == Mark(target=target.location))
+    mirror, batch, appended, notes = Mirror(workspace, source, store, target, options), None, None, []
+    try:
+        appended = appended_since(mark, now, source, store, target, options)
+        batch = _commit(workspace, source, store, Pending(appended), options, only_adds=True)
+    except Exception as doubt:
+        if store.is_overtaken():
+            raise store.overtaken_error() from None
+        # Any other message may quote a value. If the fault is the input's, the full comparison meets it again.
+        why = doubt if isinstance(doubt, UnprovenError) else f"its new rows could not be added ({type(doubt).__name__})"
+        appended, notes = None, [f"SOURCE was compared in full, because {why}."] if mark.target else []
+    is_in_full = batch is None
+    batch = batch or _commit(workspace, source, store, _pending(mirror), options)
 
     if store.is_overtaken():
         raise InputError(f"another writer committed to {store.folder} during this run. Run this again.")
-    with workspace.stage("write", workspace.partitions(DIGEST_BYTES * store.state.live_rows)):
-        is_unchanged = feed is not None and not (feed.added or feed.removed)
-        is_right = is_unchanged or write_target(workspace, opened, source, target, mark, pending, batch)
-    written = {
-        "revision": store.state.revision if is_right else None,
-        "target_version": target.pinned and target.pinned.version,
-    }
-    now.model_copy(update=written).save(store)
+    if is_in_full or appended is not None:
+        with workspace.stage("write", workspace.partitions(DIGEST_BYTES * store.state.live_rows)):
+            notes += mirror.write(mark, appended, batch)
+    now.model_copy(update={"revision": store.state.revision, "target_identity": target.identity}).save(store)
 
-    notes = [FULL_COMPARISON.format(why_not)] if feed is None and mark.target else []
     summary = batch.summary | {
         "command": "sync",
         "input": location,
         "store": store.folder,
         "target": target.location,
-        "snapshot": opened.snapshot,
+        "snapshot": source.snapshot,
         "target_snapshot": target.table and target.table.snapshot,
-        "compared_in_full": feed is None,
+        "compared_in_full": is_in_full,
         "target_rows": store.state.live_rows - store.state.dropped_rows,
-        "notes": [*batch.summary.get("notes", ()), *opened.notes, *notes],
+        "notes": [*batch.summary.get("notes", ()), *source.notes, *notes],
     }
     return ChangesResult(summary, workspace, batch.changes)
 
@@ -129,46 +118,35 @@ def _require_made_by_sync(store: Store) -> None:
         )
 
 
-def _mark_for(location: str, opened: Input, target: Target, options: SyncOptions) -> Mark:
-    pinned = opened.table.pinned if opened.table else None
-    choosing = options.model_copy(update={"batch_id": "", "max_drop_fraction": None, "single_writer": False})
-    reading = fingerprint_of(target.spark, "sync", choosing, [location, pinned.identity if pinned else ""])
-    return Mark(
-        target=target.location,
-        columns=opened.rows.dtypes,
-        reading=reading,
-        source_version=pinned.version if pinned else None,
-        source_files=None if pinned else opened.fingerprint(),
-    )
+def _require_repeatable_choice(source: Input, options: SyncOptions) -> None:
+    if Dependency.CHANCE in dependencies_of(options.where or "", options.select, source.rows.columns):
+        raise InputError(
+            "--where draws random numbers, so each read of SOURCE would choose other rows. "
+            'For a sample, hash the id, as in --where "pmod(xxhash64(id), 10) = 0".'
+        )
 
 
-def _feed(opened: Input, store: Store, target: Target, mark: Mark, now: Mark) -> tuple[Feed | None, str]:
-    """What has changed in SOURCE since the mark, or else why that cannot be told."""
-    if not mark.holds(store, target):
-        return None, "the last run did not finish, or the store or TARGET was written to since"
-    if mark.columns != now.columns:
-        return None, "its columns have changed"
-    if not now.reading or mark.reading != now.reading:
-        return None, "it is another table, or the options may choose other rows than last time"
-    if not (opened.table and opened.table.pinned):
-        is_same = now.source_files and now.source_files == mark.source_files
-        return (Feed(), "") if is_same else (None, "it keeps no history")
-    feed = None if store.state.is_vacant else opened.table.pinned.feed_since(mark.source_version)
-    return feed, "" if feed else "its history no longer tells what changed since the last run"
+def _pending(mirror: Mirror) -> Pending:
+    workspace, store, rows = mirror.workspace, mirror.store, mirror.source.rows
+    if not store.manifest or store.manifest.is_vacant:
+        return Pending(rows)
+    with workspace.stage("compare", workspace.partitions(DIGEST_BYTES * store.state.live_rows)):
+        return compared_in_full(workspace, store, rows, mirror.prepared)
 
 
-def _commit(workspace: Workspace, opened: Input, source: Source, pending: Pending, is_assumed: bool) -> Applied:
+def _commit(
+    workspace: Workspace, source: Input, store: Store, pending: Pending, options: SyncOptions, only_adds: bool = False
+) -> Applied:
     """A run that changes no compared value makes no commit."""
-    store, options = source.store, source.options
-    arriving = batches.sign_batch(workspace, store, pending.sent, options)
+    arriving = batches.sign_batch(workspace, store, pending.rows, options, pending.sent)
     with new_segment(store) as segment:
         following, counts = batches.write_batch(workspace, segment, arriving, options, pending.deleted)
-        if counts.removed != pending.displaced and is_assumed:
-            raise _OutOfStep
+        if counts.removed and only_adds:
+            raise UnprovenError("its new rows have ids that the store holds")
         following = batches.with_digests(segment, following, arriving)
-        opened.require_unchanged()
+        source.require_unchanged()
     deleted = pending.deleted.rows if pending.deleted else 0
-    summary = arriving.summary | counts._asdict() | {"deleted": deleted, "snapshot": opened.snapshot}
+    summary = arriving.summary | counts._asdict() | {"deleted": deleted, "snapshot": source.snapshot}
     batch = Batch(command="sync", digest=arriving.digest, summary=summary)
     if store.manifest and not (arriving.rows or deleted):
         return applied(segment, following, batch, store.manifest.commit)

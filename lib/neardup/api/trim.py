@@ -11,6 +11,7 @@ from neardup.api.kept import KeptResult
 from neardup.api.results import in_scratch
 from neardup.errors import InputError
 from neardup.inference import inferred
+from neardup.io.user_sql import selections
 from neardup.io.workspace import Workspace
 from neardup.methods import Shape
 from neardup.methods.passages import Passages
@@ -19,7 +20,7 @@ from neardup.pipeline.summary import guard_drops
 from neardup.settings.trim import TrimOptions
 from neardup.stages.columns import prepare, prepare_reference
 from neardup.stages.cuts import trimmed_text
-from neardup.stages.expressions import find_column, require_spark_frame, selections
+from neardup.stages.expressions import find_column, require_spark_frame
 from neardup.stages.kept import Rewrite, Survivors, path_of
 from neardup.wording import agreeing, counted
 

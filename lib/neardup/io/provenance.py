@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Sequence
 
 from pyspark.sql import SparkSession
@@ -10,23 +9,19 @@ from pyspark.sql import SparkSession
 from neardup.errors import InputError
 from neardup.io.filesystem import filesystem_for
 from neardup.io.output import read_summary
+from neardup.io.volatility import why_unrepeatable
 from neardup.io.weights import read_weights
 from neardup.names import TABLE_PREFIX
 from neardup.settings.base import Options
 from neardup.version import __version__
 
-# SQL whose value differs between runs. Stages that depend on it are never reused.
-_UNREPEATABLE = re.compile(
-    r"\b(current_\w+|curdate|now|localtimestamp|unix_timestamp|rand\w*|uuid|uniform|today)\b", re.I
-)
 
-
-def fingerprint_of(spark: SparkSession, command: str, options: Options, states: Sequence[str | None]) -> str | None:
+def fingerprint_of(
+    spark: SparkSession, command: str, options: Options, states: Sequence[str | None], columns: Sequence[str] = ()
+) -> str | None:
     """Equal for two runs only if they must give the same result, secrets aside: it would let guesses be checked."""
     settings = options.recorded()
-    if None in states or _UNREPEATABLE.search(
-        f"{settings.get('where')} {settings.get('keep')} {settings.get('select')}"
-    ):
+    if None in states or why_unrepeatable(spark, options, columns):
         return None
     known = [__version__, spark.version, spark.conf.get("spark.sql.session.timeZone"), command, settings, states]
     if settings.get("weights", "none") not in (None, "none", "idf"):

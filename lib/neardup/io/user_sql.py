@@ -2,12 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
+from neardup.errors import InputError
 from neardup.names import quoted
 
-_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`(?:[^`]|``)*`|\w+|\|\||[=!<>]+|\S""", re.DOTALL)
+_TOKEN = re.compile(
+    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`(?:[^`]|``)*`|--[^\n]*|/\*.*?\*/|\w+|\|\||[=!<>]+|\S""", re.DOTALL
+)
+_NAMED = re.compile(r"(.+)\s+as\s+(`(?:[^`]|``)+`|\w+)\s*", re.IGNORECASE | re.DOTALL)
 _TAKES_TEXT = re.compile(
     "concat|concat_ws|string|binary|lower|upper|[lrb]?trim|[lr]pad|left|right|substr|substring|substring_index|length|"
     r"split|split_part|replace|translate|regexp_\w+|unhex|contains|startswith|endswith|md5|sha\d?|"
@@ -19,6 +23,31 @@ _KEYWORDS = {"and", "as", "case", "else", "end", "false", "in", "is", "not", "nu
 _TERM_ENDS = ("", ",", "as", "asc", "desc", "nulls")
 
 Use = Literal["text", "number", "either"]
+
+
+class SqlError(InputError):
+    """Its message repeats the user's SQL."""
+
+
+def selections(select: Iterable[str], option_prefix: str = "--") -> Iterator[tuple[str, str]]:
+    """The name and the SQL of each --select."""
+    for given in select:
+        if not (named := _NAMED.fullmatch(given)):
+            raise SqlError(f'{option_prefix}select {given!r} has no name. Write it as "EXPR AS NAME".')
+        yield named[2][1:-1].replace("``", "`") if named[2].startswith("`") else named[2], named[1]
+
+
+def tokens_of(sql: str) -> list[str]:
+    """In lower case. A quoted text or name is one token."""
+    return [token.lower() for token in _TOKEN.findall(sql) if not token.startswith(("--", "/*"))]
+
+
+def calls_in(sql: str) -> set[str]:
+    """The words before an opening bracket, with a point before those that a catalog or schema qualifies."""
+    tokens = ["", *tokens_of(sql)]
+    triples = zip(tokens, tokens[1:], tokens[2:])
+    called = ((before, word.strip("`")) for before, word, after in triples if after == "(" and re.match(r"[\w`]", word))
+    return {f".{word}" if before == "." else word for before, word in called}
 
 
 def split_terms(sql: str) -> list[str]:
@@ -34,14 +63,14 @@ def split_terms(sql: str) -> list[str]:
 
 def names_in(sql: str) -> list[str]:
     """The words that may name a column, in order and in lower case."""
-    tokens = [token.lower() for token in _TOKEN.findall(sql)]
+    tokens = tokens_of(sql)
     words = (token for token, following in zip(tokens, [*tokens[1:], ""]) if following != "(")
     return [word.strip("`") for word in words if re.match(r"`.|[^\W\d]", word) and word not in _KEYWORDS]
 
 
 def uses_of(name: str, sql: str) -> Iterator[Use]:
     """How the SQL treats a column, at each place that names it. A column that stands alone may be either."""
-    tokens = [token.lower() for token in _TOKEN.findall(sql)]
+    tokens = tokens_of(sql)
     functions: list[str] = []  # that of each open bracket
     for place, token in enumerate(tokens):
         before, after = tokens[place - 1] if place else "", [*tokens[place + 1 : place + 5], ""]

@@ -8,17 +8,19 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from neardup.errors import InputError
+from neardup.io.user_sql import names_in, selections
+from neardup.io.volatility import Dependency, dependencies_of, with_selects_used
 from neardup.methods import SEPARATOR, Shape
 from neardup.methods.chats import require_few_parts
-from neardup.names import GENERATED_ID, NUMBER_TYPE
+from neardup.names import GENERATED_ID, NUMBER_TYPE, quoted
 from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Rows
 from neardup.sql import is_whole_decimal, unless_nan
 from neardup.stages.batches import refusal
 from neardup.stages.bits_and_vectors import bits_of, vector_of
 from neardup.stages.chats import chats_in
-from neardup.stages.expressions import UNREPEATABLE, as_number, chosen_rows, find_column
-from neardup.stages.ordering import Ordering, keep_terms
+from neardup.stages.expressions import as_number, chosen_rows, find_column
+from neardup.stages.ordering import Ordering, Term, keep_terms
 from neardup.stages.sort_keys import sort_key
 from neardup.stages.spelling import as_text
 
@@ -36,6 +38,7 @@ class Prepared(NamedTuple):
     id_source: tuple[str, str]  # the user's column, and the option that names it
     # The columns of `rows` that two reads must agree on, as expressions over the user's chosen rows.
     deciding: dict[str, Column]
+    random_keys: tuple[str, ...] = ()  # the columns of the keep order that differ at each read, whatever the time
 
     @property
     def input_digest(self) -> Column:
@@ -143,14 +146,14 @@ def _scope_of(rows: DataFrame, likeness: Likeness) -> Column:
     return F.xxhash64(*parts, *(part.isNull() for part in parts)) if parts else F.lit(0).cast("long")
 
 
-def _keep_order(rows: DataFrame, naming: Rows, row_id: Column) -> dict[Ordering, Column]:
+def _sort_keys(rows: DataFrame, naming: Rows, row_id: Column) -> dict[Term, Column]:
     readings = getattr(naming, "keep_readings", None)
     order = {}
     for number, term in enumerate(keep_terms(getattr(naming, "keep", None), readings)):
         value, kind = F.col(term.value_column), rows.schema[term.value_column].dataType
         if readings != "sql":
             value = sort_key(value, kind, term, readings[number] if readings else term.reading, row_id)
-        order[term.ordering] = value
+        order[term] = value
     return order
 
 
@@ -171,18 +174,31 @@ def prepare(
 
     A store passes its `stored_shape`, since one that took chats as tags or as one text must go on doing so.
     """
-    rows = chosen_rows(rows, naming, option_prefix)
+    own_columns, rows = rows.columns, chosen_rows(rows, naming, option_prefix)
     id_source = naming.id_column, f"{option_prefix}id-column"
     row_id = id_of(rows, *id_source)
     in_messages = shown_id(rows, row_id)
     value, shape = value_of(rows, likeness, f"{option_prefix}column", stored_shape)
     value = value if shape is Shape.VECTOR else _within_limit(in_messages, value)
-    order = _keep_order(rows, naming, in_messages)
-    compared = {"id": row_id, "value": value, "within": _scope_of(rows, likeness)}
-    columns = compared | {ordering.column: column for ordering, column in order.items()}
+    columns = {"id": row_id, "value": value, "within": _scope_of(rows, likeness)}
+    deciding, random_keys, keys = dict(columns), [], _sort_keys(rows, naming, in_messages)
+    for term, key in keys.items():
+        name, rests_on = term.ordering.column, dependencies_of(term.sql, naming.select, own_columns)
+        columns[name] = key
+        if Dependency.CHANCE in rests_on:
+            random_keys.append(name)
+            columns[f"{name}_inputs"] = deciding[f"{name}_inputs"] = _inputs_of(term, naming, own_columns)
+        elif Dependency.CLOCK not in rests_on:
+            deciding[name] = key
     chosen = rows.select(*(column.alias(name) for name, column in columns.items()))
-    is_order_repeatable = not UNREPEATABLE.search(" ".join([getattr(naming, "keep", None) or "", *naming.select]))
-    return Prepared(chosen, shape, tuple(order), id_source, columns if is_order_repeatable else compared)
+    return Prepared(chosen, shape, tuple(term.ordering for term in keys), id_source, deciding, tuple(random_keys))
+
+
+def _inputs_of(term: Term, naming: Rows, columns: Sequence[str]) -> Column:
+    """The values that a term names, which stand for it where its own are random."""
+    named = {name for sql in with_selects_used(term.sql, naming.select) for name in names_in(sql)}
+    named -= {name.lower() for name, _ in selections(naming.select)}
+    return F.to_json(F.struct(F.lit(0), *(quoted(name) for name in columns if name.lower() in named)))
 
 
 def reference_options(options: Any) -> tuple[Likeness, Rows]:

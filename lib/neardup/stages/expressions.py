@@ -1,7 +1,7 @@
 """The user's own names and SQL: columns, --select and --where, and the wording of their faults."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from pyspark.errors import AnalysisException, ParseException
@@ -10,29 +10,20 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from neardup.errors import InputError
-from neardup.io.user_sql import as_argument, unquoted_names, uses_of, with_stars_expanded
+from neardup.io.user_sql import SqlError, as_argument, selections, unquoted_names, uses_of, with_stars_expanded
 from neardup.names import ADDED, NUMBER_TYPE, OURS, quoted
 from neardup.settings.base import Options, flag
 from neardup.settings.rows import Rows
 from neardup.stages.ordering import keep_terms
 
 _VALUE = f"{OURS}value"
-_NAMED = re.compile(r"(.+)\s+as\s+(`(?:[^`]|``)+`|\w+)\s*", re.IGNORECASE | re.DOTALL)
 _FILE_NAME = re.compile(r"\binput_file_name\s*\(\s*\)", re.IGNORECASE)
-# SQL whose value differs between two reads.
-UNREPEATABLE = re.compile(
-    r"\b(current_\w+|curdate|now|localtimestamp|unix_timestamp|rand\w*|uuid|uniform|today|monotonically_\w+)\b", re.I
-)
 # How Spark reports an expression that fails on a row's value: SQL's data exceptions, and Spark 3.5's bare ones.
 _FAILS_ON_A_VALUE = re.compile(
     r"SQLSTATE: (22|P0001)|Spark(NumberFormat|DateTime|Arithmetic|ArrayIndexOutOfBounds|NoSuchElement|Runtime|Upgrade"
     r"|IllegalArgument)Exception|PatternSyntaxException|java\.lang\.RuntimeException.*\n.*GeneratedClass"
 )
 _FAILING_PART = re.compile(r"== SQL ?\(line \d+, position \d+\) ==\n(?:\.\.\.)?(.*?)(?:\.\.\.)?\n")
-
-
-class SqlError(InputError):
-    """Its message repeats the user's SQL."""
 
 
 def find_column(rows: DataFrame, name: str, option: str) -> tuple[Column, T.DataType]:
@@ -59,14 +50,6 @@ def _paths(schema: T.StructType) -> list[str]:
             else [field.name]
         )
     ]
-
-
-def selections(select: Sequence[str], option_prefix: str = "--") -> Iterator[tuple[str, str]]:
-    """The name and the SQL of each --select."""
-    for given in select:
-        if not (named := _NAMED.fullmatch(given)):
-            raise SqlError(f'{option_prefix}select {given!r} has no name. Write it as "EXPR AS NAME".')
-        yield named[2][1:-1].replace("``", "`") if named[2].startswith("`") else named[2], named[1]
 
 
 def chosen_rows(rows: DataFrame, naming: Rows, option_prefix: str = "--") -> DataFrame:

@@ -17,11 +17,18 @@ from neardup.stages.columns import Prepared, digest_sum, id_of, prepare
 from neardup.stages.expressions import chosen_rows
 from neardup.stages.sign import RowCounts
 from neardup.store.changes import ROWS_A_FILE, ChangeCounts, write_changes
-from neardup.store.layouts import cast_without_loss, conformed, digest_of, first_layout, require_same_shape
+from neardup.store.layouts import (
+    cast_without_loss,
+    compared_digest,
+    conformed,
+    digest_of,
+    first_layout,
+    require_same_shape,
+)
 from neardup.store.manifest import Store
 from neardup.store.replays import Applied, applied, replay
 from neardup.store.state import Batch, Manifest
-from neardup.store.tables import Counted, Segment, commit, new_segment, schema_of
+from neardup.store.tables import Counted, Segment, commit, new_segment, schema_of, with_ids
 
 NO_DIGEST = "0:0"
 NO_ROWS = RowCounts(*[0] * len(RowCounts._fields))
@@ -74,13 +81,18 @@ def delete(workspace: Workspace, store: Store, rows: DataFrame, options: DeleteO
     return applied(segment, following, batch, store.state.commit)
 
 
-def sign_batch(workspace: Workspace, store: Store, rows: DataFrame | None, options: UpdateOptions) -> Arriving:
+def sign_batch(
+    workspace: Workspace, store: Store, rows: DataFrame | None, options: UpdateOptions, ids: Counted | None = None
+) -> Arriving:
+    """With `ids`, only those rows are the batch, though the user's SQL sees them all."""
     prepared, state = _prepared(workspace, store, rows, options)
     layout, method = state.layout, state.layout.method()
     if not prepared:
         return Arriving(state, describe_run(options, layout.shape, method, NO_ROWS))
+    if ids:
+        prepared = prepared._replace(rows=with_ids(prepared.rows, F.col("id"), ids))
     # Of the values as they were read: one to check kept/ against, and one for `sync` to see a row's change by.
-    digests = {"read": F.xxhash64(*prepared.deciding), "compared": digest_of(map(F.col, prepared.deciding))}
+    digests = {"read": F.xxhash64(*prepared.deciding), "compared": compared_digest(prepared)}
     fitted = conformed(prepared._replace(rows=prepared.rows.withColumns(digests)), layout, store)
     identifying = _digest("id", "content", "identity", *(ordering.column for ordering in prepared.keep_order))
     signed, figures = save_features(

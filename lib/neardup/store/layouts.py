@@ -46,6 +46,11 @@ def digest_of(columns: Iterable[Column]) -> Column:
     return F.xxhash64(*given, *map(F.isnull, given))
 
 
+def compared_digest(prepared: Prepared) -> Column:
+    """Of a prepared row. `sync` sends the row again when it changes."""
+    return digest_of(F.col(name) for name in prepared.rows.columns if name not in prepared.random_keys)
+
+
 def require_same_shape(prepared: Prepared, layout: Layout, store: Store) -> None:
     if prepared.shape is not layout.shape:
         raise InputError(

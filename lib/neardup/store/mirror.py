@@ -1,141 +1,146 @@
-"""Bringing TARGET in step with a store, and the mark that says how far that has got.
+"""Making TARGET hold the rows of SOURCE that a store keeps."""
 
-The store commits first, then TARGET, and the mark is written last. If either has moved since the mark, for a kill,
-a rollback or another writer, nothing is assumed: SOURCE is compared with both in full.
-"""
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
-from pydantic import BaseModel, ValidationError
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import NullType
+from pyspark.sql import types as T
 
+from neardup.errors import InputError
 from neardup.io.lake.target import Target
 from neardup.io.readers import Input
+from neardup.io.user_sql import selections
+from neardup.io.volatility import dependencies_of
 from neardup.io.workspace import Workspace
-from neardup.names import GENERATED_ID, OURS, quoted
-from neardup.stages.expressions import selections
-from neardup.stages.joins import small
+from neardup.names import GENERATED_ID, quoted
+from neardup.settings.stores import SyncOptions
+from neardup.stages.columns import Prepared, id_of, prepare
 from neardup.stages.kept import DROPPED, Survivors
+from neardup.store.layouts import digest_of
 from neardup.store.manifest import Store
-from neardup.store.pending import Pending, Source, whole_digest
+from neardup.store.mark import Mark
 from neardup.store.replays import Applied
-from neardup.store.tables import Counted, live_verdicts
+from neardup.store.tables import Counted, live_rows, live_verdicts, with_ids
 
-MARK = "synced.json"
-_KEY = f"{OURS}wanted"
-
-
-class Mark(BaseModel):
-    target: str = ""
-    # The rest is unset until TARGET has been written.
-    target_version: int | None = None
-    columns: list[tuple[str, str]] = []
-    revision: int | None = None
-    reading: str | None = None  # a digest of SOURCE's identity and of the options that choose its rows
-    source_version: int | None = None
-    source_files: str | None = None
-
-    @staticmethod
-    def of(store: Store, target: Target) -> "Mark":
-        path = f"{store.folder}/{MARK}"
-        try:
-            mark = Mark.model_validate_json(store.files.read_bytes(path)) if store.files.exists(path) else Mark()
-        except ValidationError:
-            return Mark()
-        return mark if mark.target == target.location else Mark()
-
-    def save(self, store: Store) -> None:
-        store.files.write_bytes(f"{store.folder}/{MARK}", self.model_dump_json(indent=1).encode())
-
-    def holds(self, store: Store, target: Target) -> bool:
-        if not (store.manifest and self.revision == store.manifest.revision and target.pinned):
-            return False
-        return target.pinned.writes_since(self.target_version) == 0
+_EXACT_JSON = dict.fromkeys(("timestampFormat", "timestampNTZFormat"), "yyyy-MM-dd HH:mm:ss.SSSSSS")
 
 
-def write_target(
-    workspace: Workspace, opened: Input, source: Source, target: Target, mark: Mark, pending: Pending, batch: Applied
-) -> bool:
-    """Returns whether TARGET is known to be right: it is not if another writer came between."""
-    before, everything = target.pinned, _kept(source, source.rows)
-    key, options = _key_in_target(source), source.options
-    is_merging = options.fill_blanks or options.copies_column  # a keeper then changes with its duplicates
-    has_columns = before and mark.columns == source.rows.dtypes and before.rows.columns == everything.columns
-    if not (before and has_columns and key):
-        changes = None
-    elif pending.fresh is None or is_merging:
-        changes = _by_comparing(workspace, everything, before.rows, key)
-    else:
-        changes = _by_verdicts(workspace, source, pending.fresh, batch, key)
-    if not (before and key and changes):
-        Mark(target=target.location).save(source.store)
-        rows = everything if opened.snapshot else _settled(workspace, opened, everything).frame
-        partitioning = opened.table.partitioning if opened.table else list(map(quoted, opened.partition_columns))
-        target.replace(rows, partitioning, source.store.state.store_id)
-        return True
-    rows, gone = changes
-    if pending.only_adds and not is_merging and not gone.rows:
-        if batch.summary["rows"] or batch.summary["restored"]:
-            target.append(rows)
-    elif (settled := _settled(workspace, opened, rows)).rows or gone.rows:
-        target.merge(settled.frame, gone.frame, key)
-    return bool(target.pinned and target.pinned.writes_since(before.version) in (0, 1))
+@dataclass(frozen=True)
+class Mirror:
+    workspace: Workspace
+    source: Input
+    store: Store
+    target: Target
+    options: SyncOptions
 
+    @cached_property
+    def prepared(self) -> Prepared:
+        """SOURCE's rows. It needs a store with a commit."""
+        shape = None if self.store.state.is_vacant else self.store.state.layout.shape
+        return prepare(self.source.rows, self.options, self.options, stored_shape=shape)
 
-def _key_in_target(source: Source) -> str | None:
-    """The id's column. Without one no row of TARGET can be told from another, and all are written anew."""
-    computed = [name.lower() for name, _ in selections(source.options.select)]
-    name = source.options.id_column.lower()
-    if name in computed or GENERATED_ID in source.rows.columns:
-        return None
-    return next((column for column in source.columns if column.lower() == name), None)
+    def write(self, mark: Mark, appended: DataFrame | None, batch: Applied) -> list[str]:
+        """Change TARGET's rows, or else rewrite it, and return notes. `appended` are all that changed, if known."""
+        kept, key, notes = self._kept(self.source.rows), self._key(), list[str]()
+        if key and mark.columns == self.source.rows.dtypes and self.target.has_columns(kept.columns):
+            # With these options, a keeper changes with its duplicates.
+            is_merging = self.options.fill_blanks or self.options.copies_column
+            try:
+                if appended is None or is_merging:
+                    self._by_comparing(kept, key)
+                else:
+                    self._by_verdicts(appended, kept, batch, key)
+                return notes
+            except InputError:
+                raise
+            except Exception as error:  # Its message may quote a value.
+                notes.append(
+                    f"TARGET was rewritten whole, since its rows could not be changed ({type(error).__name__})."
+                )
+        Mark(target=self.target.location).save(self.store)
+        table, folders = self.source.table, list(map(quoted, self.source.partition_columns))
+        rows = kept if self.source.snapshot else self._settled(kept).frame
+        return notes + self.target.replace(rows, table.partitioning if table else folders, self.store.state.store_id)
 
+    def _key(self) -> str | None:
+        """The id's column. Without one no row of TARGET can be told from another, and all are written anew."""
+        computed = [name.lower() for name, _ in selections(self.options.select)]
+        name = self.options.id_column.lower()
+        if name in computed or GENERATED_ID in self.source.rows.columns:
+            return None
+        return next((column for column in self.source.columns if column.lower() == name), None)
 
-def _kept(source: Source, rows: DataFrame) -> DataFrame:
-    state = source.store.state
-    dropped = live_verdicts(source.store, state).where("not keep").select("id", "duplicate_of")
-    survivors = Survivors(rows, source.options, source.prepared, state.live_rows, dropped, state.dropped_rows)
-    marked = survivors.marked(source.columns)
-    kept = marked.rows.where(~F.col(DROPPED)).select(*marked.as_kept())
-    # No table holds a column without a type.
-    untyped = [field.name for field in kept.schema if isinstance(field.dataType, NullType)]
-    return kept.withColumns({name: F.lit(None).cast("string") for name in untyped}) if untyped else kept
+    def _kept(self, rows: DataFrame) -> DataFrame:
+        state, options = self.store.state, self.options
+        dropped = live_verdicts(self.store, state).where("not keep").select("id", "duplicate_of")
+        survivors = Survivors(rows, options, self.prepared, state.live_rows, dropped, state.dropped_rows)
+        marked = survivors.marked(self.source.columns)
+        kept = marked.rows.where(~F.col(DROPPED))
+        if dependencies_of(options.where or "", options.select, rows.columns):
+            # This read may choose rows that the last did not, and which were never compared.
+            stored = Counted(live_rows(self.store, state), state.live_rows)
+            kept = with_ids(kept, id_of(kept, options.id_column), stored)
+        return kept.select(*marked.as_kept())
 
+    def _settled(self, rows: DataFrame) -> Counted:
+        """Saved, and known to come from the files that were compared."""
+        saved = Counted(*self.workspace.checkpoint("settled", self.target.storable(rows)))
+        self.source.require_unchanged()
+        return saved
 
-def _settled(workspace: Workspace, opened: Input, rows: DataFrame) -> Counted:
-    """Saved, and known to come from the files that were compared."""
-    saved = Counted(*workspace.checkpoint("settled", rows))
-    opened.require_unchanged()
-    return saved
+    def _merge(self, rows: DataFrame, gone: Counted, key: str) -> None:
+        if (settled := self._settled(rows)).rows or gone.rows:
+            self.target.merge(settled.frame, gone.frame, key)
 
-
-def _by_verdicts(
-    workspace: Workspace, source: Source, fresh: DataFrame, batch: Applied, key: str
-) -> tuple[DataFrame, Counted]:
-    """The rows to write and the ids to delete. SOURCE's other rows are read only for those that come back."""
-    summary, rows = batch.summary, fresh
-    if summary["restored"]:
-        restored = Counted(batch.changes.where("keep and not previous_keep"), summary["restored"])
-        fresh_ids = fresh.select(F.col(quoted(key)).alias(_KEY))
-        rows = rows.union(
-            source.among(source.rows, restored).join(fresh_ids, F.col(quoted(key)) == F.col(_KEY), "left_anti")
+    def _by_verdicts(self, appended: DataFrame, kept: DataFrame, batch: Applied, key: str) -> None:
+        """SOURCE's other rows are read only for those that come back."""
+        summary, rows = batch.summary, self._kept(appended)
+        gone = Counted(
+            *self.workspace.checkpoint("gone", batch.changes.where("not keep and previous_keep").select("id"))
         )
-    gone = batch.changes.where("not keep and previous_keep").select("id")
-    return _kept(source, rows), Counted(*workspace.checkpoint("gone", gone))
+        if summary["restored"]:
+            restored = Counted(batch.changes.where("keep and not previous_keep"), summary["restored"])
+            rows = rows.union(with_ids(kept, F.col(quoted(key)), restored))
+        if gone.rows:
+            self._merge(rows, gone, key)
+        elif summary["rows"] + summary["restored"] > summary["dropped"]:
+            self.target.append(rows)
+
+    def _by_comparing(self, kept: DataFrame, key: str) -> None:
+        assert self.target.table
+        digest = _whole_digest(self.target.storable(kept).schema)
+        new, old = (
+            rows.select(F.col(quoted(key)).alias("id"), digest.alias(name))
+            for rows, name in ((kept, "new"), (self.target.table.rows, "old"))
+        )
+        by_id = new.unionByName(old, allowMissingColumns=True).groupBy("id")
+        lines = by_id.agg(F.count("old").alias("copies"), *(F.max(name).alias(name) for name in ("new", "old")))
+        faults = "count_if(copies > 1 or id is null)"
+        lines, counts = self.workspace.save(
+            "unequal", lines.where("not new <=> old or copies > 1"), wanted="count(new)", faults=faults
+        )
+        if counts["faults"]:
+            raise DamagedTargetError
+        wanted = Counted(lines.where("new is not null"), counts["wanted"])
+        gone = Counted(lines.where("new is null").select("id"), counts["lines"] - wanted.rows)
+        if counts["lines"]:
+            self._merge(with_ids(kept, F.col(quoted(key)), wanted) if wanted.rows else kept.limit(0), gone, key)
 
 
-def _by_comparing(
-    workspace: Workspace, wanted: DataFrame, present: DataFrame, key: str
-) -> tuple[DataFrame, Counted] | None:
-    """None if TARGET holds an id twice or a null one, which no merge can mend."""
-    digest = whole_digest(wanted.schema)
-    new, old = (rows.select(F.col(quoted(key)).alias("id"), digest.alias("digest")) for rows in (wanted, present))
-    old = old.groupBy("id").agg(F.count("*").alias("copies"), F.max("digest").alias("old"))
-    lines = new.join(old, "id", "full").where("not digest <=> old or copies > 1")
-    faults = F.count_if(F.expr("copies > 1 or id is null"))
-    lines, counts = workspace.save("unequal", lines, gone=F.count_if(F.isnull("digest")), faults=faults)
-    if counts["faults"]:
-        return None
-    ids = small(lines.select(F.col("id").alias(_KEY)), counts["lines"])
-    rows = wanted.join(ids, F.col(quoted(key)) == F.col(_KEY), "left_semi") if counts["lines"] else wanted.limit(0)
-    return rows, Counted(lines.where("digest is null").select("id"), counts["gone"])
+class DamagedTargetError(Exception):
+    """TARGET holds an id twice, or a null one, which no merge can mend."""
+
+
+def _whole_digest(fields: Iterable[T.StructField]) -> Column:
+    """Spark hashes no map, passes over nulls within a value, and takes strings as their collation does."""
+
+    def exact(field: T.StructField) -> Column:
+        column = F.col(quoted(field.name)).cast(field.dataType)
+        if isinstance(field.dataType, (T.StringType, T.BinaryType)):
+            return column.cast("binary")
+        is_plain = isinstance(field.dataType, T.AtomicType) and field.dataType.typeName() != "variant"
+        return column if is_plain else F.to_json(F.struct(column.alias("value")), _EXACT_JSON)
+
+    return digest_of(map(exact, fields))

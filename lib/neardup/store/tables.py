@@ -11,6 +11,7 @@ from pyspark.sql.types import StructType
 from neardup.errors import InputError
 from neardup.io.tuning import set_if_unset
 from neardup.io.workspace import SCRATCH_FORMAT, local_options, read_parquet, write_parquet
+from neardup.names import OURS
 from neardup.stages.joins import small
 from neardup.store.manifest import Store
 from neardup.store.state import FORMAT_VERSION, Manifest, Written
@@ -65,6 +66,12 @@ def live_rows(store: Store, state: Manifest) -> DataFrame:
     if not state.removed_rows:
         return rows
     return rows.join(small(read_table(store, state, "removed"), state.removed_rows), ["id", "arrival"], "left_anti")
+
+
+def with_ids(rows: DataFrame, row_id: Column, ids: Counted) -> DataFrame:
+    """The rows that have one of the ids. A null id stays too if it is among them, to be refused."""
+    wanted = small(ids.frame.select(F.col("id").alias(f"{OURS}wanted")), ids.rows)
+    return rows.join(wanted, row_id.eqNullSafe(F.col(f"{OURS}wanted")), "left_semi")
 
 
 def live_verdicts(store: Store, state: Manifest) -> DataFrame:

@@ -1,1 +1,1 @@
-"""Delta and Iceberg tables: reading one version, what changed since another, and writing in one commit."""
+"""Delta and Iceberg tables: reading one version, what was appended since another, and writing in one commit."""

@@ -1,24 +1,23 @@
-"""A Delta table. What changed is read from its log, so that it takes no change data feed."""
+"""A Delta table, whose log tells what was appended."""
 
+import hashlib
 import json
 import re
-from collections import Counter
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
 from neardup.errors import InputError
 from neardup.io.filesystem import filesystem_for, literal
-from neardup.io.lake.snapshot import Feed, Snapshot
-from neardup.names import quoted
+from neardup.io.lake.snapshot import MORE_THAN_APPENDS, OTHER_HISTORY, OTHER_SCHEMA, Snapshot, UnprovenError
+from neardup.names import HIVE_NULL, quoted
 
 LOG = "_delta_log"
-Action = dict[str, Any]
+_IN_AN_APPEND = {"add", "commitInfo", "txn", "domainMetadata"}
 
 
 def has_commit(spark: SparkSession, folder: str) -> bool:
@@ -45,114 +44,60 @@ class DeltaSnapshot(Snapshot):
         if not str(version).isdigit():
             raise InputError(f"{name} has no such version. Check the versionAsOf or timestampAsOf of --read-option.")
         self.version = int(str(version))
-        self.rows = self._at(self.version)
-
-    def _at(self, version: int) -> DataFrame:
-        return self._read(versionAsOf=version)
-
-    def _read(self, **options: Any) -> DataFrame:
-        reader = self.spark.read.options(**self._options, **options)
-        is_path = self.name == name_of_folder(self._folder)
-        return reader.format("delta").load(self._folder) if is_path else reader.table(self.name)
+        reader = spark.read.options(**self._options, versionAsOf=self.version)
+        self.rows = reader.format("delta").load(folder) if name == name_of_folder(folder) else reader.table(name)
 
     @cached_property
     def detail(self) -> Row:
         return self.spark.sql(f"DESCRIBE DETAIL {self.name}").collect()[0]
 
-    @property
-    def identity(self) -> str:
-        return self.detail["id"]
+    @cached_property
+    def identity(self) -> str | None:
+        return self._identity_of(self.version)
 
     @property
     def properties(self) -> dict[str, str]:
         return self.detail["properties"]
 
-    def writes_since(self, version: int | None) -> int | None:
-        commits = self._commits_since(version)
-        return None if commits is None else sum(bool(_file_actions(commit, changing=True)) for commit in commits)
+    def follows(self, version: int | None) -> bool:
+        return version == self.version - 1
 
-    def feed_since(self, version: int | None) -> Feed | None:
-        commits = self._commits_since(version)
-        if version is None or commits is None:
+    def appended_since(self, version: int, identity: str) -> DataFrame | None:
+        if version > self.version or self._identity_of(version) != identity:
+            raise UnprovenError(OTHER_HISTORY)
+        commits = map(self._commit, range(version + 1, self.version + 1))
+        actions = [json.loads(line) for commit in commits for line in commit.splitlines() if line.strip()]
+        kinds = {kind for action in actions for kind, content in action.items() if content}
+        files = [action["add"] for action in actions if action.get("add")]
+        if kinds & {"metaData", "protocol"}:
+            raise UnprovenError(OTHER_SCHEMA)
+        if kinds - _IN_AN_APPEND or any(file.get("deletionVector") or not file["dataChange"] for file in files):
+            raise UnprovenError(MORE_THAN_APPENDS)
+        if not files:
             return None
-        actions = [action for commit in commits for action in commit]
-        if any(action.get("metaData") for action in actions) and self._maps_columns():
-            return None  # a column may have been dropped and added again, which touches no file
-        changing = _file_actions(actions, changing=True)
-        if not changing:
-            return Feed()
-        change_files = [action["cdc"] for action in actions if "cdc" in action]
-        files = filesystem_for(self.spark, self._folder)
-        paths = {unquote(file["path"]) for file in (*changing, *change_files)}
-        if not all(files.exists(f"{self._folder}/{path}") for path in paths):
-            return None  # vacuumed, or a clone's files, which lie elsewhere
-        if all(map(self._is_plain_parquet, changing)):
-            return self._feed_of_files(changing)
-        with suppress(AnalysisException):  # the change data feed may be younger, or the earlier version gone
-            if self.properties.get("delta.enableChangeDataFeed") == "true":
-                return self._change_data_feed(version)
-            return self._feed_of_versions(version, _file_actions(actions, changing=False))
+        maps_columns = self.properties.get("delta.columnMapping.mode", "none") != "none"
+        if maps_columns or not all(map(self._is_plain_parquet, files)):
+            raise UnprovenError("its new files can be read only as part of the whole table")
+        reader = self.spark.read.schema(self.rows.schema).option("basePath", self._folder)
+        paths = sorted(literal(f"{self._folder}/{unquote(file['path'])}") for file in files)
+        strict = reader.options(ignoreCorruptFiles="false", ignoreMissingFiles="false")
+        return strict.parquet(*paths).select(*map(quoted, self.rows.columns))
+
+    def _commit(self, version: int) -> bytes:
+        return filesystem_for(self.spark, self._folder).read_bytes(f"{self._folder}/{LOG}/{version:020}.json")
+
+    def _identity_of(self, version: int) -> str | None:
+        """A commit holds its time and the random names of its files, so no other history has the same one."""
+        with suppress(InputError):  # cleaned up, or in a catalog's own storage
+            return hashlib.sha256(self._commit(version)).hexdigest()
         return None
 
-    def _commits_since(self, version: int | None) -> list[list[Action]] | None:
-        if version is None or version > self.version:
-            return None
-        try:
-            files, numbers = filesystem_for(self.spark, self._folder), range(version + 1, self.version + 1)
-            commits = [files.read_bytes(f"{self._folder}/{LOG}/{number:020}.json") for number in numbers]
-        except InputError:  # cleaned up, or in a catalog's own storage
-            return None
-        return [[json.loads(line) for line in commit.splitlines() if line.strip()] for commit in commits]
-
-    def _maps_columns(self) -> bool:
-        return self.properties.get("delta.columnMapping.mode", "none") != "none"
-
-    def _is_plain_parquet(self, file: Action) -> bool:
+    def _is_plain_parquet(self, file: dict[str, Any]) -> bool:
         """Whether a Parquet reader gets the table's rows from the file and the names of its folders."""
-        values, folders = file.get("partitionValues") or {}, unquote(file["path"]).split("/")[:-1]
+        values, (*folders, name) = file.get("partitionValues") or {}, unquote(file["path"]).split("/")
         return (
-            not file.get("deletionVector")
-            and not self._maps_columns()
-            and "delta.typeChanges" not in self.rows.schema.json()
-            and folders == [f"{name}={values.get(name)}" for name in self.detail["partitionColumns"]]
-            and None not in values.values()
-            and "%" not in "".join(folders)
-            and not any(dict(self.rows.dtypes)[name].startswith("timestamp") for name in values)
+            folders == [f"{column}={values.get(column)}" for column in self.detail["partitionColumns"]]
+            and not any(name.startswith(("_", ".")) for name in (*folders, name))  # which Spark would pass over
+            and all(value and "%" not in value and value != HIVE_NULL for value in values.values())
+            and not any(dict(self.rows.dtypes)[column].startswith("timestamp") for column in values)
         )
-
-    def _feed_of_files(self, changing: list[Action]) -> Feed | None:
-        net: Counter[str] = Counter()
-        for file in changing:
-            net[literal(f"{self._folder}/{unquote(file['path'])}")] += file["sign"]
-        if any(abs(count) > 1 for count in net.values()):
-            return None
-
-        def read(paths: list[str]) -> DataFrame | None:
-            reader = self.spark.read.schema(self.rows.schema).option("basePath", self._folder)
-            strict = reader.options(ignoreCorruptFiles="false", ignoreMissingFiles="false")
-            return strict.parquet(*paths).select(*map(quoted, self.rows.columns)) if paths else None
-
-        return Feed(read(sorted(+net)), read(sorted(-net)))
-
-    def _change_data_feed(self, version: int) -> Feed:
-        changes = self._read(readChangeFeed="true", startingVersion=version + 1, endingVersion=self.version)
-        changes.limit(1).collect()  # only now does Delta check that the feed goes back so far
-        is_added, columns = F.col("_change_type").isin("insert", "update_postimage"), map(quoted, self.rows.columns)
-        rows = changes.select(*columns, is_added.alias("_is_added"))
-        return Feed(rows.where("_is_added").drop("_is_added"), rows.where("not _is_added").drop("_is_added"))
-
-    def _feed_of_versions(self, version: int, touched: list[Action]) -> Feed | None:
-        """Delta itself applies deletion vectors and renamed columns, at the price of opening every file."""
-        earlier = self._at(version)
-        if earlier.dtypes != self.rows.dtypes or "_metadata" in earlier.columns:
-            return None
-        name = F.substring_index("_metadata.file_path", "/", -1)
-        is_touched = name.isin(sorted({file["path"].rpartition("/")[2] for file in touched}))
-        return Feed(self.rows.where(is_touched), earlier.where(is_touched))
-
-
-def _file_actions(actions: list[Action], changing: bool) -> list[Action]:
-    """Each with a `sign`. With `changing`, not those of a compaction, which only moves rows."""
-    signs = {"add": 1, "remove": -1}
-    files = [action[kind] | {"sign": sign} for action in actions for kind, sign in signs.items() if action.get(kind)]
-    return [file for file in files if file["dataChange"] or not changing]

@@ -1,17 +1,17 @@
 """An Iceberg table, whose versions are the ids of its snapshots."""
 
 import re
+from functools import cached_property
 from typing import Any
 
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
 from neardup.errors import InputError
-from neardup.io.lake.snapshot import Feed, Snapshot
-from neardup.names import quoted
+from neardup.io.lake.iceberg_schema import with_current_schema
+from neardup.io.lake.snapshot import MORE_THAN_APPENDS, OTHER_HISTORY, OTHER_SCHEMA, Snapshot, UnprovenError
 
 _REFERENCE_IN_NAME = re.compile(r"(.+\..+\..+)\.`?(?:branch|tag|snapshot_id)_([^`]+)`?")
-_ONLY_MOVES_ROWS = "replace"
 
 
 class IcebergSnapshot(Snapshot):
@@ -26,18 +26,16 @@ class IcebergSnapshot(Snapshot):
         spark.catalog.refreshTable(name)  # a catalog remembers a table for half a minute
         self._properties = {row[0]: row[1] for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}
         chosen = self._chosen_version(next(filter(None, given), None))
-        if chosen is not None:
-            self.version, self.rows = chosen, self._at(chosen)
-        elif (latest := self._properties["current-snapshot-id"]) == "none":
-            self.version, self.rows = None, self._read(name).limit(0)
+        latest = self._properties["current-snapshot-id"]
+        self.version = chosen if chosen is not None or latest == "none" else int(latest)
+        current = self._read()
+        if self.version is None:
+            self.rows, self._schema_id = current.limit(0), None
         else:
-            self.version = int(latest)
-            self.rows = _with_added_columns(self._at(self.version), self._read(name))
+            self.rows, self._schema_id = with_current_schema(self._at(self.version), current, name, self.version)
 
     def _chosen_version(self, reference: str | None) -> int | None:
         instant, milliseconds = (self._options.pop(option, None) for option in ("timestampasof", "as-of-timestamp"))
-        if reference and reference.isdigit():
-            return int(reference)
         if reference:
             found = self.spark.table(f"{self.name}.refs").where(F.col("name") == reference)
         elif instant or milliseconds:
@@ -48,9 +46,11 @@ class IcebergSnapshot(Snapshot):
             found = history.orderBy(F.desc("made_current_at"))
         else:
             return None
-        if not (snapshot := found.first()):
-            raise InputError(f"{self.name} has no such branch, tag or time. Check the name and --read-option.")
-        return snapshot["snapshot_id"]
+        if snapshot := found.first():
+            return snapshot["snapshot_id"]
+        if reference and reference.isdigit():  # which is not the name of a tag
+            return int(reference)
+        raise InputError(f"{self.name} has no such branch, tag or time. Check the name and --read-option.")
 
     def _at(self, version: int) -> DataFrame:
         """Spark 3.5 passes over the option versionAsOf where a table is read by name."""
@@ -58,61 +58,35 @@ class IcebergSnapshot(Snapshot):
             return self.spark.read.format("iceberg").options(**self._options, versionAsOf=version).load(self.name)
         return self.spark.sql(f"SELECT * FROM {self.name} VERSION AS OF {version}")
 
-    def _read(self, name: str, **options: Any) -> DataFrame:
-        return self.spark.read.options(**self._options, **options).table(name)
+    def _read(self, **options: Any) -> DataFrame:
+        return self.spark.read.options(**self._options, **options).table(self.name)
 
     @property
-    def identity(self) -> str:
-        """A snapshot's id is random, so no other table has it. But a column that is dropped and added again keeps its
-        name and type and loses its values, and only the id of the schema shows that.
-        """
-        if self.version is None:
-            return ""
-        entries = self.spark.table(f"{self.name}.metadata_log_entries").select("latest_snapshot_id", "latest_schema_id")
-        return str({entry[0]: entry[1] for entry in entries.collect()}.get(self.version))
+    def identity(self) -> str | None:
+        """A snapshot's id is random. A change of columns makes no snapshot, but gives the schema another id."""
+        return None if self._schema_id is None else f"{self.version} {self._schema_id}"
 
     @property
     def properties(self) -> dict[str, str]:
         return self._properties
 
-    def writes_since(self, version: int | None) -> int | None:
-        commits = self._commits_since(version)
-        return None if commits is None else sum(commit["operation"] != _ONLY_MOVES_ROWS for commit in commits)
+    def follows(self, version: int | None) -> bool:
+        return self.version in self._snapshots and self._snapshots[self.version]["parent_id"] == version
 
-    def feed_since(self, version: int | None) -> Feed | None:
-        commits = self._commits_since(version)
-        if version is None or commits is None:
-            return None
-        operations = {commit["operation"] for commit in commits} - {_ONLY_MOVES_ROWS}
-        between: dict[str, Any] = {"start-snapshot-id": version, "end-snapshot-id": self.version}
-        columns = list(map(quoted, self.rows.columns))
-        if not operations:
-            return Feed()
-        if operations == {"append"}:
-            return Feed(self._read(self.name, **between).select(*columns))
-        if any(commit["summary"].get("total-delete-files") != "0" for commit in commits):
-            return None  # Iceberg's changelog cannot apply delete files
-        changes = self._read(f"{self.name}.changes", **between)
-        kind = F.lower("_change_type")  # a plain comparison would be pushed down to Iceberg, which then fails
-        return Feed(*(changes.where(kind.eqNullSafe(wanted)).select(*columns) for wanted in ("insert", "delete")))
+    def appended_since(self, version: int, identity: str) -> DataFrame | None:
+        if identity != f"{version} {self._schema_id}":
+            raise UnprovenError(OTHER_SCHEMA)
+        reached = self.version
+        while reached != version:
+            if reached not in self._snapshots or version not in self._snapshots:
+                raise UnprovenError(OTHER_HISTORY)
+            if self._snapshots[reached]["operation"] != "append":
+                raise UnprovenError(MORE_THAN_APPENDS)
+            reached = self._snapshots[reached]["parent_id"]
+        between = {"start-snapshot-id": version, "end-snapshot-id": self.version}
+        return None if version == self.version else self._read(**between)
 
-    def _commits_since(self, version: int | None) -> list[Row] | None:
-        if version == self.version:
-            return []
-        snapshots = self.spark.table(f"{self.name}.snapshots")
-        known = {row["snapshot_id"]: row for row in snapshots.drop("committed_at", "manifest_list").collect()}
-        commits, reached = [], self.version
-        while reached != version and reached in known:
-            commits.append(known[reached])
-            reached = known[reached]["parent_id"]
-        return commits if reached == version and (version is None or version in known) else None
-
-
-def _with_added_columns(pinned: DataFrame, latest: DataFrame) -> DataFrame:
-    """Adding a column makes no snapshot, and a snapshot is read with the schema that it was written with."""
-    if not set(pinned.dtypes) < set(latest.dtypes):
-        return pinned
-    nulls = {
-        field.name: F.lit(None).cast(field.dataType) for field in latest.schema if field.name not in pinned.columns
-    }
-    return pinned.withColumns(nulls).select(*map(quoted, latest.columns))
+    @cached_property
+    def _snapshots(self) -> dict[int | None, Row]:
+        snapshots = self.spark.table(f"{self.name}.snapshots").select("snapshot_id", "parent_id", "operation")
+        return {row["snapshot_id"]: row for row in snapshots.collect()}

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -13,13 +13,13 @@ _SIGNS_OF_NO_RUNTIME = {
     "delta": ("data source: delta", "DELTA_CONFIGURE_SPARK_SESSION", "Syntax error at or near 'LIMIT'"),
     "iceberg": ("data source: iceberg", "': org.apache.iceberg.spark."),
 }
+OTHER_HISTORY = "its history no longer holds the version of the last run"
+OTHER_SCHEMA = "its columns or properties have changed"
+MORE_THAN_APPENDS = "rows were changed, deleted or moved since the last run"
 
 
-class Feed(NamedTuple):
-    """The rows that some commits wrote and took away, or None for none. A row that was only moved is in both."""
-
-    added: DataFrame | None = None
-    removed: DataFrame | None = None
+class UnprovenError(Exception):
+    """A table cannot show that rows were only appended to it. The message says why."""
 
 
 class Snapshot(ABC):
@@ -38,20 +38,20 @@ class Snapshot(ABC):
 
     @property
     @abstractmethod
-    def identity(self) -> str:
-        """With the version, this tells a table from another that has taken its name."""
+    def identity(self) -> str | None:
+        """Equal only for the same rows and columns, also after a table was replaced or restored. None if unknown."""
 
     @property
     @abstractmethod
     def properties(self) -> dict[str, str]: ...
 
     @abstractmethod
-    def writes_since(self, version: int | None) -> int | None:
-        """How many commits after `version` changed rows. None where the table no longer has that history."""
+    def follows(self, version: int | None) -> bool:
+        """Whether this version is the next after that one."""
 
     @abstractmethod
-    def feed_since(self, version: int | None) -> Feed | None:
-        """None where the table cannot tell."""
+    def appended_since(self, version: int, identity: str) -> DataFrame | None:
+        """The new rows, if any, where nothing else has changed since then. Otherwise it raises UnprovenError."""
 
 
 @contextmanager

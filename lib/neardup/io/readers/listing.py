@@ -20,6 +20,7 @@ from neardup.io.formats.base import TRUNCATED, Piece, ReadOptions
 from neardup.io.formats.streams import BY_HADOOP, CODECS
 from neardup.io.formats.unpacking import LZ4_MAGIC
 from neardup.io.readers.logs import committed, is_stream_log, logs_above
+from neardup.names import HIVE_NULL
 
 FORMATS = {
     **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
@@ -31,7 +32,6 @@ FORMATS = {
     "orc": "orc",
     "csv": "csv",
 }
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 WHOLE_NUMBER = r"(0|-?[1-9][0-9]*)"
 _COMPRESSED = re.compile(rf"\.({'|'.join(CODECS)}|snappy)$", re.IGNORECASE)
 _MAGIC = {b"PAR": "parquet", b"ORC": "orc", b"ARR": "arrow", b"\xff\xff\xff": "arrow"}

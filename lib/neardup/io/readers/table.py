@@ -37,12 +37,14 @@ class Table:
 
     @property
     def partitioning(self) -> tuple[str, ...]:
-        """As PARTITIONED BY takes them: quoted columns, or Iceberg's transforms."""
+        """As PARTITIONED BY takes them: quoted columns, nested fields, or Iceberg's transforms."""
         if isinstance(self.pinned, DeltaSnapshot):
             return tuple(map(quoted, self.pinned.detail["partitionColumns"]))
         section = dropwhile(lambda line: not line[0].startswith("# Partition"), self.described)
-        lines = [line for line in takewhile(lambda line: line[0], section) if not line[0].startswith("#")]
-        terms = [name if name in self.rows.columns or name.startswith("`") else term for name, term in lines]
+        lines = list(takewhile(lambda line: line[0], section))
+        # Without transforms, each line has a column and its type.
+        place = bool(lines) and lines[0][0] != "# Partition Information"
+        terms = [line[place] for line in lines if not line[0].startswith("#")]
         return tuple(quoted(term) if term in self.rows.columns else term for term in terms)
 
     def roots(self) -> tuple[str, ...]:
@@ -58,7 +60,7 @@ class Table:
 
     def fingerprint(self) -> str | None:
         if self.pinned:
-            return _hashed([self.rows.schema.json(), self.pinned.identity, self.pinned.version])
+            return self.pinned.identity and _hashed([self.rows.schema.json(), self.pinned.identity])
         if self.provider not in _PLAIN_PROVIDERS:
             return None
         files = self._files()

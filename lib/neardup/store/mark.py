@@ -1,0 +1,76 @@
+"""What the last `sync` left, and whether tonight's may read only the rows that were appended since.
+
+The store commits first, then TARGET, and the mark is written last. If either has moved since the mark, for a kill,
+a rollback or another writer, nothing is assumed.
+"""
+
+from pydantic import BaseModel, ValidationError
+from pyspark.sql import DataFrame
+
+from neardup.io.lake.snapshot import UnprovenError
+from neardup.io.lake.target import Target
+from neardup.io.provenance import fingerprint_of
+from neardup.io.readers import Input
+from neardup.io.volatility import why_unrepeatable
+from neardup.settings.rows import Guard
+from neardup.settings.stores import Batched, SyncOptions
+from neardup.store.manifest import Store
+
+MARK = "synced.json"
+
+
+class Mark(BaseModel):
+    target: str = ""
+    # The rest is unset until TARGET has been written.
+    target_identity: str | None = None
+    revision: int | None = None  # the store's
+    columns: list[tuple[str, str]] = []  # SOURCE's
+    reading: str | None = None  # a digest of SOURCE's name and of the options that choose its rows
+    source_version: int | None = None
+    source_identity: str | None = None
+
+    @staticmethod
+    def of(store: Store, target: Target) -> "Mark":
+        path = f"{store.folder}/{MARK}"
+        try:
+            mark = Mark.model_validate_json(store.files.read_bytes(path)) if store.files.exists(path) else Mark()
+        except ValidationError:
+            return Mark()
+        return mark if mark.target == target.location else Mark()
+
+    @staticmethod
+    def before_writing(location: str, source: Input, target: Target, options: SyncOptions) -> "Mark":
+        """All that a run knows from its start."""
+        pinned = source.table.pinned if source.table else None
+        choosing = options.model_copy(update=dict.fromkeys([*Guard.model_fields, *Batched.model_fields]))
+        return Mark(
+            target=target.location,
+            columns=source.rows.dtypes,
+            reading=fingerprint_of(target.spark, "sync", choosing, [location], source.rows.columns),
+            source_version=pinned.version if pinned else None,
+            source_identity=pinned.identity if pinned else source.fingerprint(),
+        )
+
+    def save(self, store: Store) -> None:
+        store.files.write_bytes(f"{store.folder}/{MARK}", self.model_dump_json(indent=1).encode())
+
+
+def appended_since(
+    mark: Mark, now: Mark, source: Input, store: Store, target: Target, options: SyncOptions
+) -> DataFrame | None:
+    """SOURCE's new rows, if any, where it can be shown that nothing else has changed. Raises UnprovenError if not."""
+    is_as_left = store.manifest and mark.revision == store.manifest.revision and target.pinned
+    if not (is_as_left and mark.target_identity and target.pinned and target.pinned.identity == mark.target_identity):
+        raise UnprovenError("the last run did not finish, or the store or TARGET was written to since")
+    if not now.reading and (why := why_unrepeatable(store.spark, options, source.rows.columns)):
+        raise UnprovenError(f"the SQL in the options {why}")
+    if mark.columns != now.columns:
+        raise UnprovenError("its columns have changed")
+    if not now.reading or mark.reading != now.reading:
+        raise UnprovenError("it has another name, or the options or neardup's version have changed")
+    if now.source_identity and now.source_identity == mark.source_identity:
+        return None
+    pinned = source.table.pinned if source.table else None
+    if not (pinned and mark.source_identity and mark.source_version is not None) or store.state.is_vacant:
+        raise UnprovenError("it has no history to tell what changed")
+    return pinned.appended_since(mark.source_version, mark.source_identity)
