@@ -4,7 +4,7 @@ stores.py load FOLDER CORPUS         cut the corpus into 30 batches of 1% and a 
 stores.py nights FOLDER FIRST LAST   add these batches to a copy of that store
 stores.py batch FOLDER               batch 1 beside `dedup` of it, and batch 30 once `nights FOLDER 1 29` has run
 stores.py cluster FOLDER             1,000 rows that join a stored cluster of 200,000, beside 1,000 ordinary ones
-stores.py sync FOLDER                `sync` of a 1% append to a Delta table, beside `update` of it; needs [delta]
+stores.py sync FOLDER CORPUS         nights of a Delta table that append 1%, and that also change rows; needs [delta]
 """
 
 import json
@@ -29,7 +29,7 @@ from benchmarks.measure import Table, measure
 from neardup.session import spark_for
 from neardup.settings.running import Connecting
 
-BATCHES, ROUNDS = 30, 2
+BATCHES, ROUNDS, FILE_BYTES = 30, 2, 32 << 20
 Summary = dict[str, Any]
 
 
@@ -104,15 +104,20 @@ class Nights:
             self.try_out("1,000 ordinary rows", "ordinary", "crowded")
             self.try_out("1,000 rows that join it", "joining", "crowded")
 
-    def sync(self) -> None:
-        from deltalake import write_deltalake
+    def sync(self, corpus: str) -> None:
+        from deltalake import DeltaTable, write_deltalake
 
-        for name in ("rest", *map(str, range(1, 1 + ROUNDS))):
-            rows = ds.dataset(self.folder / f"{name}.parquet").scanner().to_reader()
-            write_deltalake(self.folder / "source", rows, mode="append")
-            if name != "rest":
-                self.try_command(name, "synced")
-            self.command(f"sync of batch {name}", "sync", *map(Path, ("source", "synced", "target")))
+        rows, share = ds.dataset(corpus), pc.field("id") - pc.field("id") / 100 * 100
+        paths = [Path(name) for name in ("source", "synced", "target")]
+        for night in range(1 + 2 * ROUNDS):
+            new = rows.scanner(filter=share == night if night else (share == 0) | (share > 2 * ROUNDS))
+            write_deltalake(self.folder / "source", new.to_reader(), mode="append", target_file_size=FILE_BYTES)
+            title = "appends 1%" if night else "the first"
+            if night > ROUNDS:
+                table, title = DeltaTable(self.folder / "source"), "also updates 1% and deletes 1%"
+                table.update({"text": "concat(text, ' edited')"}, predicate=f"id % 100 = {10 + night}")
+                table.delete(f"id % 100 = {20 + night}")
+            self.command(f"sync: {title}", "sync", *paths)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,13 @@ from tests.lake.tables import DeltaTables, IcebergTables
 IS_OLDEST = pyspark.__version__.startswith("3.")
 
 
+def with_table_formats(settings, warehouse):
+    if pyspark.__version__[:3] in ICEBERG_SPARKS:
+        catalog = {"": "org.apache.iceberg.spark.SparkCatalog", ".type": "hadoop", ".warehouse": str(warehouse)}
+        settings = settings | {f"spark.sql.catalog.ice{key}": value for key, value in catalog.items()}
+    return settings | format_settings({"TARGET": "a folder"}, settings, SPARK_HOME, pyspark.__version__)
+
+
 @pytest.fixture(scope="session")
 def warehouse(tmp_path_factory):
     return tmp_path_factory.mktemp("warehouse")
@@ -44,10 +51,7 @@ def lake(warehouse, bucket_server):
         "spark.databricks.delta.snapshotPartitions": "1",
         **(bucket_server.spark_settings if bucket_server else {}),
     }
-    if pyspark.__version__[:3] in ICEBERG_SPARKS:
-        catalog = {"": "org.apache.iceberg.spark.SparkCatalog", ".type": "hadoop", ".warehouse": str(warehouse)}
-        settings |= {f"spark.sql.catalog.ice{key}": value for key, value in catalog.items()}
-    settings |= format_settings({"TARGET": "a folder"}, settings, SPARK_HOME, pyspark.__version__)
+    settings = with_table_formats(settings, warehouse)
     with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as session:
         yield session
 

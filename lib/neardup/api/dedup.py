@@ -12,7 +12,8 @@ from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import sign_corpus
 from neardup.pipeline.dedup import cluster
 from neardup.pipeline.fitting import fitted_method
-from neardup.pipeline.summary import describe_run, guard_drops
+from neardup.pipeline.guards import empty_rows_of, guard_drops, guard_input
+from neardup.pipeline.summary import describe_run
 from neardup.settings.dedup import DedupOptions
 from neardup.stages.columns import prepare
 from neardup.stages.decide import Order
@@ -39,16 +40,17 @@ def run_dedup(workspace: Workspace, rows: DataFrame, options: DedupOptions) -> D
     prepared = prepare(rows, options, options)
     method = fitted_method(workspace, options, prepared)
     corpus = sign_corpus(workspace, prepared, method)
+    signed = corpus.counts
+    guard_input(options, signed.rows, signed.empty_rows, lambda: empty_rows_of(prepared, method))
     order = Order(prepared.keep_order)
     verdicts, pairs, counts, linked = cluster(
         workspace, corpus, method, order, options.one_per_cluster, options.max_comparisons
     )
-    signed = corpus.counts
-    guard_drops(options, counts.dropped, signed.rows)
+    dropped = verdicts.where("not keep").select("id", "duplicate_of")
+    guard_drops(options, counts.dropped, signed.rows, dropped)
     summary = (
         describe_run(options, prepared.shape, method, signed, counts.dropped) | counts._asdict() | linked.summary()
     )
-    dropped = verdicts.where("not keep").select("id", "duplicate_of")
     survivors = Survivors(rows, options, prepared, signed.rows, dropped, counts.dropped, signed.input_digest)
     summary |= {"kept": signed.rows - counts.dropped, "input_digest": signed.input_digest}
     result = DedupResult(summary, workspace, survivors, verdicts, pairs)

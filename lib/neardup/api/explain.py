@@ -25,7 +25,7 @@ def explain(
 
 def run_explain(spark: SparkSession, options: Reopening, path: str, row_id: object, other_id: object) -> Explanation:
     if is_store(spark, path):
-        return explaining.explain(*open_store(spark, path), row_id, other_id)
+        return explaining.explain_stored(*open_store(spark, path), row_id, other_id)
     result = open_result(spark, path)
     try:
         inputs = open_inputs(result, options)

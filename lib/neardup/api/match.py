@@ -16,8 +16,9 @@ from neardup.methods.minhash import MinHash
 from neardup.pipeline.containment import find_contained, save_items
 from neardup.pipeline.corpus import sign_corpus
 from neardup.pipeline.fitting import fitted_method
+from neardup.pipeline.guards import empty_rows_of, guard_drops, guard_input
 from neardup.pipeline.match import Matches, best_matches
-from neardup.pipeline.summary import describe_run, guard_drops
+from neardup.pipeline.summary import describe_run
 from neardup.settings.match import MatchOptions
 from neardup.stages.columns import Prepared, prepare, prepare_reference
 from neardup.stages.expressions import require_spark_frame
@@ -94,7 +95,9 @@ def run_match(
         method = fitted_method(workspace, options, side, prepared)
     search = _search_contained if options.containment else _search_alike
     matches, counts, searched = search(workspace, prepared, side, method, options)
-    guard_drops(options, matches.matched_rows, counts.rows)
+    matched = matches.frame.where("place = 1").select("id")
+    guard_input(options, counts.rows, counts.empty_rows, lambda: empty_rows_of(prepared, method))
+    guard_drops(options, matches.matched_rows, counts.rows, matched)
     # One to one, it is no fault that almost every row matches; nor that no page holds an item.
     is_expected = options.containment or (options.one_to_one and matches.matched_rows > 0)
     summary = describe_run(options, prepared.shape, method, counts, None if is_expected else matches.matched_rows)
@@ -105,7 +108,6 @@ def run_match(
         "dropped": matches.matched_rows,
         "kept": counts.rows - matches.matched_rows,
     }
-    matched = matches.frame.where("place = 1").select("id")
     survivors = Survivors(rows, options, prepared, counts.rows, matched, matches.matched_rows, counts.input_digest)
     result = MatchResult(summary, workspace, survivors, matches.frame.drop("place"))
     result.weights = method.weights

@@ -14,6 +14,7 @@ from neardup.methods import Shape
 from neardup.methods.salted import Signer
 from neardup.pipeline.corpus import ROW_BYTES, require_no_null_ids, require_unique_ids
 from neardup.pipeline.fitting import weights_for
+from neardup.pipeline.guards import guard_input
 from neardup.settings.sign import SignOptions
 from neardup.stages.columns import prepare
 from neardup.stages.expressions import explaining_failed_sql, require_spark_frame
@@ -48,14 +49,16 @@ def _signed(workspace: Workspace, rows: DataFrame, secret: bytes, options: SignO
     if prepared.shape is Shape.SIGNATURES:
         raise InputError("the input already holds signatures. Give `sign` the text.")
     signer = Signer(options, prepared.shape, secret, weights_for(workspace, options, prepared))
+    is_empty = F.length("signature") == len(signer.scheme.header())
     with workspace.stage("sign"):
         signatures, figures = workspace.save(
             "signatures",
             salted_signatures(prepared.rows, signer),
             null_ids=F.count_if(F.col("id").isNull()),
-            empty_rows=F.count_if(F.length("signature") == len(signer.scheme.header())),
+            empty_rows=F.count_if(is_empty),
         )
     require_no_null_ids(figures["null_ids"], prepared)
+    guard_input(options, figures["lines"], figures["empty_rows"], lambda: signatures.where(is_empty))
     with workspace.stage("check ids", workspace.partitions(figures["lines"] * ROW_BYTES)):
         require_unique_ids(signatures, prepared)
     return SignResult({"rows": figures["lines"], "empty_rows": figures["empty_rows"]}, workspace, signatures)

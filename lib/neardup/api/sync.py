@@ -143,6 +143,7 @@ def _commit(
         following, counts = batches.write_batch(workspace, segment, arriving, options, pending.deleted)
         if counts.removed and only_adds:
             raise UnprovenError("its new rows have ids that the store holds")
+        batches.guard_whole_store(store, following, arriving, options)
         following = batches.with_digests(segment, following, arriving)
         source.require_unchanged()
     deleted = pending.deleted.rows if pending.deleted else 0

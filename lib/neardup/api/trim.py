@@ -13,10 +13,10 @@ from neardup.errors import InputError
 from neardup.inference import inferred
 from neardup.io.user_sql import selections
 from neardup.io.workspace import Workspace
-from neardup.methods import Shape
+from neardup.methods import Shape, build_method
 from neardup.methods.passages import Passages
+from neardup.pipeline.guards import empty_rows_of, guard_drops, guard_input
 from neardup.pipeline.passages import Found, find_passages
-from neardup.pipeline.summary import guard_drops
 from neardup.settings.trim import TrimOptions
 from neardup.stages.columns import prepare, prepare_reference
 from neardup.stages.cuts import trimmed_text
@@ -58,15 +58,16 @@ def run_trim(workspace: Workspace, rows: DataFrame, against: DataFrame | None, o
 
     found = find_passages(workspace, prepared, reference, passages)
     located, cut = found.located
-    guard_drops(options, cut["tokens_lost"], found.input["tokens"], "token")
+    read = found.input
+    guard_input(options, read["rows"], read["empty_rows"], lambda: empty_rows_of(prepared, build_method(compared)))
+    guard_drops(options, cut["tokens_lost"], read["tokens"], located.where("tokens_cut > 0"), "token")
 
     rewrite = None
     if kind and cut["rows_trimmed"]:
         places = located.where("not is_dropped and tokens_cut > 0").select("id", "first_bytes", "end_bytes")
         rewrite = Rewrite(column, places, cut["spans"], partial(trimmed_text, kind=kind, passages=passages))
     dropped = located.where("is_dropped").select("id")
-    count, digest = found.input["rows"], found.input["digest"]
-    survivors = Survivors(rows, options, prepared, count, dropped, cut["dropped"], digest, rewrite)
+    survivors = Survivors(rows, options, prepared, read["rows"], dropped, cut["dropped"], read["digest"], rewrite)
     return TrimResult(_summary_of(found, options), workspace, survivors, found.spans)
 
 

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 from neardup.settings.base import flag
 from neardup.settings.stores import StatusJob, UpdateJob
 from neardup.store.manifest import Store
-from neardup.store.status import status
+from neardup.store.status import BATCH_COUNTS, status
 from neardup.wording import agreeing, counted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-HEADINGS = ("batch_id", "commit", "command", "rows", "removed", "dropped", "restored", "store_rows")
+HEADINGS = ("batch_id", "commit", "committed_at", "command", *(name for name in BATCH_COUNTS if name != "changes"))
 
 
 def run(spark: "SparkSession | None", options: StatusJob, store_path: str) -> None:
@@ -25,7 +25,7 @@ def _describe(found: dict[str, Any]) -> list[str]:
         for value in (values if isinstance(values, list) else [values])
         if value is not None and value is not False and name in UpdateJob.offered()
     ]
-    table = [HEADINGS, *([str(batch[name]) for name in HEADINGS] for batch in found["batches"])]
+    table = [HEADINGS, *([str(batch.get(name, "-")) for name in HEADINGS] for batch in found["batches"])]
     widths = [max(map(len, column)) for column in zip(*table)]
     awaiting = found["rows_awaiting_compact"]
     return [

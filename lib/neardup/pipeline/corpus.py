@@ -79,14 +79,18 @@ def require_no_null_ids(count: int, prepared: Prepared) -> None:
         )
 
 
+def shown_ids(rows: DataFrame, most: int) -> list[str]:
+    """The smallest ids, for a message."""
+    ids = (line["id"] for line in rows.select("id").orderBy("id").limit(most).collect())
+    return [value.hex() if isinstance(value, (bytes, bytearray)) else f"{value!s:.60}" for value in ids]
+
+
 def require_unique_ids(rows: DataFrame, prepared: Prepared) -> None:
     repeated = rows.groupBy("id").count().where("count > 1")
-    if examples := [line["id"] for line in repeated.orderBy("id").limit(3).collect()]:
+    if examples := shown_ids(repeated, 3):
         name, option = prepared.id_source
         count = repeated.count()
-        shown = ", ".join(
-            value.hex() if isinstance(value, (bytes, bytearray)) else f"{value!s:.60}" for value in examples
-        )
+        shown = ", ".join(examples)
         raise InputError(
             f'column "{name}" repeats {counted(count, "value")} '
             f"({shown}{', ...' if count > 3 else ''}). "

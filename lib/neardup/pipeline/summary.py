@@ -1,12 +1,10 @@
-"""What every run says of itself, and the guard on how much it drops."""
+"""What every run says of itself."""
 
 from typing import Any
 
-from neardup.errors import InputError
 from neardup.methods import Shape
 from neardup.methods.base import Method
 from neardup.settings.likeness import Likeness
-from neardup.settings.rows import Guard
 from neardup.stages.sign import SHORT_ROW_SHINGLES, RowCounts
 from neardup.wording import agreeing, counted
 
@@ -69,12 +67,3 @@ def advice(likeness: Likeness, shape: Shape, matched: int, compared: int) -> lis
         tries += [] if likeness.compares_records else ["use --preset records for names and addresses"]
         tries += ["use match --preset products for two catalogues"]
     return [f"No row matched at {limit}. If you expected some to, check --column, or {', or '.join(tries)}."]
-
-
-def guard_drops(guard: Guard, dropped: int, total: int, unit: str = "row") -> None:
-    if guard.max_drop_fraction is not None and dropped and dropped / max(total, 1) > guard.max_drop_fraction:
-        raise InputError(
-            f"{dropped:,} of {counted(total, unit)} ({dropped / max(total, 1):.1%}) would be dropped, more than "
-            f"--max-drop-fraction {guard.max_drop_fraction:g}, so nothing was written. "
-            "Check the column and the other options, or raise the limit."
-        )

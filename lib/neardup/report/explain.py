@@ -14,6 +14,7 @@ from neardup.methods.chats import PART_NAMES
 from neardup.report.checking import SCORE_SLACK
 from neardup.report.explain_cuts import explain_cuts
 from neardup.report.explanation import Explanation
+from neardup.report.history import history_of
 from neardup.report.inputs import Inputs
 from neardup.report.page import compared_fields
 from neardup.report.result import Outcome
@@ -28,11 +29,7 @@ SHOWN_BYTES, SHOWN_CHARACTERS = 1_000_000, 6000
 
 
 def explain(result: Outcome, inputs: Inputs, row_id: object, other_id: object = None) -> Explanation:
-    names = [
-        name.hex() if isinstance(name, (bytes, bytearray)) else str(name)
-        for name in (row_id, other_id)
-        if name is not None
-    ]
+    names = [_spelled(name) for name in (row_id, other_id) if name is not None]
     if len(set(names)) < len(names) and not (result.is_match or result.is_trim):
         raise InputError(f"both ids are {names[0]}. Give another row's id, or just the one.")
     with explaining_read_errors():
@@ -46,6 +43,25 @@ def explain(result: Outcome, inputs: Inputs, row_id: object, other_id: object = 
         explanation.sentences.append("The store has changed since this result, and its rows were read as they are now.")
     explanation.sentences += inputs.notes
     return explanation
+
+
+def explain_stored(result: Outcome, inputs: Inputs, row_id: object, other_id: object = None) -> Explanation:
+    """`explain` for a store as it is now, with the row's history."""
+    assert inputs.store
+    name = _spelled(row_id)
+    history = history_of(inputs.store, name)
+    if history and history[-1].verdict == "deleted" and other_id is None:
+        explanation = Explanation("deleted", sentences=[f"Row {name} was taken out of the store."])
+    else:
+        explanation = explain(result, inputs, row_id, other_id)
+    explanation.history = history
+    if history:
+        explanation.sentences += [f"The history of row {name}:", *(event.sentence for event in history)]
+    return explanation
+
+
+def _spelled(row_id: object) -> str:
+    return row_id.hex() if isinstance(row_id, (bytes, bytearray)) else str(row_id)
 
 
 def _absent(side: Side | None, name: str) -> InputError:

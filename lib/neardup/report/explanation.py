@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from neardup.report.diff import Block, Span
+from neardup.report.history import Event
 from neardup.report.page import Field, rendered
 
 # These would move a terminal's cursor, or turn its text around.
@@ -19,6 +20,8 @@ class Explanation:
     score: float | None = None
     """Against the second row if one was given, and else against the keeper."""
     sentences: list[str] = field(default_factory=list)
+    history: list[Event] = field(default_factory=list)
+    """For a store: the batches that brought the first row or changed its verdict. The sentences tell them too."""
     sides: tuple[str, str] = ("", "")
     differences: list[Field] = field(default_factory=list)
 

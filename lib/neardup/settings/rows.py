@@ -50,7 +50,14 @@ class Merging(Options):
     """In kept/, take a keeper's null or empty values from the first of its duplicates that has one."""
 
 
-class Guard(Options):
+class InputGuard(Options):
+    max_empty_fraction: float | None = Field(None, ge=0, le=1)
+    """Stop if a larger share of the rows has nothing to compare. Without it, stop only if all of 100 or more have."""
+    min_rows: int | None = Field(None, ge=0)
+    """Stop, publishing nothing, if there are fewer rows."""
+
+
+class Guard(InputGuard):
     max_drop_fraction: float | None = Field(None, ge=0, le=1)
     """Stop, publishing nothing, if a larger share of the rows would be dropped."""
 

@@ -8,11 +8,11 @@ from pydantic import PrivateAttr, model_validator
 
 from neardup.settings.base import HIDDEN
 from neardup.settings.likeness import LoneLikeness
-from neardup.settings.rows import Job, Rows
+from neardup.settings.rows import InputGuard, Job, Rows
 from neardup.settings.running import Showing
 
 
-class SignOptions(Showing, LoneLikeness, Rows):
+class SignOptions(Showing, InputGuard, LoneLikeness, Rows):
     """The options of `neardup.sign`."""
 
     scratch: str | None = None

@@ -11,7 +11,8 @@ from neardup.errors import InputError
 from neardup.io.workspace import Workspace
 from neardup.pipeline.corpus import row_counts, save_features
 from neardup.pipeline.fitting import weights_for
-from neardup.pipeline.summary import describe_run, guard_drops
+from neardup.pipeline.guards import guard_drops, guard_input
+from neardup.pipeline.summary import describe_run
 from neardup.settings.stores import DeleteOptions, UpdateOptions
 from neardup.stages.columns import Prepared, digest_sum, id_of, prepare
 from neardup.stages.expressions import chosen_rows
@@ -26,9 +27,9 @@ from neardup.store.layouts import (
     require_same_shape,
 )
 from neardup.store.manifest import Store
-from neardup.store.replays import Applied, applied, replay
+from neardup.store.replays import IS_NEWLY_DROPPED, Applied, applied, replay
 from neardup.store.state import Batch, Manifest
-from neardup.store.tables import Counted, Segment, commit, new_segment, schema_of, with_ids
+from neardup.store.tables import Counted, Segment, commit, live_rows, new_segment, schema_of, with_ids
 
 NO_DIGEST = "0:0"
 NO_ROWS = RowCounts(*[0] * len(RowCounts._fields))
@@ -57,6 +58,8 @@ def updating(
     if options.batch_id in store.batches:
         yield arriving, replay(workspace, store, options.batch_id, "update", arriving.digest, arriving.signed)
         return
+    signed = arriving.signed or rows
+    guard_input(options, arriving.rows, arriving.summary["empty_rows"], lambda: signed.where("size = 0"))
     with new_segment(store) as segment:
         following, counts = write_batch(workspace, segment, arriving, options)
         batch = Batch(command="update", digest=arriving.digest, summary=arriving.summary | counts._asdict())
@@ -134,8 +137,21 @@ def write_batch(
     if not (added or deleted):
         return state, ChangeCounts(state.live_rows)
     following, counts = write_changes(workspace, segment, state, added, deleted, options.max_comparisons)
-    guard_drops(options, counts.dropped, arriving.rows + (deleted.rows if deleted else 0))
+    if options.max_drop_fraction is not None and counts.dropped:
+        dropped = segment.read("changes", schema_of(state, "changes")).where(IS_NEWLY_DROPPED)
+        guard_drops(options, counts.dropped, arriving.rows + (deleted.rows if deleted else 0), dropped)
     return following, counts
+
+
+def guard_whole_store(store: Store, following: Manifest, arriving: Arriving, options: UpdateOptions) -> None:
+    """The guards on the input, for all the rows that the store would hold after this batch."""
+
+    def empty_rows() -> DataFrame:
+        return live_rows(store, following).where("size = 0")
+
+    # By default one row with something to compare is enough, which spares most nights a read of the store.
+    is_fine = options.max_empty_fraction is None and arriving.rows > arriving.summary["empty_rows"]
+    guard_input(options, following.live_rows, 0 if is_fine else empty_rows().count(), empty_rows)
 
 
 def with_digests(segment: Segment, following: Manifest, arriving: Arriving) -> Manifest:

@@ -5,6 +5,7 @@
 
 import re
 import uuid
+from datetime import datetime, timezone
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -128,6 +129,7 @@ class Store:
         stamp = {
             "format_version": FORMAT_VERSION,
             "written_by": __version__,
+            "committed_at": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
             "store_id": before.store_id or uuid.uuid4().hex,
             "commit": self.next_commit,
             "revision": self.next_commit if manifest.batch else before.revision,

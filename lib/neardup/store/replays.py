@@ -12,6 +12,7 @@ from neardup.store.state import Batch, Manifest
 from neardup.store.tables import Segment, live_rows, read_folders, read_table, schema_of
 
 ID_BYTES = 50
+IS_NEWLY_DROPPED = "not keep and not deleted and previous_keep is not false"
 
 
 class Applied(NamedTuple):
@@ -29,7 +30,7 @@ def id_prefix(store: Store, batch_id: str) -> str:
 
 def change_counts() -> dict[str, Any]:
     return {
-        "dropped": F.count_if(F.expr("not keep and not deleted and previous_keep is not false")),
+        "dropped": F.count_if(F.expr(IS_NEWLY_DROPPED)),
         "restored": F.count_if(F.expr("keep and not previous_keep")),
         "deleted": F.count_if("deleted"),
     }

@@ -107,6 +107,7 @@ class Manifest(BaseModel):
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
     written_by: str = __version__
+    committed_at: str | None = None  # in ISO 8601 and UTC, from format 3 on
     store_id: str = ""
     commit: int = 0
     # The latest commit that was no compaction, and so the last that could change an answer.

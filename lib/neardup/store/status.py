@@ -6,7 +6,7 @@ from typing import Any
 from neardup.store.manifest import Store
 from neardup.store.state import Written
 
-BATCH_COUNTS = ("rows", "removed", "dropped", "restored", "changes", "store_rows")
+BATCH_COUNTS = ("rows", "empty_rows", "removed", "dropped", "restored", "changes", "store_rows")
 
 
 def status(store: Store) -> dict[str, Any]:
@@ -33,11 +33,12 @@ def status(store: Store) -> dict[str, Any]:
 
 
 def _batch(store: Store, batch_id: str, commit: int) -> dict[str, Any]:
-    batch = store.read_manifest(commit).batch
-    if not batch:
+    manifest = store.read_manifest(commit)
+    if not (batch := manifest.batch):
         raise store.damage_error(f'commit {commit} lacks the batch "{batch_id}"')
     named = {name: batch.summary[name] for name in (*BATCH_COUNTS, "snapshot") if name in batch.summary}
-    return {"batch_id": batch_id, "commit": commit, "command": batch.command, **named}
+    when = {"committed_at": manifest.committed_at} if manifest.committed_at else {}
+    return {"batch_id": batch_id, "commit": commit, **when, "command": batch.command, **named}
 
 
 def dropped_rows(store: Store) -> int:

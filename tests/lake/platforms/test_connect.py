@@ -4,17 +4,21 @@ import socket
 import sys
 import time
 
+import pyspark
 import pytest
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 import neardup
 from neardup.io.arrow_filesystem import MountedDbfs
+from neardup.session.formats import ICEBERG_SPARKS, delta_package
 from tests import reference
 from tests.files import CERTAIN, names_in, verdicts_in
+from tests.lake.conftest import with_table_formats
 from tests.processes import NEARDUP, conf_flags, finished, starter
 
 pytestmark = [pytest.mark.lake, pytest.mark.connect]
+HAS_DELTA = bool(delta_package(pyspark.__version__[:3]))
 SERVERLESS_SETTINGS = ("spark.sql.session.timeZone", "spark.sql.shuffle.partitions", "spark.sql.ansi.enabled")
 
 
@@ -24,7 +28,12 @@ def volume(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory, volume):
+def tables_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("tables").as_uri()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, volume, tables_folder):
     """Its default file system is called dbfs, and holds only `volume`."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -40,6 +49,8 @@ def server(tmp_path_factory, volume):
         "spark.hadoop.fs.viewfs.overload.scheme.target.file.impl": "org.apache.hadoop.fs.LocalFileSystem",
         f"spark.hadoop.fs.viewfs.mounttable.default.link.{volume}": volume.as_uri(),
     }
+    if HAS_DELTA:
+        settings |= with_table_formats({"spark.databricks.delta.snapshotPartitions": "1"}, tables_folder)
     main = "--class", "org.apache.spark.sql.connect.service.SparkConnectServer"
     with starter(tmp_path_factory.mktemp("server")) as start:
         process = start("spark-submit", "--master", "local[2]", *main, *conf_flags(settings))
@@ -94,3 +105,22 @@ def test_the_functions_work_in_a_session_that_refuses_the_cache_and_settings(ser
         assert all(file.startswith("dbfs:") for file in result.clusters.inputFiles())
         assert result.kept.count() == result.summary["kept"] and len(names_in(volume / "scratch")) == 1
     assert not names_in(volume / "scratch")
+
+
+@pytest.mark.skipif(not HAS_DELTA, reason="this environment has no table format")
+def test_sync_follows_appends_changes_and_new_columns(serverless, tables_folder, tmp_path):
+    kind = "iceberg" if pyspark.__version__[:3] in ICEBERG_SPARKS else "delta"
+    names = [
+        f"ice.db.{role}" if kind == "iceberg" else f"delta.`{tables_folder}/{role}`" for role in ("source", "target")
+    ]
+    source, target = (f"table:{name}" if kind == "iceberg" else name.split("`")[1] for name in names)
+
+    def after(statement):
+        serverless.sql(statement.replace("SOURCE", names[0])).collect()
+        summary = neardup.sync(serverless, source, (tmp_path / "store").as_uri(), target).summary
+        return sorted(map(tuple, serverless.table(names[1]).collect())), summary["compared_in_full"]
+
+    assert after(f"CREATE TABLE SOURCE USING {kind} AS SELECT 1L id, 'same' text") == ([(1, "same")], True)
+    assert after("INSERT INTO SOURCE VALUES (2, 'same'), (3, 'other')") == ([(1, "same"), (3, "other")], False)
+    assert after("DELETE FROM SOURCE WHERE id = 1") == ([(2, "same"), (3, "other")], True)
+    assert after("ALTER TABLE SOURCE ADD COLUMN note string") == ([(2, "same", None), (3, "other", None)], True)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neardup.io.formats.json_records import literals_in, on_one_line, with_new_key, without
-from neardup.io.readers.listing import HIVE_NULL
+from neardup.names import HIVE_NULL
 
 _ESCAPED_BY_HIVE = re.compile(r"""[\0-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
 

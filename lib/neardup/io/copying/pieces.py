@@ -12,10 +12,10 @@ from pyspark.sql import functions as F
 from neardup.io.formats.base import Parser, Piece
 from neardup.io.formats.columnar import ColumnarParser
 from neardup.io.formats.json import JsonParser
-from neardup.io.readers.listing import HIVE_NULL
 from neardup.io.readers.positions import FILE, ROW
 from neardup.io.readers.source import Source
 from neardup.io.readers.transport import PIECE, pieces_of
+from neardup.names import HIVE_NULL
 
 
 def exact_parser(parser: Parser) -> Parser:

@@ -5,8 +5,8 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_type
 
 from neardup.io.filesystem import split_uri
-from neardup.io.readers.listing import HIVE_NULL, Listing
-from neardup.names import OURS
+from neardup.io.readers.listing import Listing
+from neardup.names import HIVE_NULL, OURS
 
 FILE = f"{OURS}file"  # its path within INPUT
 ROW = f"{OURS}row"  # from 1 in each file
