@@ -187,7 +187,8 @@ def test_target_is_rewritten_with_its_owners_properties_and_takes_a_widened_colu
     assert on_delta.synced("code") == ["abc", "wide"]
     on_delta.sql("ALTER TABLE SOURCE ADD COLUMN note string")
     assert on_delta.synced("note") == [None, None]
-    on_delta.create("id long, text string", "(3, 'three')")
+    on_delta.source += " without columns"
+    deltalake.write_deltalake(on_delta.source, pa.table({"id": [3], "text": ["three"]}))
     assert on_delta.synced() == [(3, "three")]
     kept = open_table(on_delta.spark, on_delta.target, {}).pinned.properties
     assert (kept["delta.enableRowTracking"], kept["team"]) == ("true", "it's ours")
@@ -279,5 +280,5 @@ def test_a_synced_store_can_be_exported_reported_and_explained(on_delta, command
     assert "dropped" in result.report().html
     assert command("export", on_delta.store, tmp_path / "out")[0] == 0
     status, printed = command("report", tmp_path / "out")
-    assert status == 0 and "dropped" in (tmp_path / "out/review.csv").read_text(), printed
+    assert status == 0 and '"2","false","1"' in (tmp_path / "out/review.csv").read_text(), printed
     assert "duplicate of row 1" in command("explain", on_delta.store, 2)[1]

@@ -1,6 +1,5 @@
 """An Iceberg table, whose versions are the ids of its snapshots."""
 
-import re
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +10,6 @@ from neardup.errors import InputError
 from neardup.io.lake.iceberg_schema import with_current_schema
 from neardup.io.lake.snapshot import MORE_THAN_APPENDS, OTHER_HISTORY, OTHER_SCHEMA, Snapshot, UnprovenError
 
-_REFERENCE_IN_NAME = re.compile(r"(.+\..+\..+)\.`?(?:branch|tag|snapshot_id)_([^`]+)`?")
-
 
 class IcebergSnapshot(Snapshot):
     format = "iceberg"
@@ -20,8 +17,6 @@ class IcebergSnapshot(Snapshot):
     def __init__(self, spark: SparkSession, name: str, options: dict[str, str]) -> None:
         self._options = dict(options)
         given = [self._options.pop(option, None) for option in ("versionasof", "snapshot-id", "branch", "tag")]
-        if in_name := _REFERENCE_IN_NAME.fullmatch(name):
-            name, given = in_name[1], [in_name[2]]
         super().__init__(spark, name)
         spark.catalog.refreshTable(name)  # a catalog remembers a table for half a minute
         self._properties = {row[0]: row[1] for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}

@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from neardup.errors import InputError
 from neardup.io.filesystem import filesystem_for
 from neardup.names import quoted
+from neardup.sql import let
 
 
 def with_current_schema(rows: DataFrame, current: DataFrame, name: str, version: int) -> tuple[DataFrame, int | None]:
@@ -36,7 +37,13 @@ def with_current_schema(rows: DataFrame, current: DataFrame, name: str, version:
     then = next(each for each in metadata["snapshots"] if each["snapshot-id"] == version).get("schema-id", now)
     if then != now:
         schemas = {schema["schema-id"]: schema for schema in metadata["schemas"]}
-        rows = rows.select(_fields(lambda field: F.col(quoted(field)), schemas[then], schemas[now], current.schema))
+        changed = [field["name"] for field in schemas[then]["fields"] if field not in schemas[now]["fields"]]
+
+        def column(name: str) -> Column:
+            # Iceberg would skip files by the statistics of the column that has this name now, so hide it from filters.
+            return let(F.col(quoted(name)), lambda value: value) if name in changed else F.col(quoted(name))
+
+        rows = rows.select(_fields(column, schemas[then], schemas[now], current.schema))
     return rows, now
 
 

@@ -1,6 +1,7 @@
 """Catalog tables, views and Delta folders. A table that has versions is read at one."""
 
 import hashlib
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import dropwhile, takewhile
@@ -17,6 +18,8 @@ from neardup.io.lake.iceberg import IcebergSnapshot
 from neardup.io.lake.snapshot import Snapshot, explaining_missing_runtime
 from neardup.names import TABLE_PREFIX, quoted
 
+# Iceberg's way to name a branch, a tag or a snapshot. Some of its versions take a tag of digits for a snapshot.
+_REFERENCE_IN_NAME = re.compile(r"(.+\..+\..+)\.`?(?:branch|tag|snapshot_id)_([^`]+)`?")
 # In other tables a row can change while every data file stays as it was.
 _PLAIN_PROVIDERS = ("parquet", "orc", "json", "csv")
 
@@ -93,6 +96,8 @@ def open_table(spark: SparkSession, location: str, options: dict[str, str]) -> T
 
 
 def _in_catalog(spark: SparkSession, name: str, options: dict[str, str]) -> Table:
+    if (in_name := _REFERENCE_IN_NAME.fullmatch(name)) and spark.catalog.tableExists(in_name[1]):
+        name, options = in_name[1], {**options, "versionasof": in_name[2]}
     columns = spark.read.table(name).columns  # This also proves that `name` is no more than a name.
     described: tuple[tuple[str, str], ...] = ()
     with suppress(AnalysisException):
