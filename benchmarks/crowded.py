@@ -18,14 +18,14 @@ from pyspark.sql import DataFrame, SparkSession
 import neardup
 from benchmarks.build_crowded import build
 from benchmarks.measure import MB, Table
-from neardup.kernels.measures import CONTAINMENT, FIRST_DISTANCE, measure_pairs
-from neardup.kernels.ragged import concatenated
+from neardup.engine.session.launch import launched
+from neardup.kernels.core.ragged import concatenated
+from neardup.kernels.search.measures import CONTAINMENT, FIRST_DISTANCE, measure_pairs
+from neardup.methods.signing import value_slices
 from neardup.pipeline.fitting import method_for, width_of
-from neardup.session.launch import launched
+from neardup.rows.prepare import prepare
 from neardup.settings.match import MatchOptions
 from neardup.settings.running import Connecting
-from neardup.stages.columns import prepare
-from neardup.stages.features import value_slices
 
 SAMPLED = 40
 
@@ -62,7 +62,7 @@ class BruteForce:
         tables = [side.rows.toArrow().sort_by("id") for side in prepared]
         values = (some for table in tables for _, some in value_slices(table["value"].combine_chunks()))
         self.features = concatenated([method.features(some).words for some in values])
-        self.kind, self.limit = CONTAINMENT if settings.containment else method.rule.measure, method.rule.limit
+        self.kind, self.limit = CONTAINMENT if settings.containment else method.measure.kind, method.measure.threshold
         self.ids, self.rows = tables[-1]["id"].to_numpy(), len(tables[0])
 
     def links_of(self, row: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 import neardup
-from neardup.session.launch import launched
+from neardup.engine.session.launch import launched
 from neardup.settings.running import Connecting
 
 
@@ -35,7 +35,7 @@ else:
         if verb == "read":
             session.read.parquet(path).write.format("noop").mode("overwrite").save()
         else:
-            from neardup.stages import joins
+            from neardup.engine import joins
 
             joins.BROADCAST_LINES = -1
             session.conf.set("spark.sql.autoBroadcastJoinThreshold", -1)

@@ -19,7 +19,7 @@ from benchmarks import exact
 from benchmarks.bench import Bench
 from benchmarks.measure import Table
 from neardup import cli
-from neardup.session.launch import launched
+from neardup.engine.session.launch import launched
 from neardup.settings.running import Connecting
 
 WIDTH = 50

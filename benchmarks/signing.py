@@ -56,10 +56,11 @@ def time_daft(texts: pa.Array, hashes: int) -> float:
 
 
 def compare(corpus: Path, arguments: argparse.Namespace) -> str:
-    from neardup.methods import Shape, build_method
-    from neardup.settings.likeness import Likeness
+    from neardup.methods import build_method
+    from neardup.settings.comparison import Comparison
+    from neardup.settings.methods import Shape
 
-    method = build_method(Likeness.of(method=arguments.method, unit=arguments.unit), Shape.TEXT)
+    method = build_method(Comparison.of(method=arguments.method, unit=arguments.unit), Shape.TEXT)
     texts = sample(corpus, arguments.megabytes)
     parts = slices(texts)
 

@@ -26,7 +26,7 @@ import pyarrow.parquet as pq
 import neardup
 from benchmarks.build_stress import near_copies
 from benchmarks.measure import Table, measure
-from neardup.session import spark_for
+from neardup.engine.session.choose import spark_for
 from neardup.settings.running import Connecting
 
 BATCHES, ROUNDS, FILE_BYTES = 30, 2, 32 << 20

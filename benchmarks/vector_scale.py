@@ -34,7 +34,7 @@ import neardup
 from benchmarks import build_crowded, vector_data
 from benchmarks.measure import MB, Table, measure
 from benchmarks.vector_peers import components
-from neardup.session.launch import launched
+from neardup.engine.session.launch import launched
 from neardup.settings.running import Connecting
 
 COSINE = {"column": "vector", "method": "cosine", "threshold": 0.9}

@@ -22,8 +22,9 @@ import pyarrow.parquet as pq
 import vector_data as data
 from vector_peers import as_points, brute_force, components, tune_mllib, within
 
-from neardup.methods import Shape, build_method
-from neardup.settings.likeness import Likeness
+from neardup.methods import build_method
+from neardup.settings.comparison import Comparison
+from neardup.settings.methods import Shape
 
 RECALL = 0.99
 SAMPLED_PAIRS = 2_000_000
@@ -91,7 +92,7 @@ class Trial:
 
     def meeting(self, *pair_sets: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Which pairs share a band, and which also pass the sketch. The job lists neither for hot buckets."""
-        settings = Likeness.of(method=self.case.method, **{self.case.option: self.case.limit})
+        settings = Comparison.of(method=self.case.method, **{self.case.option: self.case.limit})
         shape = Shape.BITS if self.case.method == "hamming" else Shape.VECTOR
         method = build_method(settings, shape).for_width(self.width)
         keys, sketch = method.sign(method.features(self.values).words)

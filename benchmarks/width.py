@@ -27,7 +27,7 @@ from pyspark.sql import DataFrame, SparkSession
 import neardup
 from benchmarks.bench import Bench
 from benchmarks.measure import Table
-from neardup.session.launch import launched
+from neardup.engine.session.launch import launched
 from neardup.settings.running import Connecting
 
 # In this order, since some read what others wrote. `tenth` is other rows, some of which are alike.

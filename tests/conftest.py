@@ -13,7 +13,7 @@ def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
-    from neardup.session.local import TUNING
+    from neardup.engine.session.local import TUNING
 
     settings = {
         "spark.driver.memory": "3g",

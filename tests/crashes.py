@@ -4,7 +4,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from neardup.io.arrow_filesystem import ArrowFileSystem
+from neardup.io.fs.arrow import ArrowFileSystem
 from neardup.store.tables import Segment
 
 WRITES = [(ArrowFileSystem, name) for name in ("write_bytes", "create_new", "delete", "move")] + [(Segment, "write")]

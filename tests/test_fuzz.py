@@ -21,14 +21,14 @@ import pytest
 from neardup import Index, InputError, estimate_jaccard, signature, status
 from neardup.io.formats.base import ReadOptions
 from neardup.io.formats.columnar import ArrowParser
-from neardup.io.formats.csv import CsvParser
-from neardup.io.formats.json import JsonParser
+from neardup.io.formats.json.parser import JsonParser
 from neardup.io.formats.plain import LinesParser
-from neardup.io.formats.workbook import WorkbookParser
-from neardup.methods.weights import Weights
-from neardup.settings.likeness import Likeness
-from neardup.stages.expressions import selections
-from neardup.stages.ordering import keep_terms
+from neardup.io.formats.tabular.csv import CsvParser
+from neardup.io.formats.tabular.workbook import WorkbookParser
+from neardup.methods.text.weights import Weights
+from neardup.rows.keep.terms import keep_terms
+from neardup.settings.comparison import Comparison
+from neardup.sql.parsing import selections
 from neardup.store.manifest import Store
 from neardup.store.tables import schema_of
 from tests.files import packed, parsed, workbook
@@ -133,7 +133,7 @@ def test_signatures_and_weights():
     whole = signature("a few words", salt="ours")
     fuzz(lambda chance: damaged(whole[:40], chance) + whole[40:], lambda other: estimate_jaccard(whole, other))
     shingles = np.random.default_rng(0).integers(2**63, size=4).astype(np.uint64)
-    weights = Weights.fit(Likeness.of(preset="records"), 1000, shingles, np.full(4, 900)).to_bytes()
+    weights = Weights.fit(Comparison.of(preset="records"), 1000, shingles, np.full(4, 900)).to_bytes()
     fuzz(lambda chance: damaged(weights, chance), lambda content: Weights.from_bytes(content, "here").digest)
 
 

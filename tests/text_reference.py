@@ -5,8 +5,9 @@ import unicodedata
 import pyarrow as pa
 import regex
 
-from neardup.methods import Shape, build_method
-from neardup.settings.likeness import Likeness
+from neardup.methods import build_method
+from neardup.settings.comparison import Comparison
+from neardup.settings.methods import Shape
 
 SPACELESS = "".join(rf"\p{{{name}}}" for name in ["Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar"])
 SINGLE = rf"(?:(?=\p{{L}})[{SPACELESS}]|[\p{{Sm}}\p{{Sc}}\p{{So}}\udc80-\udcff])"
@@ -59,7 +60,7 @@ def binary(texts):
 
 
 def method_of(shape=Shape.TEXT, **options):
-    return build_method(Likeness.of(**options), shape)
+    return build_method(Comparison.of(**options), shape)
 
 
 def rows_of(ragged):

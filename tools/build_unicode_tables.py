@@ -1,4 +1,4 @@
-"""Write lib/neardup/kernels/unicode_tables.npz: `python tools/build_unicode_tables.py`.
+"""Write lib/neardup/kernels/text/unicode_tables.npz: `python tools/build_unicode_tables.py`.
 
 The data is the Unicode Character Database, copyright Unicode, Inc., under the Unicode License v3
 (https://www.unicode.org/license.txt), read through the unicodedata2 and regex packages.
@@ -14,7 +14,7 @@ import numpy as np
 import regex
 import unicodedata2 as ucd
 
-from neardup.kernels import unicode_tables as layout
+from neardup.kernels.text import unicode_tables as layout
 
 UNICODE_VERSION = "18.0.0"
 CHARACTERS = "".join(map(chr, range(sys.maxunicode + 1)))
@@ -125,7 +125,7 @@ def main() -> None:
     assigned = sum(ucd.category(character) != "Cn" for character in CHARACTERS)
     if ucd.unidata_version != UNICODE_VERSION or len(having(r"\P{Cn}")) != assigned:
         sys.exit(f"Install the releases of unicodedata2 and regex that hold Unicode {UNICODE_VERSION}.")
-    target = Path(__file__).parent.parent / "lib/neardup/kernels" / layout.FILE
+    target = Path(__file__).parent.parent / "lib/neardup/kernels/text" / layout.FILE
     np.savez_compressed(target, version=UNICODE_VERSION, **build()._asdict())
 
 

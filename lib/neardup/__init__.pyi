@@ -16,7 +16,7 @@ from neardup.errors import InputError as InputError
 from neardup.index.functions import estimate_jaccard as estimate_jaccard
 from neardup.index.index import Index as _Index
 from neardup.planning.describing import Plan
-from neardup.report.explanation import Explanation
+from neardup.report.explain.explanation import Explanation
 from neardup.version import __version__ as __version__
 
 class Index(_Index):

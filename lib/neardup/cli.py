@@ -5,7 +5,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
@@ -14,10 +14,10 @@ import click
 import tomli
 from pydantic.fields import FieldInfo
 
+from neardup.engine.session.choose import drivers_file, spark_for
+from neardup.engine.session.ending import drop_unwritten_output, stopping_on_signals, without_library_logs
 from neardup.errors import Failure, InputError, explaining_full_disk
 from neardup.methods import build_method
-from neardup.session import drivers_file, spark_for
-from neardup.session.ending import drop_unwritten_output, silence_pyspark, stopping_on_signals
 from neardup.settings.base import Options, flag, hide
 from neardup.settings.dedup import DedupJob, PlanJob
 from neardup.settings.match import MatchJob
@@ -101,6 +101,12 @@ def _without_secrets(options: Options) -> Iterator[None]:
         raise
 
 
+def _explaining_failed_sql(options: Options) -> AbstractContextManager[None]:
+    from neardup.rows.expressions import explaining_failed_sql  # which loads PySpark
+
+    return explaining_failed_sql(options)
+
+
 def _click_command(name: str, command: Command) -> click.Command:
     arguments = [click.Argument([word.strip("[]")], required="[" not in word) for word in command.arguments.split()]
 
@@ -121,6 +127,7 @@ def _click_command(name: str, command: Command) -> click.Command:
         with (
             _without_secrets(options),
             spark_for(options, paths, lambda: import_module(module), command.needs_spark) as spark,
+            _explaining_failed_sql(options) if spark else nullcontext(),
             explaining_full_disk(),
             suppress(BrokenPipeError),  # all is done, and the reader has seen enough of the closing words
         ):
@@ -161,9 +168,8 @@ def _tell(message: str, status: int) -> int:
 
 def main(command: str | None = None) -> NoReturn:
     gc.set_threshold(100_000)  # importing the libraries makes many objects and no garbage
-    silence_pyspark()
     try:
-        with stopping_on_signals():
+        with stopping_on_signals(), without_library_logs():
             status = run([command, *sys.argv[1:]] if command else None)
     except KeyboardInterrupt:
         status = _tell("interrupted. Run it again to go on from the last finished stage.", 1)

@@ -8,7 +8,10 @@ from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 import neardup
-from neardup.stages import candidates, columns, components, joins
+from neardup.engine import joins
+from neardup.rows import prepare as columns
+from neardup.stages import candidates
+from neardup.stages import cluster as components
 from tests import reference
 from tests.reference import as_verdicts, words
 
@@ -107,17 +110,17 @@ def test_every_path_for_large_input_gives_the_same_answer(frame, tangle, monkeyp
     texts, graph = tangle
     monkeypatch.setattr(candidates, "SLICE_WORDS", 1500)
     monkeypatch.setattr("neardup.stages.buckets.LARGEST_TESTED_BUCKET", 40)
-    monkeypatch.setattr("neardup.stages.sieve.MOST_FILTER_WORDS", 256)
+    monkeypatch.setattr("neardup.rows.bloom.MOST_FILTER_WORDS", 256)
     monkeypatch.setattr(components, "MOST_EDGES_A_TASK", 100)
-    monkeypatch.setattr("neardup.stages.joins.BROADCAST_LINES", 0)
-    monkeypatch.setattr("neardup.io.workspace.SMALL_BYTES", 0)
+    monkeypatch.setattr("neardup.engine.joins.BROADCAST_ROWS", 0)
+    monkeypatch.setattr("neardup.engine.sizing.ONE_TASK_BYTES", 0)
     monkeypatch.setattr("neardup.io.workspace.FEW_BYTES", 0)
-    monkeypatch.setattr("neardup.io.workspace.PARTITION_BYTES", 200_000)
+    monkeypatch.setattr("neardup.engine.sizing.PARTITION_BYTES", 200_000)
     assert as_verdicts(neardup.dedup(frame(texts), **CERTAIN).clusters.collect()) == reference.verdicts(graph)
 
 
 def test_long_ids_do_not_go_through_the_driver(frame, monkeypatch):
-    monkeypatch.setattr(joins, "MOST_LINES_UNMEASURED", 0)
+    monkeypatch.setattr(joins, "MOST_ROWS_UNMEASURED", 0)
     monkeypatch.setattr(joins, "BROADCAST_TEXT_BYTES", 1000)
     ids = [f"{'long/' * 200}{row}" for row in range(3)]
     rows = frame(dict(zip(ids, [words(0, 104), words(1, 105), words(200, 300)])), "id string, text string")
@@ -262,8 +265,8 @@ def test_runs_leave_no_trace_in_the_session_or_in_each_other(spark, frame, tmp_p
     cached.unpersist()
 
 
-@pytest.mark.parametrize("most_broadcast_lines", [100, -1])
-def test_ids_that_a_collation_takes_for_equal_stay_apart(frame, monkeypatch, most_broadcast_lines):
-    monkeypatch.setattr(joins, "BROADCAST_LINES", most_broadcast_lines)
+@pytest.mark.parametrize("most_broadcast_rows", [100, -1])
+def test_ids_that_a_collation_takes_for_equal_stay_apart(frame, monkeypatch, most_broadcast_rows):
+    monkeypatch.setattr(joins, "BROADCAST_ROWS", most_broadcast_rows)
     rows = frame({"aB": "same", "Ab": "same"}, "id string, text string").withColumn("id", F.collate("id", "UTF8_LCASE"))
     assert [line["id"] for line in neardup.dedup(rows).kept.collect()] == ["Ab"]

@@ -3,7 +3,7 @@ import random
 import pytest
 
 import neardup
-from neardup.pipeline import containment
+from neardup.stages.match import containment
 from tests import reference
 from tests.reference import shingles, words
 

@@ -4,9 +4,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import neardup
-from neardup.methods.weights import Weights
-from tests.methods.test_records import CONTEXT, QUESTIONS
-from tests.methods.test_weights import LEFT, RIGHT, TEXTS, fitted, plain_scores
+from neardup.methods.text.weights import Weights
+from tests.methods.text.test_records import CONTEXT, QUESTIONS
+from tests.methods.text.test_weights import LEFT, RIGHT, TEXTS, fitted, plain_scores
 from tests.text_reference import shingles
 
 FIELDS = "id long, a string, b string"

@@ -8,7 +8,7 @@ import pytest
 
 import neardup
 from neardup.errors import InputError
-from neardup.io.output import Output
+from neardup.io.writers.output import Output
 from tests.crashes import crashing
 from tests.files import CERTAIN, lines_of, names_in, snapshot, summary_in, verdicts_in, write_rows, write_tangle
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from neardup.commands import update as update_command
-from neardup.io.arrow_filesystem import ArrowFileSystem
+from neardup.io.fs.arrow import ArrowFileSystem
 from neardup.store.manifest import Store
 from tests.crashes import crashing
 from tests.files import lines_of, names_in, summary_in, verdicts_in, write_rows

@@ -122,7 +122,7 @@ DATE_SPELLINGS = {
 @pytest.mark.end_to_end
 @pytest.mark.parametrize("reading", DATE_SPELLINGS)
 def test_dates_are_read_as_python_reads_them_in_any_time_zone(spark, configure, reading):
-    from neardup.stages.text_dates import microseconds_of
+    from neardup.rows.keep.text_dates import microseconds_of
 
     configure("spark.sql.session.timeZone", "America/New_York")
     draw, expected = random.Random(3), dict.fromkeys(["2025-02-30", "13:00", "1.10.12", "March", "2025-01-01 13 pm"])
@@ -150,7 +150,7 @@ def test_dates_are_read_as_python_reads_them_in_any_time_zone(spark, configure, 
     ],
 )
 def test_numbers_are_read_in_their_usual_spellings(spark, reading, expected):
-    from neardup.stages.sort_keys import key_of_text
+    from neardup.rows.keep.sort_keys import key_of_text
 
     texts = spark.createDataFrame([(text,) for text in expected], "text string")
     assert dict(texts.select("text", key_of_text(texts.text, reading)["number"]).collect()) == expected

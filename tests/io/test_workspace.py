@@ -5,15 +5,22 @@ from types import SimpleNamespace
 import pytest
 
 import neardup
-from neardup.io import workspace as module
+from neardup.io import parquet as module
 from neardup.io.workspace import Workspace
 
 
 def saved_in_two_stages(spark, folder):
     workspace = Workspace(spark, str(folder), fingerprint="same")
-    first, _ = workspace.save("first", spark.range(1000, numPartitions=4))
-    second, figures = workspace.save("second", first.where("id % 2 = 0"))
-    return workspace.reused, figures["lines"], second
+    first = workspace.save("first", spark.range(1000, numPartitions=4))
+    second = workspace.save("second", first.frame.where("id % 2 = 0"))
+    return workspace.reused, second.rows, second.frame
+
+
+def test_two_saves_under_one_name_each_get_their_own_rows_back_in_a_rerun(spark, tmp_path):
+    for reused in (0, 2):
+        workspace = Workspace(spark, str(tmp_path), fingerprint="same")
+        assert [workspace.save("same", spark.range(rows)).frame.count() for rows in (3, 5)] == [3, 5]
+        assert len(workspace.reused) == reused
 
 
 @pytest.mark.parametrize("damage", [lambda part: part.unlink(), lambda part: part.write_bytes(b"")])

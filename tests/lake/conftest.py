@@ -6,7 +6,7 @@ import sys
 import pyspark
 import pytest
 
-from neardup.session.formats import ICEBERG_SPARKS, format_settings
+from neardup.engine.session.formats import ICEBERG_SPARKS, format_settings
 from tests.lake.platforms.jars import SPARK_HOME
 from tests.lake.platforms.s3 import s3_server
 from tests.lake.tables import DeltaTables, IcebergTables

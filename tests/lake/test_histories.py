@@ -266,7 +266,7 @@ def test_a_named_delta_target_has_its_rows_from_its_first_commit_also_after_a_ki
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("neardup.io.lake.target.Target._writing", killed)
+        patch.setattr("neardup.store.sync.target.Target._writing", killed)
         on_delta.synced()
     assert on_delta.synced("id") == [1]
     (commit,) = folder.glob("_delta_log/*.json")

@@ -5,9 +5,9 @@ import random
 import pytest
 
 import neardup
-from neardup.io.lake.target import Target
 from neardup.store.manifest import Store
-from neardup.store.mark import Mark
+from neardup.store.sync.target import Target
+from neardup.store.sync.watermark import Watermark
 from tests import reference
 from tests.crashes import Crash
 
@@ -104,7 +104,7 @@ def test_after_each_of_ten_nights_target_is_source_without_its_duplicates(tables
     nights.check(in_full=True)
 
     nights.append()
-    assert nights.kill_at(Mark, "save") != nights.kept
+    assert nights.kill_at(Watermark, "save") != nights.kept
     nights.check(in_full=True)
 
     tables.add_column("note")

@@ -7,13 +7,14 @@ import pyarrow as pa
 import pytest
 
 from neardup.errors import InputError
-from neardup.kernels.measures import HAMMING, measure_pairs
-from neardup.methods import Shape, build_method
-from neardup.settings.likeness import Likeness
+from neardup.kernels.search.measures import HAMMING, measure_pairs
+from neardup.methods import build_method
+from neardup.settings.comparison import Comparison
+from neardup.settings.methods import Shape
 
 
 def method_of(width, distance, **options):
-    return build_method(Likeness.of(method="hamming", max_distance=distance, **options), Shape.BITS).for_width(width)
+    return build_method(Comparison.of(method="hamming", max_distance=distance, **options), Shape.BITS).for_width(width)
 
 
 def words_of(method, values):

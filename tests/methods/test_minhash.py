@@ -6,8 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from neardup.kernels.minhash import GOLDEN
-from neardup.kernels.ragged import Ragged, from_matrix
+from neardup.kernels.core.ragged import Ragged, from_matrix
+from neardup.kernels.hashing.minhash import GOLDEN
 from tests.text_reference import binary, method_of, words
 
 BOTH = ["minhash", "superminhash"]

@@ -6,13 +6,14 @@ import pytest
 
 from neardup.errors import InputError
 from neardup.index import estimate_jaccard, signature
-from neardup.kernels import siphash
-from neardup.kernels.measures import measure_pairs
-from neardup.kernels.ragged import from_matrix
-from neardup.kernels.siphash import hash_words, seal_slots
-from neardup.methods import Shape, pieces
+from neardup.kernels.core.ragged import from_matrix
+from neardup.kernels.hashing import siphash
+from neardup.kernels.hashing.siphash import hash_words, seal_slots
+from neardup.kernels.search.measures import measure_pairs
 from neardup.methods.salted import SLOTS, Scheme, SignatureMethod, Signer
-from neardup.settings.likeness import Likeness
+from neardup.methods.text import pieces
+from neardup.settings.comparison import Comparison
+from neardup.settings.methods import Shape
 from tests.text_reference import binary, words
 
 SECRET = b"a secret that two parties share"
@@ -20,11 +21,11 @@ TEXT = words(0, 104)
 
 
 def sign(texts, secret=SECRET, **options):
-    return Signer(Likeness.of(**options), Shape.TEXT, secret).sign(binary(texts))
+    return Signer(Comparison.of(**options), Shape.TEXT, secret).sign(binary(texts))
 
 
 def comparing(**options):
-    return SignatureMethod(Likeness.of(**options), Scheme.read(signature(TEXT, SECRET)))
+    return SignatureMethod(Comparison.of(**options), Scheme.read(signature(TEXT, SECRET)))
 
 
 def slots_of(signed):
@@ -67,7 +68,7 @@ def test_slots_do_not_tell_the_size_of_the_text():
 
 
 def test_the_secret_does_not_travel():
-    signer = Signer(Likeness.of(), Shape.TEXT, SECRET)
+    signer = Signer(Comparison.of(), Shape.TEXT, SECRET)
     assert SECRET not in pickle.dumps(signer)
     assert pickle.loads(pickle.dumps(signer)).sign(binary([TEXT])).to_pylist() == [signature(TEXT, SECRET.decode())]
 
@@ -113,7 +114,7 @@ def test_the_method_scores_as_estimate_jaccard_does_and_rows_without_tokens_have
     features = method.features(signed).words
     assert features.sizes.tolist() == [SLOTS, 0, 0, SLOTS]
     first, blank, _, last = signed.to_pylist()
-    assert measure_pairs(method.rule.measure, features, np.array([0]), np.array([3])) == [estimate_jaccard(first, last)]
+    assert measure_pairs(method.measure.kind, features, np.array([0]), np.array([3])) == [estimate_jaccard(first, last)]
     assert (method.sign(features).keys[3] == method.sign(features.between(3, 4)).keys[0]).all()
     assert estimate_jaccard(blank, blank) == 0
     assert method.sign(method.features(sign([])).words).keys.shape == (0, method.bands)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from neardup.errors import InputError
-from neardup.kernels.ragged import from_matrix
+from neardup.kernels.core.ragged import from_matrix
 from tests.text_reference import binary, method_of, rows_of, words
 
 

@@ -11,16 +11,18 @@ from scipy import integrate, stats
 from scipy.spatial.distance import pdist
 
 from neardup.errors import InputError
-from neardup.kernels.measures import measure_pairs
-from neardup.methods import Shape, build_method, cosine, euclidean, projecting
-from neardup.settings.likeness import Likeness
+from neardup.kernels.search.measures import measure_pairs
+from neardup.methods import build_method, cosine, euclidean
+from neardup.methods.codes import projecting
+from neardup.settings.comparison import Comparison
+from neardup.settings.methods import Shape
 
 BOTH = [{"method": "cosine"}, {"method": "euclidean", "max_distance": 1.0}]
 both = pytest.mark.parametrize("options", BOTH, ids=lambda options: options["method"])
 
 
 def method_of(width, **options):
-    return build_method(Likeness.of(**options), Shape.VECTOR).for_width(width)
+    return build_method(Comparison.of(**options), Shape.VECTOR).for_width(width)
 
 
 def words_of(method, vectors):
@@ -28,7 +30,7 @@ def words_of(method, vectors):
 
 
 def score(method, a, b):
-    return measure_pairs(method.rule.measure, words_of(method, [a, b]), np.array([0]), np.array([1]))[0]
+    return measure_pairs(method.measure.kind, words_of(method, [a, b]), np.array([0]), np.array([1]))[0]
 
 
 def bits_in(words):
@@ -87,10 +89,12 @@ def test_pairs_at_the_limit_are_found_as_often_as_promised(options, recall):
     found = []
     for seed in range(8):
         method = method_of(48, **options, recall=recall, seed=seed)
-        shared, passed = share_a_band_and_pass(method, *pairs_at(options["method"], method.rule.limit, 500, 48, seed))
+        shared, passed = share_a_band_and_pass(
+            method, *pairs_at(options["method"], method.measure.threshold, 500, 48, seed)
+        )
         found.append(shared & passed)
     promised = method.expected_recall
-    assert 1 - (1 - recall) / 2 <= promised < method.chance(method.rule.limit)
+    assert 1 - (1 - recall) / 2 <= promised < method.chance(method.measure.threshold)
     assert np.mean(found) >= promised - 3 * math.sqrt(promised * (1 - promised) / np.size(found))
 
 
@@ -107,7 +111,7 @@ def test_few_strangers_are_candidates_where_all_vectors_point_one_way(options):
 def test_scores_equal_scipys_and_are_symmetric(options):
     method, vectors = method_of(33, **options), np.random.default_rng(2).normal(size=(30, 33))
     a, b = (side.copy() for side in np.triu_indices(30, 1))
-    forth, back = (measure_pairs(method.rule.measure, words_of(method, vectors), *ends) for ends in ((a, b), (b, a)))
+    forth, back = (measure_pairs(method.measure.kind, words_of(method, vectors), *ends) for ends in ((a, b), (b, a)))
     expected = 1 - pdist(vectors, "cosine") if options["method"] == "cosine" else pdist(vectors)
     assert forth == pytest.approx(expected, abs=1e-13)
     assert (forth == back).all()
@@ -226,7 +230,7 @@ def test_outlines_lose_no_pair_at_the_limit_and_rule_out_most_beyond_it(options,
         a, b = (method.encode(words_of(method, side)).outline.view(np.int8) for side in sides)
         return (((a - b).astype(int) ** 2).sum(axis=1) <= method.most_squares).mean()
 
-    limit = method.rule.limit
+    limit = method.measure.threshold
     assert passing(limit) == 1
     assert passing(1.15 * limit if options["method"] == "euclidean" else 1 - 1.15**2 * (1 - limit) - 1e-9) < 0.1
 
@@ -245,7 +249,7 @@ def test_no_maths_library_could_round_a_direction_differently(scale):
 
 def test_methods_travel_small_and_without_the_settings():
     methods = [method_of(500, **options) for options in BOTH]
-    methods.append(build_method(Likeness.of(method="hamming", max_distance=3), Shape.BITS))
+    methods.append(build_method(Comparison.of(method="hamming", max_distance=3), Shape.BITS))
     methods[0].sign(words_of(methods[0], np.ones((1, 500))))
     sent = pickle.dumps(methods)
     check = "import pickle, sys; pickle.load(sys.stdin.buffer); sys.exit('pydantic' in sys.modules)"

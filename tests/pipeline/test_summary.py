@@ -1,13 +1,13 @@
 import pytest
 
-from neardup.methods import Shape
 from neardup.pipeline.summary import advice
-from neardup.settings.likeness import Likeness
+from neardup.settings.comparison import Comparison
+from neardup.settings.methods import Shape
 
 
 @pytest.mark.parametrize(("matched", "compared"), [(1, 100), (89, 100), (0, 9), (8, 9), (0, 0)])
 def test_an_ordinary_or_tiny_run_gets_no_advice(matched, compared):
-    assert advice(Likeness.of(), Shape.TEXT, matched, compared) == []
+    assert advice(Comparison.of(), Shape.TEXT, matched, compared) == []
 
 
 @pytest.mark.parametrize(
@@ -21,5 +21,5 @@ def test_an_ordinary_or_tiny_run_gets_no_advice(matched, compared):
     ],
 )
 def test_where_nothing_or_almost_everything_matches_the_summary_says_what_to_try(options, shape, matched, ending):
-    (note,) = advice(Likeness.of(**options), shape, matched, 100)
+    (note,) = advice(Comparison.of(**options), shape, matched, 100)
     assert ending in note

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 import neardup
-from neardup.io.filesystem import filesystem_for
-from neardup.io.report_files import write_report_files
+from neardup.io.fs import filesystem_for
+from neardup.io.writers.report_files import write_report_files
 from tests.reference import words
 
 EDITS = {

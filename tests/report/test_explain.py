@@ -4,9 +4,9 @@ import shutil
 import pytest
 
 import neardup
-from neardup.report.diff import side_by_side
-from neardup.report.explanation import Explanation
-from neardup.report.page import Field
+from neardup.report.explain.explanation import Explanation
+from neardup.report.render.diff import side_by_side
+from neardup.report.render.page import Field
 from tests.files import write_rows
 from tests.reference import jaccard, shingles, words
 

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.cluster import pair_confusion_matrix
 
-from neardup.report.diff import ROOM, side_by_side
+from neardup.report.analyse.survey import MOST_PAIRS
 from neardup.report.findings import Accuracy, Evaluation, Findings, Member, Pair, Scores, SizeClass, Text, Texts
 from neardup.report.limits import Limit
-from neardup.report.page import page
-from neardup.report.review import as_text
-from neardup.report.survey import MOST_PAIRS
-from neardup.report.wording import place
+from neardup.report.render.diff import ROOM, side_by_side
+from neardup.report.render.page import page
+from neardup.report.render.review import as_text
+from neardup.report.render.wording import place
 from tests.reference import words
 
 texts = st.text("ab \n.<ก่ش", max_size=80).map(str.lstrip)

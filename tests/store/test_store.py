@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import neardup
-from neardup.stages import probe
-from neardup.store import batches, folding
+from neardup.store.update import batches
+from neardup.store.update import large_clusters as large_clusters
 from tests import reference
 from tests.reference import as_verdicts, words
 
@@ -81,7 +81,7 @@ def test_any_sequence_of_batches_exports_what_one_dedup_of_the_live_rows_gives(
         if step in ("update", "large"):
             with monkeypatch.context() as patch:
                 if step == "large":  # several filters, or none
-                    patch.setattr(probe, "MOST_FILTER_WORDS", {1: 512, 2: 1}[seed])
+                    patch.setattr("neardup.rows.bloom.MOST_FILTER_WORDS", {1: 512, 2: 1}[seed])
                 model.apply(dict(zip(chance.sample(range(120), 35), reference.tangled_texts(chance, 35))))
         elif step == "delete":
             keepers = [row for row, verdict in model.verdicts.items() if verdict[2]]
@@ -117,7 +117,7 @@ def test_a_late_row_joins_two_old_ones_and_its_replay_changes_nothing(spark, fra
 
 
 def test_rows_join_a_large_cluster_without_its_dropped_rows_unless_those_matter(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(folding, "LEAST_HIDDEN", 10)
+    monkeypatch.setattr(large_clusters, "LEAST_HIDDEN", 10)
     model = Model(spark, tmp_path, recall=0.9999999, keep="length(text) desc")
     # Row 1 names the cluster and 2 is its keeper. Row 50 is a second keeper, tied to it only by the dropped row 49.
     crowd = {row: f"{words(100, 200)} x{row:03}" for row in range(3, 40)}

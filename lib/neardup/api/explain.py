@@ -5,11 +5,11 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from neardup.io.tuning import cleaning_up_after_readers
-from neardup.report import explain as explaining
-from neardup.report.explanation import Explanation
-from neardup.report.inputs import Inputs
-from neardup.report.opening import MovedError, open_inputs, open_result, open_store
+from neardup.engine.settings import cleaning_up_after_readers
+from neardup.report.explain import rows as explaining
+from neardup.report.explain.explanation import Explanation
+from neardup.report.load.inputs import Inputs
+from neardup.report.load.opening import MovedError, open_inputs, open_result, open_store
 from neardup.settings.report import Reopening
 from neardup.store.manifest import is_store
 

@@ -8,25 +8,23 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import NullType
 
 from neardup.api.results import Result
-from neardup.stages.columns import digest_sum
-from neardup.stages.expressions import explaining_failed_sql
-from neardup.stages.kept import DIGEST, DROPPED, Survivors
-
-# An input's size is not known. This makes tasks of some 100,000 rows.
-USUAL_ROW_BYTES = 1000
+from neardup.engine.sizing import Size
+from neardup.rows.expressions import explaining_failed_sql
+from neardup.rows.kept import DIGEST, DROPPED, KeptRows
+from neardup.rows.prepare import digest_sum
 
 
 @dataclass
 class KeptResult(Result):
-    survivors: Survivors = field(repr=False)
+    kept_rows: KeptRows = field(repr=False)
 
     @cached_property
     def kept(self) -> DataFrame:
         """Saved on first use, and checked to be the rows that were compared. It outlasts any change to the input."""
-        survivors, workspace = self.survivors, self._workspace
-        partitions = workspace.partitions(survivors.input_rows * USUAL_ROW_BYTES)
-        with explaining_failed_sql(survivors.options), workspace.stage("write", partitions):
-            marked = survivors.marked(survivors.rows.columns)
+        kept_rows, workspace = self.kept_rows, self._workspace
+        size = Size(whole_rows=kept_rows.input_rows)
+        with explaining_failed_sql(kept_rows.options), workspace.stage("write", size):
+            marked = kept_rows.marked(kept_rows.rows.columns)
             columns = marked.as_kept()
             schema = marked.rows.select(*columns).schema
             # Parquet holds no column without a type, and is particular about names.
@@ -36,13 +34,13 @@ class KeptResult(Result):
                 if not isinstance(schema[number].dataType, NullType)
             ]
             rows = marked.rows.select(DROPPED, DIGEST, *stored)
-            saved, figures = workspace.save("kept", rows, digest=digest_sum(F.col(DIGEST)))
-        survivors.require_decided(figures["lines"], figures["digest"])
-        metadata = {given.name: given.metadata for given in survivors.rows.schema}
+            saved = workspace.save("kept", rows, digest=digest_sum(F.col(DIGEST)))
+        kept_rows.require_decided(saved.rows, saved.metrics["digest"])
+        metadata = {given.name: given.metadata for given in kept_rows.rows.schema}
         named = (
-            (F.col(f"c{number}") if f"c{number}" in saved.columns else F.lit(None)).alias(
+            (F.col(f"c{number}") if f"c{number}" in saved.frame.columns else F.lit(None)).alias(
                 name, metadata=metadata.get(name, {})
             )
             for number, name in enumerate(schema.names)
         )
-        return saved.where(~F.col(DROPPED)).select(*named)
+        return saved.frame.where(~F.col(DROPPED)).select(*named)

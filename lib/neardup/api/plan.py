@@ -12,8 +12,8 @@ from neardup.io.progress import Progress
 from neardup.io.workspace import Workspace
 from neardup.planning.describing import Plan
 from neardup.planning.estimate import estimate
+from neardup.rows.expressions import explaining_failed_sql, require_spark_frame
 from neardup.settings.dedup import PlanOptions
-from neardup.stages.expressions import explaining_failed_sql, require_spark_frame
 
 
 def plan(rows: DataFrame, against: DataFrame | None = None, **options: Any) -> Plan:

@@ -13,14 +13,14 @@ from neardup.api.viewing import Viewable
 from neardup.errors import explaining_full_disk
 from neardup.io.notebook import notebook_progress
 from neardup.io.workspace import Workspace
+from neardup.rows.expressions import explaining_failed_sql
 from neardup.settings.running import Resources
 from neardup.settings.sign import SignOptions
 from neardup.settings.trim import TrimOptions
-from neardup.stages.expressions import explaining_failed_sql
 from neardup.version import __version__
 
 if TYPE_CHECKING:
-    from neardup.methods.weights import Weights
+    from neardup.methods.text.weights import Weights
 
 SomeResult = TypeVar("SomeResult", bound="Result")
 
@@ -31,7 +31,7 @@ class Result(Viewable):
 
     summary: dict[str, Any]
     _workspace: Workspace = field(repr=False)
-    weights: "Weights | None" = field(init=False, repr=False, default=None)
+    weights: "Weights | None" = field(kw_only=True, repr=False, default=None)
     _options: Any = field(init=False, repr=False, default=None)
     _inputs: tuple[object, ...] = field(init=False, repr=False, default=())
 

@@ -7,18 +7,19 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from neardup.api.results import Result, in_scratch
+from neardup.engine.sizing import Size
 from neardup.errors import InputError
-from neardup.io.user_sql import SqlError
 from neardup.io.workspace import Workspace
-from neardup.methods import Shape
 from neardup.methods.salted import Signer
-from neardup.pipeline.corpus import ROW_BYTES, require_no_null_ids, require_unique_ids
 from neardup.pipeline.fitting import weights_for
 from neardup.pipeline.guards import guard_input
+from neardup.rows.counts import require_no_null_ids, require_unique_ids
+from neardup.rows.expressions import explaining_failed_sql, require_spark_frame
+from neardup.rows.prepare import prepare
+from neardup.settings.methods import Shape
 from neardup.settings.sign import SignOptions
-from neardup.stages.columns import prepare
-from neardup.stages.expressions import explaining_failed_sql, require_spark_frame
-from neardup.stages.salted import salted_signatures
+from neardup.sql.parsing import SqlError
+from neardup.stages.signing.salted import salted_signatures
 
 
 @dataclass
@@ -51,14 +52,15 @@ def _signed(workspace: Workspace, rows: DataFrame, secret: bytes, options: SignO
     signer = Signer(options, prepared.shape, secret, weights_for(workspace, options, prepared))
     is_empty = F.length("signature") == len(signer.scheme.header())
     with workspace.stage("sign"):
-        signatures, figures = workspace.save(
+        saved = workspace.save(
             "signatures",
             salted_signatures(prepared.rows, signer),
             null_ids=F.count_if(F.col("id").isNull()),
             empty_rows=F.count_if(is_empty),
         )
-    require_no_null_ids(figures["null_ids"], prepared)
-    guard_input(options, figures["lines"], figures["empty_rows"], lambda: signatures.where(is_empty))
-    with workspace.stage("check ids", workspace.partitions(figures["lines"] * ROW_BYTES)):
+    signatures, empty_rows = saved.frame, saved.metrics["empty_rows"]
+    require_no_null_ids(saved.metrics["null_ids"], prepared)
+    guard_input(options, saved.rows, empty_rows, lambda: signatures.where(is_empty))
+    with workspace.stage("check ids", Size(rows=saved.rows)):
         require_unique_ids(signatures, prepared)
-    return SignResult({"rows": figures["lines"], "empty_rows": figures["empty_rows"]}, workspace, signatures)
+    return SignResult({"rows": saved.rows, "empty_rows": empty_rows}, workspace, signatures)

@@ -11,15 +11,17 @@ import neardup.store.rollback
 import neardup.store.status
 from neardup.api.kept import KeptResult
 from neardup.api.results import Result, in_scratch
+from neardup.engine.sizing import Counted
 from neardup.inference import inferred_for_store
 from neardup.io.workspace import Workspace
+from neardup.rows.expressions import require_spark_frame
+from neardup.rows.kept import KeptRows, require_free_name
+from neardup.rows.prepare import prepare
 from neardup.settings.running import Resources
 from neardup.settings.stores import CompactOptions, DeleteOptions, RollbackOptions, UpdateOptions
-from neardup.stages.columns import prepare
-from neardup.stages.expressions import require_spark_frame
-from neardup.stages.kept import Survivors, require_free_name
-from neardup.store import batches, upkeep
+from neardup.store import upkeep
 from neardup.store.manifest import Store
+from neardup.store.update import batches
 
 
 @dataclass
@@ -52,19 +54,19 @@ def update(rows: DataFrame, store: str, **options: Any) -> UpdateResult:
 
 @contextmanager
 def updating(workspace: Workspace, rows: DataFrame, store: Store, options: UpdateOptions) -> Iterator[UpdateResult]:
-    """The batch is committed once the block has ended well, so that a check in it can still stop that."""
+    """Add a batch, and commit it once the block has ended well, so that a check in the block can still stop it."""
     require_free_name(rows, options)
-    with batches.updating(workspace, store, rows, options) as (arriving, (changes, summary, erased)):
+    with batches.updating(workspace, store, rows, options) as (incoming, (changes, summary, erased)):
         dropped = changes.where("not keep").select("id", "duplicate_of")
         if erased:  # they are in no output, and give no keeper a value
             dropped = dropped.join(erased, "id", "left_anti").unionByName(erased, allowMissingColumns=True)
         most = summary["changes"] + summary.get("erased", 0)
-        prepared, naming = arriving.prepared, options
+        prepared, naming = incoming.prepared, options
         if not prepared:  # an empty file, which has not the columns that the options name
             naming = options.of(batch_id=options.batch_id, select=["string(null) AS id", "string(null) AS text"])
             prepared = prepare(rows, naming, naming)
-        survivors = Survivors(rows, naming, prepared, arriving.rows, dropped, most, arriving.input_digest)
-        yield UpdateResult(summary, workspace, survivors, changes)
+        kept_rows = KeptRows(rows, naming, prepared, incoming.rows, Counted(dropped, most), incoming.input_digest)
+        yield UpdateResult(summary, workspace, kept_rows, changes)
 
 
 def delete(ids: DataFrame, store: str, **options: Any) -> ChangesResult:

@@ -6,31 +6,31 @@ from pyspark.sql import SparkSession
 
 from neardup.api.results import in_scratch
 from neardup.api.store import ChangesResult
+from neardup.engine.settings import cleaning_up_after_readers
+from neardup.engine.sizing import Size
 from neardup.errors import InputError
 from neardup.inference import inferred_for_store
 from neardup.io.lake.snapshot import UnprovenError
-from neardup.io.lake.target import Target
-from neardup.io.output import require_apart
 from neardup.io.provenance import located
-from neardup.io.readers import Input, explaining_read_errors, read_input
+from neardup.io.readers import Input, read_input
+from neardup.io.readers.errors import explaining_read_errors
 from neardup.io.readers.losses import require_exact_rows
-from neardup.io.tuning import cleaning_up_after_readers
-from neardup.io.volatility import Dependency, dependencies_of
 from neardup.io.workspace import Workspace
+from neardup.io.writers.output import require_apart
+from neardup.rows.kept import require_free_name
 from neardup.settings.stores import SyncOptions
-from neardup.stages.kept import require_free_name
-from neardup.store import batches
+from neardup.sql.volatility import Dependency, dependencies_of
 from neardup.store.manifest import Store
-from neardup.store.mark import Mark, appended_since
-from neardup.store.mirror import Mirror
-from neardup.store.pending import Pending, compared_in_full
 from neardup.store.replays import Applied, applied
 from neardup.store.state import Batch
+from neardup.store.sync.mirror import Mirror
+from neardup.store.sync.pending import Pending, compared_in_full
+from neardup.store.sync.target import Target
+from neardup.store.sync.watermark import Watermark, appended_since
 from neardup.store.tables import new_segment
+from neardup.store.update import batches
 
 SCRATCH = "-scratch"
-# A source's size is not known before it is read. This is for the ids and digests of a stored row.
-DIGEST_BYTES = 100
 
 
 def sync(spark: SparkSession, source: str, store: str, target: str, **options: Any) -> ChangesResult:
@@ -73,27 +73,27 @@ def sync_with(spark: SparkSession, source: str, store_path: str, target_path: st
 def run_sync(
     workspace: Workspace, location: str, source: Input, store: Store, target: Target, options: SyncOptions
 ) -> ChangesResult:
-    mark, now = Mark.of(store, target), Mark.before_writing(location, source, target, options)
+    watermark, now = Watermark.of(store, target), Watermark.before_writing(location, source, target, options)
     store_id = store.manifest.store_id if store.manifest else None
-    target.require_writable(store_id, was_begun=mark == Mark(target=target.location))
+    target.require_writable(store_id, was_begun=watermark == Watermark(target=target.location))
     mirror, batch, appended, notes = Mirror(workspace, source, store, target, options), None, None, []
     try:
-        appended = appended_since(mark, now, source, store, target, options)
+        appended = appended_since(watermark, now, source, store, target, options)
         batch = _commit(workspace, source, store, Pending(appended), options, only_adds=True)
     except Exception as doubt:
         if store.is_overtaken():
             raise store.overtaken_error() from None
         # Any other message may quote a value. If the fault is the input's, the full comparison meets it again.
         why = doubt if isinstance(doubt, UnprovenError) else f"its new rows could not be added ({type(doubt).__name__})"
-        appended, notes = None, [f"SOURCE was compared in full, because {why}."] if mark.target else []
+        appended, notes = None, [f"SOURCE was compared in full, because {why}."] if watermark.target else []
     is_in_full = batch is None
     batch = batch or _commit(workspace, source, store, _pending(mirror), options)
 
     if store.is_overtaken():
         raise InputError(f"another writer committed to {store.folder} during this run. Run this again.")
     if is_in_full or appended is not None:
-        with workspace.stage("write", workspace.partitions(DIGEST_BYTES * store.state.live_rows)):
-            notes += mirror.write(mark, appended, batch)
+        with workspace.stage("write", Size(rows=store.state.live_rows)):
+            notes += mirror.write(watermark, appended, batch)
     now.model_copy(update={"revision": store.state.revision, "target_identity": target.identity}).save(store)
 
     summary = batch.summary | {
@@ -130,26 +130,26 @@ def _pending(mirror: Mirror) -> Pending:
     workspace, store, rows = mirror.workspace, mirror.store, mirror.source.rows
     if not store.manifest or store.manifest.is_vacant:
         return Pending(rows)
-    with workspace.stage("compare", workspace.partitions(DIGEST_BYTES * store.state.live_rows)):
+    with workspace.stage("compare", Size(rows=store.state.live_rows)):
         return compared_in_full(workspace, store, rows, mirror.prepared)
 
 
 def _commit(
     workspace: Workspace, source: Input, store: Store, pending: Pending, options: SyncOptions, only_adds: bool = False
 ) -> Applied:
-    """A run that changes no compared value makes no commit."""
-    arriving = batches.sign_batch(workspace, store, pending.rows, options, pending.sent)
+    """Apply what is pending to the store. A run that changes no compared value makes no commit."""
+    incoming = batches.sign_batch(workspace, store, pending.rows, options, pending.sent)
     with new_segment(store) as segment:
-        following, counts = batches.write_batch(workspace, segment, arriving, options, pending.deleted)
+        following, counts = batches.write_batch(workspace, segment, incoming, options, pending.deleted)
         if counts.removed and only_adds:
             raise UnprovenError("its new rows have ids that the store holds")
-        batches.guard_whole_store(store, following, arriving, options)
-        following = batches.with_digests(segment, following, arriving)
+        batches.guard_whole_store(store, following, incoming, options)
+        following = batches.with_digests(segment, following, incoming)
         source.require_unchanged()
     deleted = pending.deleted.rows if pending.deleted else 0
-    summary = arriving.summary | counts._asdict() | {"deleted": deleted, "snapshot": source.snapshot}
-    batch = Batch(command="sync", digest=arriving.digest, summary=summary)
-    if store.manifest and not (arriving.rows or deleted):
+    summary = incoming.summary | counts._asdict() | {"deleted": deleted, "snapshot": source.snapshot}
+    batch = Batch(command="sync", digest=incoming.digest, summary=summary)
+    if store.manifest and not (incoming.rows or deleted):
         return applied(segment, following, batch, store.manifest.commit)
     is_free = options.batch_id not in (*store.batches, SyncOptions.model_fields["batch_id"].default)
     batch_id = options.batch_id if is_free else f"{options.batch_id}-{store.next_commit}"

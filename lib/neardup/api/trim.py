@@ -9,19 +9,21 @@ from pyspark.sql.types import BinaryType, DataType, NullType, StringType
 
 from neardup.api.kept import KeptResult
 from neardup.api.results import in_scratch
+from neardup.engine.sizing import Counted
 from neardup.errors import InputError
 from neardup.inference import inferred
-from neardup.io.user_sql import selections
 from neardup.io.workspace import Workspace
-from neardup.methods import Shape, build_method
-from neardup.methods.passages import Passages
+from neardup.methods import build_method
+from neardup.passages.cuts import trimmed_text
+from neardup.passages.rules import Passages
+from neardup.passages.search import Found, find_passages
 from neardup.pipeline.guards import empty_rows_of, guard_drops, guard_input
-from neardup.pipeline.passages import Found, find_passages
+from neardup.rows.expressions import find_column, require_spark_frame
+from neardup.rows.kept import KeptRows, Rewrite, path_of
+from neardup.rows.prepare import prepare, prepare_reference
+from neardup.settings.methods import Shape
 from neardup.settings.trim import TrimOptions
-from neardup.stages.columns import prepare, prepare_reference
-from neardup.stages.cuts import trimmed_text
-from neardup.stages.expressions import find_column, require_spark_frame
-from neardup.stages.kept import Rewrite, Survivors, path_of
+from neardup.sql.parsing import selections
 from neardup.wording import agreeing, counted
 
 
@@ -57,22 +59,21 @@ def run_trim(workspace: Workspace, rows: DataFrame, against: DataFrame | None, o
     )
 
     found = find_passages(workspace, prepared, reference, passages)
-    located, cut = found.located
-    read = found.input
-    guard_input(options, read["rows"], read["empty_rows"], lambda: empty_rows_of(prepared, build_method(compared)))
-    guard_drops(options, cut["tokens_lost"], read["tokens"], located.where("tokens_cut > 0"), "token")
+    located, cut, read = found.located.frame, found.located.metrics, found.input
+    guard_input(options, read.rows, read.empty_rows, lambda: empty_rows_of(prepared, build_method(compared)))
+    guard_drops(options, Counted(located.where("tokens_cut > 0"), cut["tokens_lost"]), read.tokens, "token")
 
     rewrite = None
     if kind and cut["rows_trimmed"]:
         places = located.where("not is_dropped and tokens_cut > 0").select("id", "first_bytes", "end_bytes")
         rewrite = Rewrite(column, places, cut["spans"], partial(trimmed_text, kind=kind, passages=passages))
-    dropped = located.where("is_dropped").select("id")
-    survivors = Survivors(rows, options, prepared, read["rows"], dropped, cut["dropped"], read["digest"], rewrite)
-    return TrimResult(_summary_of(found, options), workspace, survivors, found.spans)
+    dropped = Counted(located.where("is_dropped").select("id"), cut["dropped"])
+    kept_rows = KeptRows(rows, options, prepared, read.rows, dropped, read.digest, rewrite)
+    return TrimResult(_summary_of(found, options), workspace, kept_rows, found.spans)
 
 
 def _type_to_write(rows: DataFrame, options: TrimOptions) -> DataType:
-    """Text that is only put together for comparing has no place in kept/."""
+    """Find the type of the column to trim. Text that is only put together for comparing has no place in kept/."""
     name = options.column[0]
     path = path_of(rows.schema, name)
     is_stored = path and path[0].lower() not in map(str.lower, dict(selections(options.select)))
@@ -85,20 +86,20 @@ def _type_to_write(rows: DataFrame, options: TrimOptions) -> DataType:
 
 
 def _summary_of(found: Found, options: TrimOptions) -> dict[str, Any]:
-    read, cut, notes = found.input, found.located.figures, []
-    if short := found.reference.get("short_rows"):
+    read, cut, notes = found.input, found.located.metrics, []
+    if found.reference and (short := found.reference.short_rows):
         lack = "no line of" if options.lines else "under"
         notes.append(
-            f"{short:,} of {counted(found.reference['rows'], 'reference row')} {agreeing(short, 'has', 'have')} "
+            f"{short:,} of {counted(found.reference.rows, 'reference row')} {agreeing(short, 'has', 'have')} "
             f"{lack} {counted(options.min_tokens, 'token')}, so {agreeing(short, 'its', 'their')} copies were not "
             "looked for. Lower --min-tokens to find them."
         )
     return {
-        **{name: read[name] for name in ("rows", "empty_rows", "tokens")},
-        **{f"reference_{name}": found.reference[name] for name in ("rows", "digest") if found.reference},
+        **{name: getattr(read, name) for name in ("rows", "empty_rows", "tokens")},
+        **{f"reference_{name}": getattr(found.reference, name) for name in ("rows", "digest") if found.reference},
         **{name: cut[name] for name in ("tokens_cut", "spans", "rows_trimmed", "dropped")},
-        "kept": read["rows"] - cut["dropped"],
-        "tokens_kept": read["tokens"] - cut["tokens_lost"],
-        "input_digest": read["digest"],
+        "kept": read.rows - cut["dropped"],
+        "tokens_kept": read.tokens - cut["tokens_lost"],
+        "input_digest": read.digest,
         "notes": notes,
     }

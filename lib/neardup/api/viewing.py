@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame
 
+from neardup.engine.settings import cleaning_up_after_readers
 from neardup.errors import InputError
 from neardup.io.notebook import notebook_progress
-from neardup.io.tuning import cleaning_up_after_readers
 from neardup.io.workspace import Workspace
-from neardup.report.inputs import Inputs, inputs_of
-from neardup.report.opening import options_from
-from neardup.report.result import TABLES, Outcome
+from neardup.report.load.inputs import Inputs, inputs_of
+from neardup.report.load.opening import options_from
+from neardup.report.load.result import TABLES, Outcome
 from neardup.settings.report import Looking, ReportOptions
 from neardup.store.manifest import Store
 
 if TYPE_CHECKING:
-    from neardup.methods.weights import Weights
-    from neardup.report.explanation import Explanation
+    from neardup.methods.text.weights import Weights
+    from neardup.report.explain.explanation import Explanation
     from neardup.report.making import Report
 
 _OFFERED = (*TABLES, "pairs", "signatures", "kept")
@@ -70,13 +70,13 @@ class Viewable:
         self, row_id: object, other_id: object = None, *, show: str | Sequence[str] | None = None
     ) -> "Explanation":
         """Why a row was kept or dropped, or why two rows did or did not match."""
-        from neardup.report.explain import explain
+        from neardup.report.explain.rows import explain
 
         return explain(*self._opened(Looking.of(show=show)), row_id, other_id)
 
     def _repr_html_(self) -> str:
         """From the summary alone: looking at a result starts no Spark job."""
-        from neardup.report.page import rendered
+        from neardup.report.render.page import rendered
 
         own = {*dir(type(self)), *(field.name for field in dataclasses.fields(self))}  # type: ignore[arg-type]
         offers = [f".{name}" for name in (*_OFFERED, "summary") if name in own]

@@ -1,10 +1,10 @@
 """What `update`, `delete` and `rollback` have in common."""
 
 from neardup.api.store import ChangesResult, UpdateResult
-from neardup.commands.running import Summary
-from neardup.io.output import Output
+from neardup.commands.publishing import Summary
 from neardup.io.readers import Input
 from neardup.io.workspace import Workspace
+from neardup.io.writers.output import Output
 from neardup.settings.stores import Batched
 from neardup.store.manifest import Store
 from neardup.wording import counted

@@ -2,12 +2,12 @@ from pyspark.sql import SparkSession
 
 from neardup.api.dedup import run_dedup
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.running import Summary, describe_clusters, run_and_publish, stage_weights, tell
+from neardup.commands.publishing import Summary, describe_clusters, run_and_publish, stage_weights, tell
 from neardup.inference import inferred
-from neardup.io.output import Output
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
+from neardup.io.writers.output import Output
 from neardup.settings.dedup import DedupJob
 
 
@@ -23,7 +23,7 @@ def run(spark: SparkSession, options: DedupJob, input_path: str, output_path: st
             output.stage("clusters", result.clusters, result.summary["clustered_rows"])
             output.stage("pairs", result.pairs, result.summary["pairs"])
         stage_weights(output, result)
-        stage_kept(output, workspace, result.survivors, source, options)
+        stage_kept(output, workspace, result.kept_rows, source, options)
         return result.summary | {"notes": [*result.summary["notes"], *source.notes]}
 
     header = {"command": "dedup", "input": input_path, "snapshot": source.snapshot}

@@ -2,11 +2,11 @@ from pyspark.sql import SparkSession
 
 from neardup.api.store import run_delete
 from neardup.commands.batches import batch_header, describe_commit, stage_changes
-from neardup.commands.running import Summary, run_and_publish, tell
-from neardup.io.output import Output
+from neardup.commands.publishing import Summary, run_and_publish, tell
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
+from neardup.io.writers.output import Output
 from neardup.names import quoted
 from neardup.settings.stores import DeleteJob
 from neardup.store.manifest import Store

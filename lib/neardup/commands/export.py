@@ -1,9 +1,9 @@
 from pyspark.sql import SparkSession
 
 from neardup.api.store import run_export
-from neardup.commands.running import Summary, describe_clusters, run_and_publish, tell
-from neardup.io.output import Output
+from neardup.commands.publishing import Summary, describe_clusters, run_and_publish, tell
 from neardup.io.workspace import Workspace
+from neardup.io.writers.output import Output
 from neardup.settings.running import Writing
 from neardup.store.manifest import Store
 

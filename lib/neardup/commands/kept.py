@@ -2,42 +2,44 @@
 
 import uuid
 from functools import reduce
-from itertools import compress
 from operator import or_
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, Observation
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from neardup.api.kept import USUAL_ROW_BYTES
+from neardup.engine.metrics import Observed
+from neardup.engine.settings import temporary_settings
+from neardup.engine.sizing import Size
 from neardup.errors import InputError
-from neardup.io.copying.copier import Copier
-from neardup.io.copying.donors import donor_place, with_donated_values
-from neardup.io.copying.edits import Changes
-from neardup.io.copying.pieces import exact_parser, stored_schema
-from neardup.io.copying.side_files import Counts
 from neardup.io.formats.arrow_types import for_spark, has_leaf, is_nanoseconds, without_views
 from neardup.io.formats.columnar import SPARK_SCHEMA, ColumnarParser, OrcParser
-from neardup.io.output import Output
-from neardup.io.readers import Input, explaining_read_errors
+from neardup.io.formats.streams import BY_HADOOP
+from neardup.io.parquet import read_parquet
+from neardup.io.readers import Input
 from neardup.io.readers.columnar import declared_by_spark
-from neardup.io.readers.listing import BY_HADOOP
+from neardup.io.readers.errors import explaining_read_errors
 from neardup.io.readers.losses import losses_of
 from neardup.io.readers.positions import FILE, ROW
-from neardup.io.readers.source import overriding
-from neardup.io.text_output import readable_by_spark, write_csv, write_json_lines
-from neardup.io.workspace import Workspace, read_parquet
+from neardup.io.workspace import Workspace
+from neardup.io.writers.copying.copier import Copier
+from neardup.io.writers.copying.donors import donor_place, with_donated_values
+from neardup.io.writers.copying.edits import Changes
+from neardup.io.writers.copying.pieces import exact_parser, stored_schema
+from neardup.io.writers.copying.side_files import Counts
+from neardup.io.writers.output import Output
+from neardup.io.writers.text import readable_by_spark, write_csv, write_json_lines
 from neardup.names import OURS, quoted
+from neardup.rows.expressions import chosen_rows, explaining_failed_sql
+from neardup.rows.kept import DIGEST, DROPPED, KeptRows
+from neardup.rows.prepare import digest_sum
 from neardup.settings.rows import KeptLayout, Rows
-from neardup.stages.columns import digest_sum
-from neardup.stages.expressions import chosen_rows, explaining_failed_sql
-from neardup.stages.kept import DIGEST, DROPPED, Survivors
+from neardup.sql.columns import with_unnamed_values
 
 # Past this, dropped ids may be too many to broadcast, and Spark would shuffle whole rows to meet them.
 MOST_DROPPED_BY_SPARK = 500_000
-_IS_EMPTY = f"{OURS}is_empty"
 
 
 def kept_tables(source: Input, options: KeptLayout) -> list[str]:
@@ -72,11 +74,11 @@ def _require_named_partitions(source: Input, options: KeptLayout) -> None:
     if not names or (source.files and source.files[0].listing.format in ("csv", "tsv")):
         return
     assert isinstance(options, Rows)
-    is_empty = F.array(*(F.length(quoted(name)) == 0 for name in names))
-    rows = chosen_rows(source.rows.withColumn(_IS_EMPTY, is_empty), options)
+    copies = {f"{OURS}partition_{number}": name for number, name in enumerate(names)}  # a --select may hide a column
+    rows = chosen_rows(source.rows.withColumns({copy: F.col(quoted(name)) for copy, name in copies.items()}), options)
     with explaining_failed_sql(options), explaining_read_errors():
-        [has_empty] = rows.agg(*(F.bool_or(F.col(_IS_EMPTY)[place]) for place in range(len(names)))).collect()
-    for name in compress(names, has_empty):
+        unnamed = with_unnamed_values(rows, list(copies))
+    for name in map(copies.get, unnamed):
         raise InputError(
             f'--partition-by "{name}" has empty strings, which would be read back from their folder as null. '
             "Partition by another column, or by none."
@@ -97,20 +99,20 @@ def _obstacle_to_copying(source: Input, options: KeptLayout) -> str | None:
 
 
 def stage_kept(
-    output: Output, workspace: Workspace, survivors: Survivors, source: Input, options: KeptLayout
+    output: Output, workspace: Workspace, kept_rows: KeptRows, source: Input, options: KeptLayout
 ) -> int | None:
     """Returns the number of rows, if kept/ is wanted. Either way, this is the last read of the input."""
     written = None
     if options.writes_kept:
         source.require_unchanged()  # for the clearer message
-        write = _copy if _is_copied(output, survivors, source, options) else _write_by_spark
-        with workspace.stage("write", workspace.partitions(survivors.input_rows * USUAL_ROW_BYTES)):
-            written = write(output, workspace, survivors, source, options)
+        write = _copy if _is_copied(output, kept_rows, source, options) else _write_by_spark
+        with workspace.stage("write", Size(whole_rows=kept_rows.input_rows)):
+            written = write(output, workspace, kept_rows, source, options)
     source.require_unchanged()
     return written
 
 
-def _is_copied(output: Output, survivors: Survivors, source: Input, options: KeptLayout) -> bool:
+def _is_copied(output: Output, kept_rows: KeptRows, source: Input, options: KeptLayout) -> bool:
     if _copies_records(source, options) or losses_of(source).needs_arrow:
         return True
     parser = source.files[1] if source.files else None
@@ -124,13 +126,13 @@ def _is_copied(output: Output, survivors: Survivors, source: Input, options: Kep
         for schema in parser.found.values()
     )
     # To reach a remote OUTPUT or to take trimmed text, a copy needs a shuffle as well.
-    spares_a_shuffle = bool(parser.found) and output.folder.startswith("file:") and not survivors.rewrite
-    return not spark_holds_all or (spares_a_shuffle and survivors.most_dropped > MOST_DROPPED_BY_SPARK)
+    spares_a_shuffle = bool(parser.found) and output.folder.startswith("file:") and not kept_rows.rewrite
+    return not spark_holds_all or (spares_a_shuffle and kept_rows.dropped.rows > MOST_DROPPED_BY_SPARK)
 
 
-def _copy(output: Output, workspace: Workspace, survivors: Survivors, source: Input, options: KeptLayout) -> int:
-    left_out, folder = survivors.left_out(), output.folder_for("kept")
-    copier = _copier(workspace, survivors, source, options, left_out)
+def _copy(output: Output, workspace: Workspace, kept_rows: KeptRows, source: Input, options: KeptLayout) -> int:
+    left_out, folder = kept_rows.left_out(), output.folder_for("kept")
+    copier = _copier(workspace, kept_rows, source, options, left_out)
     if options.kept_format == "same":
         counts = copier.as_same(folder)
     elif _copies_records(source, options):
@@ -140,21 +142,21 @@ def _copy(output: Output, workspace: Workspace, survivors: Survivors, source: In
     else:
         counts = _copy_through_spark(copier, folder, options)
     seen, kept = (sum(numbers) for numbers in zip(*counts.values()))
-    survivors.require_decided(seen - (0 if left_out is None else left_out.count()), survivors.input_digest)
+    kept_rows.require_decided(seen - (0 if left_out is None else left_out.count()), kept_rows.input_digest)
     return kept
 
 
 def _copier(
-    workspace: Workspace, survivors: Survivors, source: Input, options: KeptLayout, left_out: DataFrame | None
+    workspace: Workspace, kept_rows: KeptRows, source: Input, options: KeptLayout, left_out: DataFrame | None
 ) -> Copier:
     """Describe each row that is dropped or changed, by its place in its file."""
     assert source.files
     files, parser = source.files[0], exact_parser(source.files[1])
     stored = [name for name in source.columns if name not in source.partition_columns]
     donated = dict.fromkeys(stored if getattr(options, "fill_blanks", False) else (), donor_place())
-    marked = survivors.marked(stored if options.kept_format == "same" else source.columns, donated)
+    marked = kept_rows.marked(stored if options.kept_format == "same" else source.columns, donated)
     new = dict(marked.new)
-    added = getattr(survivors.options, "copies_column", None)
+    added = getattr(kept_rows.options, "copies_column", None)
     copies = new.pop((added,)) if added else F.lit(1).cast("long")
     is_changed = reduce(or_, (value.isNotNull() for value in new.values()), F.col(DROPPED) | (copies > 1))
     values = (value.alias(f"v{number}") for number, value in enumerate(new.values()))
@@ -186,22 +188,22 @@ def _copy_through_spark(copier: Copier, folder: str, options: KeptLayout) -> Cou
 
 
 def _write_by_spark(
-    output: Output, _workspace: Workspace, survivors: Survivors, source: Input, options: KeptLayout
+    output: Output, _workspace: Workspace, kept_rows: KeptRows, source: Input, options: KeptLayout
 ) -> int:
-    marked, observation = survivors.marked(source.columns), Observation()
-    figures = {"rows": F.count(F.lit(1)), "digest": digest_sum(F.col(DIGEST)), "kept": F.count_if(~F.col(DROPPED))}
-    named = [figure.alias(name) for name, figure in figures.items()]
-    rows = marked.rows.observe(observation, *named)
-    kept = rows.where(~F.col(DROPPED)).select(*marked.as_kept())
+    marked = kept_rows.marked(source.columns)
+    metrics = {"rows": F.count(F.lit(1)), "digest": digest_sum(F.col(DIGEST)), "kept": F.count_if(~F.col(DROPPED))}
+    observed = Observed(marked.rows, metrics)
+    kept = observed.frame.where(~F.col(DROPPED)).select(*marked.as_kept())
     if options.kept_format == "parquet":
         # Spark's default, INT96, is read in nanoseconds by pyarrow, which then holds no date after 2262.
-        with overriding(output.spark, {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}):
+        with temporary_settings(
+            output.spark, {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}, overriding=True
+        ):
             output.stage("kept", kept, None, options.partition_by)
     else:
         _write_text(kept, output.folder_for("kept"), options)
-    # A busy Spark Connect server sends no observation.
-    seen = observation.get or marked.rows.agg(*named).collect()[0].asDict()
-    survivors.require_decided(seen["rows"], seen["digest"])
+    seen = observed.metrics()
+    kept_rows.require_decided(seen["rows"], seen["digest"])
     return seen["kept"]
 
 

@@ -2,12 +2,12 @@ from pyspark.sql import DataFrame, SparkSession
 
 from neardup.api.match import run_match, settings_for_store
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.running import Summary, run_and_publish, stage_weights, tell
+from neardup.commands.publishing import Summary, run_and_publish, stage_weights, tell
 from neardup.inference import inferred
-from neardup.io.output import Output
 from neardup.io.provenance import located
 from neardup.io.readers import read_input, read_reference
 from neardup.io.workspace import Workspace
+from neardup.io.writers.output import Output
 from neardup.settings.match import MatchJob
 from neardup.store.manifest import Store, is_store
 from neardup.wording import agreeing, counted
@@ -38,7 +38,7 @@ def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path:
         with workspace.stage("write"):
             output.stage("matches", result.matches, result.summary["matches"])
         stage_weights(output, result)
-        stage_kept(output, workspace, result.survivors, source, options)
+        stage_kept(output, workspace, result.kept_rows, source, options)
         of_reference = (f"In the reference: {note}" for note in (dataset.notes if dataset else ()))
         return result.summary | {"notes": [*result.summary["notes"], *source.notes, *of_reference]}
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from neardup.errors import InputError
 from neardup.planning.describing import Plan
-from neardup.report.terminal import plain_console
+from neardup.report.render.terminal import plain_console
 from neardup.settings.dedup import PlanJob
 
 if TYPE_CHECKING:
@@ -20,10 +20,11 @@ def run(spark: "SparkSession | None", options: PlanJob, input_path: str | None) 
 
 def _plan_of(spark: "SparkSession", options: PlanJob, input_path: str) -> Plan:
     from neardup.api.plan import run_plan
-    from neardup.commands.running import read_against
+    from neardup.commands.publishing import read_against
     from neardup.io.progress import progress_for
     from neardup.io.provenance import located
-    from neardup.io.readers import explaining_read_errors, read_input
+    from neardup.io.readers import read_input
+    from neardup.io.readers.errors import explaining_read_errors
 
     source = read_input(spark, located(spark, input_path), options, options.id_column, lean=True)
     reference = read_against(spark, options) if options.against else None

@@ -1,14 +1,14 @@
 from pyspark.sql import SparkSession
 
 from neardup.errors import InputError
-from neardup.io.filesystem import filesystem_for
-from neardup.io.output import WORK, read_summary
+from neardup.io.fs import filesystem_for
 from neardup.io.progress import progress_for
+from neardup.io.writers.output import WORK, read_summary
 from neardup.report.findings import CutFindings, Evaluation, Findings
 from neardup.report.limits import Limit
+from neardup.report.load.opening import open_inputs, open_result
 from neardup.report.making import make_report
-from neardup.report.opening import open_inputs, open_result
-from neardup.report.terminal import plain_console, table
+from neardup.report.render.terminal import plain_console, table
 from neardup.settings.report import ReportJob
 from neardup.wording import counted
 

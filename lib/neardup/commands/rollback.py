@@ -2,9 +2,9 @@ from pyspark.sql import SparkSession
 
 from neardup.api.store import run_rollback
 from neardup.commands.batches import describe_commit, stage_changes
-from neardup.commands.running import Summary, run_and_publish, tell
-from neardup.io.output import Output
+from neardup.commands.publishing import Summary, run_and_publish, tell
 from neardup.io.workspace import Workspace
+from neardup.io.writers.output import Output
 from neardup.settings.stores import RollbackJob
 from neardup.store.manifest import Store
 

@@ -1,10 +1,10 @@
 from pyspark.sql import SparkSession
 
 from neardup.api.sign import run_sign
-from neardup.commands.running import Summary, run_and_publish, tell
-from neardup.io.output import Output
+from neardup.commands.publishing import Summary, run_and_publish, tell
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
+from neardup.io.writers.output import Output
 from neardup.settings.sign import SignJob
 from neardup.wording import counted
 

@@ -2,12 +2,12 @@ from pyspark.sql import SparkSession
 
 from neardup.api.trim import run_trim
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.running import Summary, read_against, run_and_publish, tell
+from neardup.commands.publishing import Summary, read_against, run_and_publish, tell
 from neardup.inference import inferred
-from neardup.io.output import Output
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
+from neardup.io.writers.output import Output
 from neardup.settings.trim import TrimJob
 from neardup.wording import agreeing, counted
 
@@ -33,7 +33,7 @@ def run(spark: SparkSession, options: TrimJob, input_path: str, output_path: str
             notes += [f"In the reference: {note}" for note in reference.notes]
         with workspace.stage("write"):
             output.stage("spans", result.spans, result.summary["spans"])
-        stage_kept(output, workspace, result.survivors, source, options)
+        stage_kept(output, workspace, result.kept_rows, source, options)
         return result.summary | {"notes": notes}
 
     summary = run_and_publish(output, options, header, [dataset.fingerprint() for dataset in inputs], work)

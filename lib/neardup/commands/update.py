@@ -3,12 +3,12 @@ from pyspark.sql import SparkSession
 from neardup.api.store import updating
 from neardup.commands.batches import batch_header, describe_commit, stage_changes
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.running import Summary, run_and_publish, tell
+from neardup.commands.publishing import Summary, run_and_publish, tell
 from neardup.inference import inferred_for_store
-from neardup.io.output import Output, require_apart
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
+from neardup.io.writers.output import Output, require_apart
 from neardup.settings.stores import UpdateJob
 from neardup.store.manifest import Store
 from neardup.store.replays import id_prefix
@@ -27,7 +27,7 @@ def run(spark: SparkSession, options: UpdateJob, input_path: str, store_path: st
     def work(workspace: Workspace) -> Summary:
         with updating(workspace, source.rows, store, options) as result:
             summary = stage_changes(workspace, output, result)
-            kept = stage_kept(output, workspace, result.survivors, source, options)
+            kept = stage_kept(output, workspace, result.kept_rows, source, options)
         return summary | {"notes": [*summary["notes"], *source.notes]} | ({} if kept is None else {"kept": kept})
 
     header = batch_header("update", input_path, source, store, options)

@@ -7,10 +7,16 @@ from typing import Any
 import numpy as np
 
 from neardup.index.values import common_shape, settings_of, to_array, utf8
-from neardup.kernels.measures import JACCARD, LEAST_JACCARD, LEAST_WEIGHTED_JACCARD, WEIGHTED_JACCARD, measure_pairs
-from neardup.methods import Shape
+from neardup.kernels.search.measures import (
+    JACCARD,
+    LEAST_JACCARD,
+    LEAST_WEIGHTED_JACCARD,
+    WEIGHTED_JACCARD,
+    measure_pairs,
+)
 from neardup.methods.salted import SLOTS, Scheme, Signer
-from neardup.methods.shingling import Shingler
+from neardup.methods.text.shingling import Shingler
+from neardup.settings.methods import Shape
 
 
 def jaccard(a: Any, b: Any, **options: Any) -> float:

@@ -15,12 +15,13 @@ from neardup.index import saved
 from neardup.index.saved import Id
 from neardup.index.table import Table
 from neardup.index.values import common_shape, settings_of, to_array, width_of
-from neardup.kernels.measures import FIRST_DISTANCE
-from neardup.kernels.ragged import Ragged
-from neardup.methods import Shape, build_method
+from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.search.measures import FIRST_DISTANCE
+from neardup.methods import build_method
 from neardup.methods.base import Features, Method
-from neardup.methods.weights import Weights
-from neardup.settings.likeness import Likeness
+from neardup.methods.text.weights import Weights
+from neardup.settings.comparison import Comparison
+from neardup.settings.methods import Shape
 from neardup.wording import counted
 
 # Texts added one by one wait until this many characters can be signed together, or until they are needed.
@@ -40,7 +41,7 @@ class Index:
     def __init__(self, threshold: float | None = None, **options: Any) -> None:
         self._start(*settings_of({"threshold": threshold, **options}))
 
-    def _start(self, settings: Likeness, weights: Weights | None) -> None:
+    def _start(self, settings: Comparison, weights: Weights | None) -> None:
         self.settings, self._weights = settings, weights
         if self.settings.within:
             raise InputError("an Index has no columns to compare within: keep one Index for each group.")
@@ -94,10 +95,12 @@ class Index:
         probe, rows = self._find(text)
         if not (self._table and rows):
             return []
-        rule = self._table.method.rule
-        sign = 1 if rule.measure >= FIRST_DISTANCE else -1
+        measure = self._table.method.measure
+        sign = 1 if measure.kind >= FIRST_DISTANCE else -1
         scored = zip(self._ids(rows), self._table.scores(probe, np.array(rows)).tolist())
-        return sorted((pair for pair in scored if sign * pair[1] <= sign * rule.limit), key=lambda pair: sign * pair[1])
+        return sorted(
+            (pair for pair in scored if sign * pair[1] <= sign * measure.threshold), key=lambda pair: sign * pair[1]
+        )
 
     def candidates(self, text: Any) -> list[Id]:
         """The ids that share a band with this value, oldest first and unchecked."""
@@ -114,7 +117,7 @@ class Index:
     def load(cls, path: str | os.PathLike[str]) -> "Index":
         stored = saved.read(Path(path))
         index = cls.__new__(cls)
-        index._start(Likeness.from_stored(stored.options), stored.weights)
+        index._start(Comparison.from_stored(stored.options), stored.weights)
         index._row_of = dict.fromkeys(stored.empty_ids, NO_ROW)
         if stored.shape:
             index._shape, index._width = stored.shape, stored.width

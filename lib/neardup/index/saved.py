@@ -11,10 +11,10 @@ import numpy as np
 from pydantic import BaseModel, PositiveInt
 
 from neardup.errors import InputError
-from neardup.kernels.ragged import Ragged
-from neardup.methods import Shape
+from neardup.kernels.core.ragged import Ragged
 from neardup.methods.base import Features
-from neardup.methods.weights import Weights
+from neardup.methods.text.weights import Weights
+from neardup.settings.methods import Shape
 
 FORMAT, FORMAT_VERSION = "neardup index", 3
 Id = int | str | bytes

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from neardup.kernels.chains import END, Chains, chain_entries, measure_against, rows_sharing_a_band
-from neardup.kernels.measures import measuring_table
-from neardup.kernels.ragged import Ragged
+from neardup.kernels.core.hash_table import HashTable
+from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.search.key_index import END, KeyIndex, index_entries, measure_against, rows_sharing_a_band
+from neardup.kernels.search.measures import measuring_table
 from neardup.methods.base import Features, Method
 
 
@@ -31,15 +32,15 @@ class Table:
         self.method = method
         self._words, self._offsets, self._scope = Growing(np.uint64), Growing(np.int64), Growing(np.uint64)
         self._offsets.extend(np.zeros(1, np.int64))
-        self._keys, self._older, self._heads = Growing(np.uint64), Growing(np.int64), np.full(1, END)
+        self._keys, self._older, self._slots = Growing(np.uint64), Growing(np.int64), np.zeros(1, np.uint32)
 
     @property
     def _stored(self) -> Ragged:
         return Ragged(self._words.values, self._offsets.values)
 
     @property
-    def _chains(self) -> Chains:
-        return Chains(self._keys.values, self._heads, self._older.values)
+    def _index(self) -> KeyIndex:
+        return KeyIndex(HashTable(self._keys.values, self._slots), self._older.values)
 
     def _keys_of(self, features: Features) -> np.ndarray:
         return (self.method.sign(features.words).keys ^ features.scope[:, None]).reshape(-1)
@@ -52,18 +53,18 @@ class Table:
         self._scope.extend(features.scope)
         self._keys.extend(keys)
         self._older.extend(np.full(len(keys), END))
-        if len(self._keys.values) > len(self._heads):
-            self._heads, first_entry = np.full(1 << len(self._keys.values).bit_length(), END), 0
-        chain_entries(self._chains, first_entry)
+        if 2 * len(self._keys.values) > len(self._slots):
+            self._slots, first_entry = np.zeros(2 << len(self._keys.values).bit_length(), np.uint32), 0
+        index_entries(self._index, first_entry)
 
     def candidates(self, probe: Features) -> np.ndarray:
         """The rows that share a band with the one row of `probe`, in order."""
-        rows = np.unique(rows_sharing_a_band(self._keys_of(probe), self._chains))
+        rows = np.unique(rows_sharing_a_band(self._keys_of(probe), self._index))
         return rows[self._scope.values[rows] == probe.scope[0]]
 
     def scores(self, probe: Features, rows: np.ndarray) -> np.ndarray:
         words = probe.words.values[probe.words.offsets[0] : probe.words.offsets[1]]
-        return measure_against(self.method.rule.measure, words, self._stored, rows, measuring_table(probe.words))
+        return measure_against(self.method.measure.kind, words, self._stored, rows, measuring_table(probe.words))
 
     def features(self, wanted: np.ndarray) -> Features:
         """A copy of the rows for which `wanted` is true."""

@@ -13,16 +13,16 @@ import pyarrow as pa
 
 from neardup.errors import InputError
 from neardup.io.weights import read_weights
-from neardup.methods import SEPARATOR, Shape
-from neardup.methods.chats import CHAT_MARK, require_few_parts
-from neardup.methods.weights import Weights
+from neardup.methods.text.chats import CHAT_MARK, require_few_parts
+from neardup.methods.text.weights import Weights
 from neardup.names import WHOLE_WITH_POINT
-from neardup.settings.likeness import Likeness, LoneLikeness
+from neardup.settings.comparison import Comparison, UnfittedComparison
+from neardup.settings.methods import SEPARATOR, Shape
 
 
-def settings_of(options: dict[str, Any]) -> tuple[Likeness, Weights | None]:
+def settings_of(options: dict[str, Any]) -> tuple[Comparison, Weights | None]:
     """The options, and the weights that they name."""
-    settings = LoneLikeness.of(**options)
+    settings = UnfittedComparison.of(**options)
     return settings, None if settings.weights == "none" else read_weights(None, settings.weights)
 
 
@@ -34,7 +34,7 @@ def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
-def shape_of(value: Any, settings: Likeness) -> Shape:
+def shape_of(value: Any, settings: Comparison) -> Shape:
     """What a value that is not missing holds."""
     compares_text = settings.declared.compares_text
     if isinstance(value, str):
@@ -61,14 +61,14 @@ def _is_chat(value: Any) -> bool:
     return isinstance(value, (list, tuple, np.ndarray)) and len(value) > 0 and isinstance(value[0], Mapping)
 
 
-def _refuse(value: Any, settings: Likeness) -> Shape:
+def _refuse(value: Any, settings: Comparison) -> Shape:
     raise InputError(
         f"{settings.method} cannot compare this {type(value).__name__}: give text, a chat, tags, a record of "
         "several fields, bits or a vector, as the method needs, or None for a missing value."
     )
 
 
-def common_shape(values: Sequence[Any], settings: Likeness, known: Shape | None = None) -> Shape | None:
+def common_shape(values: Sequence[Any], settings: Comparison, known: Shape | None = None) -> Shape | None:
     """None where every value is missing."""
     if set(map(type, values)) == {str}:
         shapes = {Shape.TEXT}
@@ -87,7 +87,7 @@ def utf8(text: Any) -> bytes:
     return b"" if is_missing(text) else str(text).encode(errors="surrogatepass")
 
 
-def _field(value: Any, shape: Shape, settings: Likeness) -> bytes:
+def _field(value: Any, shape: Shape, settings: Comparison) -> bytes:
     """Spelled as the Spark jobs spell it."""
     if _is_chat(value):
         if shape is not Shape.PARTS or settings.joins_chats:
@@ -107,7 +107,7 @@ def _as_json(value: Any) -> Any:
     return value.tolist() if isinstance(value, (np.ndarray, np.generic)) else str(value)
 
 
-def _encode(value: Any, shape: Shape, settings: Likeness) -> bytes:
+def _encode(value: Any, shape: Shape, settings: Comparison) -> bytes:
     if shape is Shape.TAGS:
         return b"".join(utf8(tag) + SEPARATOR for tag in value if not is_missing(tag))
     if _is_chat(value):
@@ -127,7 +127,7 @@ def _encode(value: Any, shape: Shape, settings: Likeness) -> bytes:
     return utf8(value)
 
 
-def to_array(values: Sequence[Any], shape: Shape, settings: Likeness) -> pa.Array:
+def to_array(values: Sequence[Any], shape: Shape, settings: Comparison) -> pa.Array:
     if shape is Shape.VECTOR:
         try:
             vectors = [None if is_missing(value) else np.asarray(value, np.float64) for value in values]

@@ -13,11 +13,11 @@ from neardup.errors import InputError, from_executors
 from neardup.inference.hashes import require_hex_hashes
 from neardup.inference.keep_order import with_keep_readings
 from neardup.inference.presets import Side, with_chat_rule, with_preset
-from neardup.io.readers import explaining_read_errors
+from neardup.io.readers.errors import explaining_read_errors
+from neardup.rows.expressions import chosen_rows, explaining_failed_sql
+from neardup.rows.prepare import holds_signatures, reference_options
 from neardup.settings.base import Inference, Options
-from neardup.settings.likeness import Likeness
-from neardup.stages.columns import holds_signatures, reference_options
-from neardup.stages.expressions import chosen_rows, explaining_failed_sql
+from neardup.settings.comparison import Comparison
 from neardup.store.manifest import Store, is_store
 
 SomeOptions = TypeVar("SomeOptions", bound=Options)
@@ -29,8 +29,8 @@ def inferred(options: SomeOptions, rows: DataFrame, reference: DataFrame | Store
     if isinstance(reference, Store) and not reference.state.is_vacant:
         return options
     with _explaining(options):
-        if isinstance(options, Likeness):
-            options = _with_likeness(options, rows, reference if not isinstance(reference, Store) else None)
+        if isinstance(options, Comparison):
+            options = _with_comparison(options, rows, reference if not isinstance(reference, Store) else None)
         return with_keep_readings(options, rows, for_store=False)
 
 
@@ -39,7 +39,7 @@ def inferred_for_store(options: SomeOptions, rows: DataFrame, store: Store) -> S
     try:
         with _explaining(options):
             is_first = not store.manifest or store.manifest.is_vacant
-            return with_keep_readings(_with_likeness(options, rows) if is_first else options, rows, for_store=True)
+            return with_keep_readings(_with_comparison(options, rows) if is_first else options, rows, for_store=True)
     except InputError:
         if not rows.isEmpty():
             raise
@@ -52,13 +52,13 @@ def _explaining(options: Options) -> Iterator[None]:
         yield
 
 
-def _with_likeness(options: Any, rows: DataFrame, reference: DataFrame | None = None) -> Any:
+def _with_comparison(options: Any, rows: DataFrame, reference: DataFrame | None = None) -> Any:
     if options.weights not in ("none", "idf") and is_store(rows.sparkSession, options.weights):
         options = _taken_over(options, Store(rows.sparkSession, options.weights))
     sides = [Side(chosen_rows(rows, options), options.column, "--")]
     if reference is not None:
-        likeness, naming = reference_options(options)
-        sides.append(Side(chosen_rows(reference, naming, "--reference-"), likeness.column, "--reference-"))
+        comparison, naming = reference_options(options)
+        sides.append(Side(chosen_rows(reference, naming, "--reference-"), comparison.column, "--reference-"))
     for side in sides if options.method == "hamming" else ():
         require_hex_hashes(side.rows, side.names[0], side.option_prefix)
     if not options.declared.compares_text or any(holds_signatures(side.rows, side.names) for side in sides):

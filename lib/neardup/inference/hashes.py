@@ -5,10 +5,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StringType
 
 from neardup.errors import InputError
-from neardup.io.user_sql import as_argument, as_identifier
 from neardup.names import NUMBER_TYPE
-from neardup.stages.bits_and_vectors import hex_digits
-from neardup.stages.expressions import find_column
+from neardup.rows.bits_and_vectors import hex_digits
+from neardup.rows.expressions import find_column
+from neardup.sql.parsing import as_argument, as_identifier
 
 # 64 bits take up to 20 decimal digits, and nearly always more than 16.
 _HEX_DIGITS, _DECIMAL_DIGITS = 16, 20

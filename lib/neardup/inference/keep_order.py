@@ -7,13 +7,21 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from neardup.errors import InputError
-from neardup.io.user_sql import as_argument, split_terms
+from neardup.rows.expressions import chosen_rows
+from neardup.rows.keep import text_dates, text_numbers
+from neardup.rows.keep.sort_keys import (
+    DESCRIPTIONS,
+    TEXT,
+    UNDECIDED,
+    filled_text,
+    is_text,
+    key_of_text,
+    reading_of_type,
+)
+from neardup.rows.keep.terms import Term, keep_terms
+from neardup.rows.prepare import id_of, shown_id
 from neardup.settings.base import Inference
-from neardup.stages import text_dates, text_numbers
-from neardup.stages.columns import id_of, shown_id
-from neardup.stages.expressions import chosen_rows
-from neardup.stages.ordering import Term, keep_terms
-from neardup.stages.sort_keys import DESCRIPTIONS, TEXT, UNDECIDED, filled_text, is_text, key_of_text, reading_of_type
+from neardup.sql.parsing import as_argument, split_terms
 from neardup.wording import agreeing, counted
 
 

@@ -8,10 +8,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, StringType
 
+from neardup.rows.chats import chats_in
+from neardup.rows.expressions import find_column
 from neardup.settings.base import Inference
-from neardup.sql import union_of
-from neardup.stages.chats import chats_in
-from neardup.stages.expressions import find_column
+from neardup.sql.columns import union_of
 from neardup.wording import agreeing
 
 # Words in the names of columns.

@@ -5,13 +5,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from neardup.io.progress import Progress, following_tasks
+from neardup.io.progress import Progress, TaskCounter, following_tasks
 from neardup.wording import counted
-
-if TYPE_CHECKING:
-    from pyspark import SparkContext
 
 
 class CellProgress(Progress):
@@ -20,7 +17,7 @@ class CellProgress(Progress):
         self._display: Any = None
 
     @contextmanager
-    def stage(self, title: str, context: "SparkContext | None" = None) -> Iterator[None]:
+    def stage(self, title: str, tasks: TaskCounter | None = None) -> Iterator[None]:
         started, is_running = time.perf_counter(), True
 
         def show(done: int, total: int) -> None:
@@ -32,7 +29,7 @@ class CellProgress(Progress):
 
         self._draw(title, "<progress></progress>")
         try:
-            with following_tasks(context, show):
+            with following_tasks(tasks, show):
                 yield
             self._seconds[title] = self._seconds.get(title, 0) + time.perf_counter() - started
         finally:

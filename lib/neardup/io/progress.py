@@ -5,27 +5,25 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 from neardup.errors import Failure
 
-if TYPE_CHECKING:
-    from pyspark import SparkContext
-
 POLL_SECONDS = 0.5
+# Gives the finished tasks and all tasks of what is running, where that is known.
+TaskCounter = Callable[[], tuple[int, int] | None]
 
 
 class Progress:
     """Shows nothing."""
 
     @contextmanager
-    def stage(self, title: str, context: "SparkContext | None" = None) -> Iterator[None]:
+    def stage(self, title: str, tasks: TaskCounter | None = None) -> Iterator[None]:
         yield
 
 
 class LogLines(Progress):
     @contextmanager
-    def stage(self, title: str, context: "SparkContext | None" = None) -> Iterator[None]:
+    def stage(self, title: str, tasks: TaskCounter | None = None) -> Iterator[None]:
         started = time.perf_counter()
         _log(f"{title}: started")
         yield
@@ -43,7 +41,7 @@ class Bars(Progress):
     """A stage is several Spark stages in turn, so the bar and the time left are those of the tasks now running."""
 
     @contextmanager
-    def stage(self, title: str, context: "SparkContext | None" = None) -> Iterator[None]:
+    def stage(self, title: str, tasks: TaskCounter | None = None) -> Iterator[None]:
         from rich import progress
 
         started = time.perf_counter()
@@ -51,22 +49,21 @@ class Bars(Progress):
         columns += [progress.MofNCompleteColumn(), "tasks,", progress.TimeRemainingColumn(compact=True), "left"]
         with progress.Progress(*columns, transient=True, refresh_per_second=4) as bar:  # type: ignore[arg-type]
             task = bar.add_task(title, total=None)
-            with following_tasks(context, lambda done, total: bar.update(task, completed=done, total=total)):
+            with following_tasks(tasks, lambda done, total: bar.update(task, completed=done, total=total)):
                 yield
         print(f"✓ {title:<18} {time.perf_counter() - started:6.1f} s", flush=True)
 
 
 @contextmanager
-def following_tasks(context: "SparkContext | None", show: Callable[[int, int], None]) -> Iterator[None]:
+def following_tasks(tasks: TaskCounter | None, show: Callable[[int, int], None]) -> Iterator[None]:
     """Call `show(done, total)` now and then, for the tasks of the Spark stages that are running."""
     stop = threading.Event()
 
     def follow() -> None:
         with suppress(Exception):  # the stage itself reports a lost JVM
-            while context and not stop.wait(POLL_SECONDS):
-                tracker = context.statusTracker()
-                if running := [info for info in map(tracker.getStageInfo, tracker.getActiveStageIds()) if info]:
-                    show(sum(info.numCompletedTasks for info in running), sum(info.numTasks for info in running))
+            while tasks and not stop.wait(POLL_SECONDS):
+                if counts := tasks():
+                    show(*counts)
 
     threading.Thread(target=follow, daemon=True).start()
     try:

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pyspark.sql import SparkSession
 
 from neardup.errors import InputError
-from neardup.io.filesystem import filesystem_for
-from neardup.io.output import read_summary
-from neardup.io.volatility import why_unrepeatable
+from neardup.io.fs import filesystem_for
 from neardup.io.weights import read_weights
+from neardup.io.writers.output import read_summary
 from neardup.names import TABLE_PREFIX
 from neardup.settings.base import Options
+from neardup.sql.volatility import why_unrepeatable
 from neardup.version import __version__
 
 

@@ -4,8 +4,8 @@ import json
 from typing import TYPE_CHECKING
 
 from neardup.errors import InputError
-from neardup.io.filesystem import filesystem_for
-from neardup.methods.weights import WEIGHTS_FILE, Weights
+from neardup.io.fs import filesystem_for
+from neardup.methods.text.weights import WEIGHTS_FILE, Weights
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

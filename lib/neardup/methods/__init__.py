@@ -1,68 +1,16 @@
-"""A method is one line of `METHODS`, and a file of its name whose `build(settings, shape)` returns its `Method`.
+"""The similarity methods. Each has a line in settings/methods.py, and here a file whose `build` returns it."""
 
-Options and column checks need only the line, so they load no compiled code.
-"""
-
-from enum import Enum
 from importlib import import_module
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING
+
+from neardup.settings.methods import Shape
 
 if TYPE_CHECKING:
     from neardup.methods.base import Method
-    from neardup.settings.likeness import Likeness
-
-# Joins the fields of a record, or the tags of an array, into one value. No UTF-8 text holds this byte.
-SEPARATOR = b"\xff"
+    from neardup.settings.comparison import Comparison
 
 
-class Shape(Enum):
-    """What a row's value holds."""
-
-    TEXT = "text"
-    FIELDS = "fields"  # one text a column, joined by SEPARATOR; a null is empty
-    PARTS = "parts"  # as FIELDS, each compared by itself. A field may be a chat: see chats.py
-    TAGS = "tags"  # the non-null tags, each followed by SEPARATOR
-    BITS = "bits"  # binary, or an int64 as 8 big-endian bytes
-    VECTOR = "vector"  # a list of numbers
-    SIGNATURES = "signatures"  # what `sign` wrote
-
-    @property
-    def has_width(self) -> bool:
-        """Whether all values must have the form of the first."""
-        return self in (Shape.BITS, Shape.VECTOR, Shape.SIGNATURES)
-
-
-class Declaration(NamedTuple):
-    """What is known of a method before it is built."""
-
-    shapes: tuple[Shape, ...]  # what it compares, the usual one first
-    score: Literal["similarity", "distance"]
-    default_limit: float | None  # of --threshold or --max-distance; None where the user must give one
-    counts_bits: bool = False  # its score is a whole number of differing bits
-
-    @property
-    def compares_text(self) -> bool:
-        return Shape.TEXT in self.shapes
-
-    @property
-    def measures_jaccard(self) -> bool:
-        """Signatures estimate Jaccard similarity, so these are the methods that take them."""
-        return Shape.SIGNATURES in self.shapes
-
-
-_SHINGLED = (Shape.TEXT, Shape.FIELDS, Shape.PARTS, Shape.TAGS)
-
-METHODS = {
-    "minhash": Declaration((*_SHINGLED, Shape.SIGNATURES), "similarity", 0.8),
-    "superminhash": Declaration((*_SHINGLED, Shape.SIGNATURES), "similarity", 0.8),
-    "simhash": Declaration(_SHINGLED, "distance", 3, counts_bits=True),
-    "hamming": Declaration((Shape.BITS,), "distance", None, counts_bits=True),
-    "cosine": Declaration((Shape.VECTOR,), "similarity", 0.95),
-    "euclidean": Declaration((Shape.VECTOR,), "distance", None),
-}
-
-
-def build_method(settings: "Likeness", shape: Shape | None = None) -> "Method":
-    """Without a shape, for the values that the method usually takes."""
+def build_method(settings: "Comparison", shape: Shape | None = None) -> "Method":
+    """Build the method that the settings name. Without a shape, it is for the values that it usually takes."""
     usual = Shape.PARTS if settings.compares_parts else settings.declared.shapes[0]
     return import_module(f"neardup.methods.{settings.method}").build(settings, shape or usual)

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from neardup.kernels.linking import SignedRows
-from neardup.kernels.measures import FIRST_DISTANCE, SET_MEASURES, Rule
-from neardup.kernels.ragged import Ragged
+from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.search.linking import ComparableRows
+from neardup.kernels.search.measures import FIRST_DISTANCE, SET_MEASURES, Measure
 
 if TYPE_CHECKING:
-    from neardup.methods.codes import Coder
-    from neardup.methods.weights import Weights
+    from neardup.methods.codes.coder import Coder
+    from neardup.methods.text.weights import Weights
 
 
 class Features(NamedTuple):
@@ -46,7 +46,7 @@ class Method(ABC):
     Every result for a row must depend on that row and the settings alone, never on its batch.
     """
 
-    rule: Rule
+    measure: Measure
     bands: int
     rows_per_band: int
     sketch_words: int = 0
@@ -78,21 +78,26 @@ class Method(ABC):
         """Called before use where --weights is not none."""
         raise NotImplementedError
 
-    def linkable(self, features: Ragged, keys: np.ndarray, sketch: np.ndarray) -> SignedRows:
+    def comparable(self, features: Ragged, keys: np.ndarray, sketch: np.ndarray) -> ComparableRows:
         """All that `link_score` needs to tell whether two of these rows are linked."""
-        rule, tests = Rule(self.rule.measure, float(self.rule.limit)), np.array(self.sketch_tests, float).reshape(-1, 4)
-        return SignedRows(rule, features, keys, np.ascontiguousarray(sketch), tests, float(self.least_size_ratio))
+        measure, tests = (
+            Measure(self.measure.kind, float(self.measure.threshold)),
+            np.array(self.sketch_tests, float).reshape(-1, 4),
+        )
+        return ComparableRows(
+            measure, features, keys, np.ascontiguousarray(sketch), tests, float(self.least_size_ratio)
+        )
 
     @property
     def expected_recall(self) -> float:
         """The chance that a pair exactly at the limit is linked. Methods with a statistical sketch charge it here."""
-        return self.chance(self.rule.limit)
+        return self.chance(self.measure.threshold)
 
     @property
     def compares_sets(self) -> bool:
         """Whether features are distinct items in any order, of which linked rows share a rare one."""
-        return self.rule.measure in SET_MEASURES
+        return self.measure.kind in SET_MEASURES
 
     @property
     def score_name(self) -> str:
-        return "distance" if self.rule.measure >= FIRST_DISTANCE else "similarity"
+        return "distance" if self.measure.kind >= FIRST_DISTANCE else "similarity"

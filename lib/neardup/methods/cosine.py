@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from neardup.errors import InputError
-from neardup.kernels.measures import COSINE, Rule
-from neardup.kernels.projections import Projected, level, round_to_length
-from neardup.methods import Shape
+from neardup.kernels.hashing.projections import Projected, level, round_to_length
+from neardup.kernels.search.measures import COSINE, Measure
 from neardup.methods.base import Method
-from neardup.methods.projecting import CELL, SKETCH_BITS, Projecting, packed_cells, same_cell
-from neardup.methods.sampling import SKETCH_WORDS, BandSettings
+from neardup.methods.codes.projecting import CELL, SKETCH_BITS, Projecting, packed_cells, same_cell
+from neardup.methods.codes.sampling import SKETCH_WORDS, BandSettings
+from neardup.settings.methods import Shape
 
 if TYPE_CHECKING:
-    from neardup.settings.likeness import Likeness
+    from neardup.settings.comparison import Comparison
 
 # A direction is at most 2^23 long, so no partial sum of a projection passes 2^51.
 LENGTH, DIRECTION_SCALE = 1 << 28, 1 << 14
@@ -36,7 +36,7 @@ class Hyperplanes(Projecting):
     symbol_bits, direction_scale = 1, DIRECTION_SCALE
 
     def __init__(self, settings: BandSettings, threshold: float) -> None:
-        self.rule = Rule(COSINE, threshold)
+        self.measure = Measure(COSINE, threshold)
         # Only correctly rounded operations, since the sketch depends on every bit of this.
         chord = math.sqrt(2 - 2 * threshold) + ROUNDING
         self.radius = chord * LENGTH
@@ -64,7 +64,7 @@ class Hyperplanes(Projecting):
         return sides, self.cells(projected, self.cell, SKETCH_BITS, 1) if self.cell else sides[:, :SKETCH_WORDS]
 
 
-def build(settings: "Likeness", shape: Shape) -> Method:
+def build(settings: "Comparison", shape: Shape) -> Method:
     method = Hyperplanes(BandSettings.of(settings), float(settings.threshold))
     if method.sketch_tests[0].bits >= SKETCH_BITS / 2:
         raise InputError(

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from neardup.kernels.measures import EUCLIDEAN, Rule
-from neardup.kernels.projections import Projected, round_to_steps
-from neardup.kernels.ragged import Ragged
-from neardup.methods import Shape
+from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.hashing.projections import Projected, round_to_steps
+from neardup.kernels.search.measures import EUCLIDEAN, Measure
 from neardup.methods.banding import Banding
 from neardup.methods.base import Method, Signatures
-from neardup.methods.projecting import CELL, SKETCH_BITS, Projecting, same_cell
-from neardup.methods.sampling import BandSettings, as_matrix, band_keys, for_every_row
+from neardup.methods.codes.projecting import CELL, SKETCH_BITS, Projecting, same_cell
+from neardup.methods.codes.sampling import BandSettings, as_matrix, band_keys, for_every_row
+from neardup.settings.methods import Shape
 
 if TYPE_CHECKING:
-    from neardup.settings.likeness import Likeness
+    from neardup.settings.comparison import Comparison
 
 SYMBOL_BITS = 4
 # Coordinates are counted in this many steps to the greatest distance.
@@ -37,7 +37,7 @@ class StableProjections(Projecting):
     symbol_bits, direction_scale, radius = SYMBOL_BITS, DIRECTION_SCALE, STEPS
 
     def __init__(self, settings: BandSettings, distance: float) -> None:
-        self.rule = Rule(EUCLIDEAN, distance)
+        self.measure = Measure(EUCLIDEAN, distance)
         self.step = max(distance / STEPS, SMALLEST_STEP) * MARGIN
         super().__init__(settings, 1 - same_cell(1 / CELL))
 
@@ -76,6 +76,6 @@ class EqualVectors(StableProjections):
         return float(score == 0)
 
 
-def build(settings: "Likeness", shape: Shape) -> Method:
+def build(settings: "Comparison", shape: Shape) -> Method:
     bands = BandSettings.of(settings)
     return StableProjections(bands, float(settings.max_distance)) if settings.max_distance else EqualVectors(bands)

@@ -12,14 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from neardup.errors import InputError
-from neardup.kernels.measures import HAMMING, Rule
-from neardup.kernels.ragged import Ragged, from_arrow
-from neardup.kernels.sampling import MASKS, fill_random
-from neardup.methods import Shape
+from neardup.kernels.core.ragged import Ragged, from_arrow
+from neardup.kernels.hashing.sampling import MASKS, fill_random
+from neardup.kernels.search.measures import HAMMING, Measure
 from neardup.methods.banding import MANY_BANDS, Banding
 from neardup.methods.base import Features, Method, SketchTest
-from neardup.methods.codes import Coder, Encoded
-from neardup.methods.sampling import (
+from neardup.methods.codes.coder import Coder, Encoded
+from neardup.methods.codes.sampling import (
     SKETCH_WORDS,
     BandSettings,
     Differences,
@@ -28,9 +27,10 @@ from neardup.methods.sampling import (
     band_masks,
     require_width,
 )
+from neardup.settings.methods import Shape
 
 if TYPE_CHECKING:
-    from neardup.settings.likeness import Likeness
+    from neardup.settings.comparison import Comparison
 
 MOST_BYTES = 1 << 16
 # More than FEW_BANDS are spent only while keys have fewer bits than this.
@@ -40,7 +40,7 @@ FEW_BANDS, WANTED_KEY_BITS = 48, 32
 class BitSampling(Coder):
     def __init__(self, settings: BandSettings, distance: int, width: int) -> None:
         self.settings, self.width, self.words = settings, width, math.ceil(width / 8)
-        self.rule = Rule(HAMMING, float(distance))
+        self.measure = Measure(HAMMING, float(distance))
         self.bands, self.rows_per_band = settings.banding or _banding(8 * width, distance, settings.miss)
         self.blocks = 0 if settings.banding else _blocks(8 * width, distance, self.rows_per_band)
         if self.blocks:
@@ -53,7 +53,7 @@ class BitSampling(Coder):
         self.coder = self if self.words <= SKETCH_WORDS else None
 
     def for_width(self, width: int) -> Method:
-        bits, distance = 8 * width, int(self.rule.limit)
+        bits, distance = 8 * width, int(self.measure.threshold)
         if width > MOST_BYTES:
             raise InputError(f"a value has {width:,} bytes, and hamming takes {MOST_BYTES:,} at most. Hash it first.")
         if 2 * distance >= bits:
@@ -76,7 +76,7 @@ class BitSampling(Coder):
     @property
     def masks(self) -> np.ndarray:
         if self.blocks:
-            return _block_masks(self.settings.seed, 8 * self.width, self.blocks, int(self.rule.limit))
+            return _block_masks(self.settings.seed, 8 * self.width, self.blocks, int(self.measure.threshold))
         return band_masks(self.settings.seed, 8 * self.width, 1, Banding(self.bands, self.rows_per_band))
 
     def encode(self, words: Ragged) -> Encoded:
@@ -90,10 +90,10 @@ class BitSampling(Coder):
         bits, differing = 8 * self.width, math.ceil(score)
         if not self.blocks:
             return 1 - Differences.exactly(bits, differing).miss(self.bands, self.rows_per_band)
-        if differing <= self.rule.limit:
+        if differing <= self.measure.threshold:
             return 1.0
         # The chance that the differing bits so far lie in 0, 1, ... `limit` blocks, taking blocks as equally long.
-        touched = np.arange(int(self.rule.limit) + 1)
+        touched = np.arange(int(self.measure.threshold) + 1)
         chances = (touched == 0).astype(float)
         for placed in range(min(differing, bits)):
             stays = np.clip((touched * bits / self.blocks - placed) / (bits - placed), 0, 1)
@@ -135,7 +135,7 @@ def _banding(bits: int, distance: int, miss: float) -> Banding:
     return at_limit.widest_banding(miss, MANY_BANDS, min(most_rows, WANTED_KEY_BITS))
 
 
-def build(settings: "Likeness", shape: Shape) -> Method:
+def build(settings: "Comparison", shape: Shape) -> Method:
     """Until `for_width` says otherwise, values have 64 bits, or as many as the settings imply."""
     distance = int(settings.max_distance or 0)
     if distance >= 4 * MOST_BYTES:

@@ -10,19 +10,19 @@ import numpy as np
 import pyarrow as pa
 
 from neardup.errors import InputError
-from neardup.kernels.measures import JACCARD, WEIGHTED_COSINE, WEIGHTED_JACCARD, Rule, least_jaccard
-from neardup.kernels.minhash import SKETCH_BINS, band_keys, minhash_slots, sketch_sets, sketch_slots
-from neardup.kernels.ragged import Ragged
-from neardup.kernels.weights import unit_items
-from neardup.methods import Shape
+from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.hashing.minhash import SKETCH_BINS, band_keys, minhash_slots, sketch_sets, sketch_slots
+from neardup.kernels.search.measures import JACCARD, WEIGHTED_COSINE, WEIGHTED_JACCARD, Measure, least_jaccard
+from neardup.kernels.text.weights import unit_items
 from neardup.methods.banding import Banding, choose_banding, one_bit_limit, unrelated_similarity
 from neardup.methods.base import Features, Method, Signatures, SketchTest
-from neardup.methods.parts import PartByPart
-from neardup.methods.shingling import Shingler
-from neardup.methods.weights import Weights
+from neardup.methods.text.parts import PartByPart
+from neardup.methods.text.shingling import Shingler
+from neardup.methods.text.weights import Weights
+from neardup.settings.methods import Shape
 
 if TYPE_CHECKING:
-    from neardup.settings.likeness import Likeness
+    from neardup.settings.comparison import Comparison
 
 # Rounding must not rule out a pair exactly at the threshold.
 FLOAT_SLACK = 1e-9
@@ -41,14 +41,14 @@ def random_words(seed: int, purpose: str, count: int) -> np.ndarray:
 class MinHash(Method):
     sketch_words = 8
 
-    def __init__(self, settings: "Likeness", shape: Shape) -> None:
+    def __init__(self, settings: "Comparison", shape: Shape) -> None:
         self.shingler = Shingler.of(settings, shape)
         self.is_weighted = settings.weights != "none"
         measure = (
             WEIGHTED_COSINE if settings.preset == "products" else WEIGHTED_JACCARD if self.is_weighted else JACCARD
         )
-        self.rule = Rule(measure, settings.threshold)
-        jaccard = least_jaccard(*self.rule)
+        self.measure = Measure(measure, settings.threshold)
+        jaccard = least_jaccard(*self.measure)
         self.least_size_ratio = 0.0 if self.is_weighted else jaccard
         bits = WEIGHTED_SKETCH_BITS if self.is_weighted else SKETCH_BINS
         differing, self.sketch_miss = one_bit_limit(bits, jaccard, settings.recall)
@@ -109,11 +109,11 @@ class MinHash(Method):
         return Signatures(keys, sketch)
 
     def chance(self, score: float) -> float:
-        return Banding(self.bands, self.rows_per_band).chance(least_jaccard(self.rule.measure, score))
+        return Banding(self.bands, self.rows_per_band).chance(least_jaccard(self.measure.kind, score))
 
     @property
     def expected_recall(self) -> float:
-        return self.chance(self.rule.limit) * (1 - self.sketch_miss)
+        return self.chance(self.measure.threshold) * (1 - self.sketch_miss)
 
 
 def odd_factors(seed: int, hashes: int) -> np.ndarray:
@@ -121,5 +121,5 @@ def odd_factors(seed: int, hashes: int) -> np.ndarray:
     return random_words(seed, "factors", hashes).astype(np.uint32) | np.uint32(1)
 
 
-def build(settings: "Likeness", shape: Shape) -> Method:
+def build(settings: "Comparison", shape: Shape) -> Method:
     return PartByPart(settings, MinHash) if shape is Shape.PARTS else MinHash(settings, shape)

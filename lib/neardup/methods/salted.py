@@ -14,21 +14,21 @@ import numpy as np
 import pyarrow as pa
 
 from neardup.errors import InputError
-from neardup.kernels.measures import AGREEMENT, Rule
-from neardup.kernels.minhash import EMPTY_SLOT, band_keys
-from neardup.kernels.parts import each_part
-from neardup.kernels.ragged import Ragged, from_arrow, to_arrow
-from neardup.kernels.siphash import hash_words, seal_slots
-from neardup.methods import Shape
+from neardup.kernels.core.ragged import Ragged, from_arrow, to_arrow
+from neardup.kernels.hashing.minhash import EMPTY_SLOT, band_keys
+from neardup.kernels.hashing.siphash import hash_words, seal_slots
+from neardup.kernels.search.measures import AGREEMENT, Measure
+from neardup.kernels.text.parts import each_part
 from neardup.methods.banding import choose_banding
 from neardup.methods.base import Features, Method, Signatures, SketchTest
 from neardup.methods.minhash import MinHash
-from neardup.methods.pieces import shingles_in_pieces
 from neardup.methods.superminhash import SuperMinHash
-from neardup.methods.weights import Weights
+from neardup.methods.text.pieces import shingles_in_pieces
+from neardup.methods.text.weights import Weights
+from neardup.settings.methods import Shape
 
 if TYPE_CHECKING:
-    from neardup.settings.likeness import Likeness
+    from neardup.settings.comparison import Comparison
 
 MAGIC, FORMAT_VERSION = b"NDSG", 3
 SLOTS = 256
@@ -103,7 +103,7 @@ class Signer:
     """Values to signatures. It travels to executors with keys derived from the secret, never the secret."""
 
     def __init__(
-        self, settings: "Likeness", shape: Shape, secret: bytes | None, weights: Weights | None = None
+        self, settings: "Comparison", shape: Shape, secret: bytes | None, weights: Weights | None = None
     ) -> None:
         if settings.method not in _FAMILIES:
             raise InputError(f"{settings.method} has no signatures: use --method minhash or superminhash.")
@@ -175,11 +175,11 @@ class SignatureMethod(Method):
 
     sketch_words = SLOTS // 64
 
-    def __init__(self, settings: "Likeness", scheme: Scheme) -> None:
+    def __init__(self, settings: "Comparison", scheme: Scheme) -> None:
         if settings.method not in _FAMILIES:
             raise InputError(f"signatures estimate Jaccard similarity: leave out --method {settings.method}.")
         self.scheme = scheme
-        self.rule = Rule(AGREEMENT, settings.threshold)
+        self.measure = Measure(AGREEMENT, settings.threshold)
         self.bands, self.rows_per_band = choose_banding(settings, settings.threshold)
         if self.bands * self.rows_per_band > SLOTS:
             raise InputError(f"a signature has only {SLOTS} hashes: raise --threshold, or use fewer bands and rows.")

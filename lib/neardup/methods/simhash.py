@@ -12,18 +12,18 @@ import numpy as np
 import pyarrow as pa
 
 from neardup.errors import InputError
-from neardup.kernels.measures import HAMMING, Rule
-from neardup.kernels.parts import each_part
-from neardup.kernels.ragged import Ragged
-from neardup.kernels.shingles import distinct_shingles
-from neardup.kernels.simhash import fingerprints, masked_keys
-from neardup.methods import Shape
+from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.hashing.simhash import fingerprints, masked_keys
+from neardup.kernels.search.measures import HAMMING, Measure
+from neardup.kernels.text.parts import each_part
+from neardup.kernels.text.shingles import distinct_shingles
 from neardup.methods.banding import MANY_BANDS
 from neardup.methods.base import Features, Method, Signatures, SketchTest
-from neardup.methods.shingling import Shingler
+from neardup.methods.text.shingling import Shingler
+from neardup.settings.methods import Shape
 
 if TYPE_CHECKING:
-    from neardup.settings.likeness import Likeness
+    from neardup.settings.comparison import Comparison
 
 BITS = 64
 # With keys this wide, a billion unrelated rows leave most buckets a single member.
@@ -45,7 +45,7 @@ class SimHash(Method):
 
     def __init__(self, shingler: Shingler, distance: int) -> None:
         self.shingler = shingler
-        self.rule = Rule(HAMMING, float(distance))
+        self.measure = Measure(HAMMING, float(distance))
         self.sketch_tests = (SketchTest(0, 1, float(distance)),)
         self.masks = block_masks(distance)
         self.bands, self.rows_per_band = len(self.masks), min(mask.bit_count() for mask in self.masks)
@@ -65,7 +65,7 @@ class SimHash(Method):
 
     def chance(self, score: float) -> float:
         """Certain within the distance. Beyond it, an upper bound for differing bits that fall anywhere."""
-        if score <= self.rule.limit:
+        if score <= self.measure.threshold:
             return 1.0
         clear_of_a_band = sum(math.comb(BITS - mask.bit_count(), math.ceil(score)) for mask in self.masks)
         return min(1.0, clear_of_a_band / max(1, math.comb(BITS, math.ceil(score))))
@@ -86,7 +86,7 @@ def _prints_of_parts(sets: Ragged) -> np.ndarray:
     return prints
 
 
-def build(settings: "Likeness", shape: Shape) -> Method:
+def build(settings: "Comparison", shape: Shape) -> Method:
     distance = int(settings.max_distance or 0)
     if settings.bands:
         raise InputError("simhash derives its bands from --max-distance: leave out --bands and --rows-per-band.")

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from neardup.kernels.ragged import Ragged, from_arrow
+from neardup.kernels.core.ragged import Ragged, from_arrow
 from neardup.methods.base import Features, Method, Signatures
 
 
@@ -12,7 +12,7 @@ class FromFeatures(Method):
 
     def __init__(self, method: Method) -> None:
         self._method = method
-        self.rule, self.bands, self.sketch_words = method.rule, method.bands, method.sketch_words
+        self.measure, self.bands, self.sketch_words = method.measure, method.bands, method.sketch_words
         self.coder = method.coder
 
     def features(self, values: pa.Array) -> Features:

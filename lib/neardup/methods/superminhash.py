@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from neardup.kernels.minhash import superminhash_slots
-from neardup.kernels.ragged import Ragged
-from neardup.methods import Shape
+from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.hashing.minhash import superminhash_slots
 from neardup.methods.base import Method
 from neardup.methods.minhash import MinHash
-from neardup.methods.parts import PartByPart
+from neardup.methods.text.parts import PartByPart
+from neardup.settings.methods import Shape
 
 if TYPE_CHECKING:
-    from neardup.settings.likeness import Likeness
+    from neardup.settings.comparison import Comparison
 
 
 class SuperMinHash(MinHash):
@@ -25,5 +25,5 @@ class SuperMinHash(MinHash):
         return slots.view(np.uint32)  # the bits of positive floats keep their order
 
 
-def build(settings: "Likeness", shape: Shape) -> Method:
+def build(settings: "Comparison", shape: Shape) -> Method:
     return PartByPart(settings, SuperMinHash) if shape is Shape.PARTS else SuperMinHash(settings, shape)

@@ -1,1 +1,1 @@
-"""The stages in order, with what is saved between them."""
+"""The order of the stages for `dedup` and `match`, and what comes before and after them in every run."""

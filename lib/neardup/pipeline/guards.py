@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 from pyspark.sql import DataFrame
 
+from neardup.engine.sizing import Counted
 from neardup.errors import InputError, from_executors
 from neardup.methods.base import Method
-from neardup.pipeline.corpus import shown_ids
+from neardup.rows.counts import shown_ids
+from neardup.rows.prepare import Prepared
 from neardup.settings.rows import Guard, InputGuard
-from neardup.stages.columns import Prepared
-from neardup.stages.featured import with_features
+from neardup.stages.signing.features import with_features
 from neardup.wording import agreeing, counted
 
 # So many rows with nothing to compare are a broken export or a wrong column, and no accident.
@@ -18,7 +19,7 @@ IDS_NAMED = 5
 
 
 def guard_input(guard: InputGuard, rows: int, empty: int, empty_rows: Callable[[], DataFrame]) -> None:
-    """`empty_rows` gives the `id` of those that have nothing to compare."""
+    """Enforce --min-rows and --max-empty-fraction. `empty_rows` gives the `id` of those with nothing to compare."""
     if rows < (guard.min_rows or 0):
         raise InputError(
             f"the input has {counted(rows, 'row')}, fewer than --min-rows {guard.min_rows:,}, so nothing was written. "
@@ -38,16 +39,17 @@ def guard_input(guard: InputGuard, rows: int, empty: int, empty_rows: Callable[[
 
 
 def empty_rows_of(prepared: Prepared, method: Method) -> DataFrame:
-    """It reads the rows again, which is worth it only to explain a guard."""
+    """Read the rows again to find the empty ones, which is worth it only to explain a guard."""
     return with_features(prepared.rows.select("id", "value", "within"), method).where("size = 0")
 
 
-def guard_drops(guard: Guard, dropped: int, total: int, rows: DataFrame, unit: str = "row") -> None:
-    """`rows` have the `id` of those that would be dropped or cut."""
+def guard_drops(guard: Guard, lost: Counted, total: int, unit: str = "row") -> None:
+    """Enforce --max-drop-fraction. `lost` has the `id` of each row that would be dropped or cut, and counts `unit`s."""
+    dropped = lost.rows
     if guard.max_drop_fraction is not None and dropped and dropped / max(total, 1) > guard.max_drop_fraction:
         raise InputError(
             f"{dropped:,} of {counted(total, unit)} ({dropped / max(total, 1):.1%}) would be dropped, more than "
-            f"--max-drop-fraction {guard.max_drop_fraction:g}, so nothing was written. {_some(rows)} "
+            f"--max-drop-fraction {guard.max_drop_fraction:g}, so nothing was written. {_some(lost.frame)} "
             "Check the column and the other options, or raise the limit."
         )
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from neardup.io.workspace import Workspace
 from neardup.methods.base import Method
-from neardup.pipeline.codes import grid_of
-from neardup.pipeline.containment import passes_for
-from neardup.stages.records import sketched_member, sketched_row
-from neardup.stages.sign import RowCounts
+from neardup.rows.counts import RowCounts
+from neardup.stages.blocks.layout import member_record, row_record
+from neardup.stages.match.containment import passes_for
+from neardup.stages.vectors.slicing import slicing_for
 
 NAMED_ROW_BYTES, VERDICT_BYTES = 56, 45
 # A candidate is saved with dictionaries, and shuffled without.
@@ -55,12 +55,12 @@ def cost_of(work: Work, rows: Sequence[int], method: Method, workspace: Workspac
     seconds = 5e-9 * work.value_bytes + 4e-8 * work.features + 3e-6 * work.rows + 1e-5 * work.result_lines
     seconds += 8e-6 * work.candidates + 1e-7 * work.candidate_features
     if method.coder:
-        signed = work.rows * sketched_row(method.coder.code_words).itemsize
-        searched = grid_of(workspace, rows, method.coder).shuffled_bytes
+        signed = work.rows * row_record(method.coder.code_words).itemsize
+        searched = slicing_for(workspace.spark, rows, method.coder).shuffled_bytes
         seconds += 2.5e-9 * searched + 2.5e-8 * method.bands * work.rows + 1.5e-9 * work.bucket_pairs
     else:
-        signed = work.rows * (8 * method.bands + sketched_row(method.sketch_words).itemsize)
-        searched = signed + work.members * (16 + sketched_member(method.sketch_words).itemsize)
+        signed = work.rows * (8 * method.bands + row_record(method.sketch_words).itemsize)
+        searched = signed + work.members * (16 + member_record(method.sketch_words).itemsize)
         seconds += 1e-8 * searched
     named, verdicts = NAMED_ROW_BYTES * work.rows, VERDICT_BYTES * work.result_lines
     fetched = CANDIDATE_BYTES * work.candidates + work.candidate_features * work.value_bytes / max(work.features, 1)

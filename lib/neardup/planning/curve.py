@@ -8,8 +8,8 @@ from neardup.errors import InputError
 from neardup.methods.banding import Banding
 from neardup.methods.base import Method
 from neardup.report.limits import Limit
-from neardup.report.terminal import percent, table
-from neardup.settings.likeness import Likeness
+from neardup.report.render.terminal import percent, table
+from neardup.settings.comparison import Comparison
 from neardup.wording import counted
 
 BAR_CELLS = 40
@@ -22,29 +22,29 @@ def knee(banding: Banding) -> float:
     return (1 / banding.bands) ** (1 / banding.rows_per_band)
 
 
-def _has_fixed_bands(likeness: Likeness) -> bool:
+def _has_fixed_bands(comparison: Comparison) -> bool:
     """A text's fingerprint is cut into blocks, and not sampled."""
-    return likeness.declared.compares_text and likeness.declared.counts_bits
+    return comparison.declared.compares_text and comparison.declared.counts_bits
 
 
-def print_curve(console: Console, likeness: Likeness, method: Method) -> None:
-    limit, banding = Limit.of(likeness), Banding(method.bands, method.rows_per_band)
-    console.print(f"{likeness.method} at {limit.name} {limit.value:g}", style="bold")
-    if _has_fixed_bands(likeness):
+def print_curve(console: Console, comparison: Comparison, method: Method) -> None:
+    limit, banding = Limit.of(comparison), Banding(method.bands, method.rows_per_band)
+    console.print(f"{comparison.method} at {limit.name} {limit.value:g}", style="bold")
+    if _has_fixed_bands(comparison):
         console.print(
             f"{counted(banding.bands, 'band')} of {counted(banding.rows_per_band, 'bit')} or more. No pair is missed."
         )
         console.print("Beyond the max distance, the chances below are upper bounds.")
     else:
-        origin = "as given" if likeness.bands else f"chosen for --recall {likeness.recall:g}"
+        origin = "as given" if comparison.bands else f"chosen for --recall {comparison.recall:g}"
         hashes = banding.bands * banding.rows_per_band
         shape = f"{counted(banding.bands, 'band')} of {counted(banding.rows_per_band, 'row')}"
         console.print(f"{shape} ({counted(hashes, 'hash')}), {origin}.")
-    if likeness.declared.measures_jaccard:
+    if comparison.declared.measures_jaccard:
         console.print(f"The knee of the curve, (1/b)^(1/r), is at {knee(banding):.2f}.")
     console.print(f"A pair exactly at the {limit.name} is found with chance {percent(method.expected_recall)}.")
-    if method.expected_recall < likeness.recall and likeness.bands:
-        console.print(f"That is under --recall {likeness.recall:g}: leave out --bands to meet it.", style="yellow")
+    if method.expected_recall < comparison.recall and comparison.bands:
+        console.print(f"That is under --recall {comparison.recall:g}: leave out --bands to meet it.", style="yellow")
 
     curve = table(method.score_name.capitalize(), "Chance", "<of becoming a candidate", "<")
     full = "#" if console.options.ascii_only else "█"
@@ -66,22 +66,22 @@ def _scores(limit: Limit) -> list[float]:
     return sorted({*(round(score, 12) for score in scores), limit.value})
 
 
-def print_splits(console: Console, likeness: Likeness, hashes: int, build: Callable[[Likeness], Method]) -> None:
+def print_splits(console: Console, comparison: Comparison, hashes: int, build: Callable[[Comparison], Method]) -> None:
     """Each way to cut `hashes` into equal bands."""
-    if _has_fixed_bands(likeness):
-        raise InputError(f"{likeness.method} derives its bands from --max-distance: leave out --hashes.")
+    if _has_fixed_bands(comparison):
+        raise InputError(f"{comparison.method} derives its bands from --max-distance: leave out --hashes.")
     splits = [Banding(bands, hashes // bands) for bands in range(1, hashes + 1) if hashes % bands == 0]
     splits = [split for split in splits if split.bands >= FEWEST_BANDS and split.rows_per_band >= FEWEST_ROWS] or splits
-    limit = Limit.of(likeness)
+    limit = Limit.of(comparison)
     scores = [*limit.looser(), limit.value, *limit.stricter(2)[:1]]
     lines = table("Bands", "Rows", "Knee", *(f"At {score:g}" for score in scores), "<")
     for split in splits:
-        method = build(likeness.model_copy(update=split._asdict()))
+        method = build(comparison.model_copy(update=split._asdict()))
         chances = [percent(method.chance(score)) for score in scores]
         lines.add_row(*map(str, split), f"{knee(split):.2f}", *chances, _character(method.chance(limit.value)))
     console.print(f"\n{hashes} hashes, and the chance of becoming a candidate", style="bold")
     console.print(lines)
-    if not likeness.declared.measures_jaccard:
+    if not comparison.declared.measures_jaccard:
         console.print("The knee is given as the chance that one hash agrees.")
 
 

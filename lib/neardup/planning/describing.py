@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from neardup.methods import SEPARATOR, Shape, build_method
-from neardup.methods.chats import CHAT_MARK
+from neardup.methods import build_method
+from neardup.methods.text.chats import CHAT_MARK
 from neardup.planning.curve import print_curve, print_splits
 from neardup.report.limits import Limit
-from neardup.report.terminal import percent, size_in_bytes, table
+from neardup.report.render.terminal import percent, size_in_bytes, table
 from neardup.settings.base import described
 from neardup.settings.dedup import PlanOptions
+from neardup.settings.methods import SEPARATOR, Shape
 from neardup.wording import counted
 
 if TYPE_CHECKING:

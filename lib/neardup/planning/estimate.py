@@ -15,24 +15,25 @@ import numpy as np
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from neardup.engine.batches import map_batches
+from neardup.engine.capabilities import task_slots
+from neardup.engine.sizing import Size
 from neardup.errors import InputError
-from neardup.io.tuning import task_slots
 from neardup.io.workspace import Workspace
-from neardup.kernels.neighbours import MOST_COMPARED
-from neardup.methods import Shape
+from neardup.kernels.search.neighbours import MOST_COMPARED
 from neardup.methods.base import Method
 from neardup.pipeline.fitting import method_for, weights_for, width_of
 from neardup.pipeline.summary import describe_run
 from neardup.planning.cost import NO_COST, Cost, Work, containment_cost, cost_of
-from neardup.planning.neighbours import Search, count_neighbours
+from neardup.planning.neighbours import SampleBuckets, count_neighbours
 from neardup.planning.sample import Sample, draw
 from neardup.report.limits import Limit
+from neardup.rows.counts import SHORT_ROW_SHINGLES, RowCounts
+from neardup.rows.prepare import Prepared, prepare, prepare_reference
+from neardup.settings.comparison import Comparison
 from neardup.settings.dedup import PlanOptions
-from neardup.settings.likeness import Likeness
-from neardup.stages.batches import map_batches
+from neardup.settings.methods import Shape
 from neardup.stages.buckets import LARGEST_TESTED_BUCKET
-from neardup.stages.columns import Prepared, prepare, prepare_reference
-from neardup.stages.sign import SHORT_ROW_SHINGLES, RowCounts
 
 SAMPLE_KEYS = 4_000_000
 # At the loosest limit tried. Closer pairs are found almost surely.
@@ -59,7 +60,7 @@ class Bucket(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
-    method_of: Callable[[Likeness], Method]  # for values like the input's
+    method_of: Callable[[Comparison], Method]  # for values like the input's
     rows: int
     is_match: bool
     cores: int
@@ -97,7 +98,7 @@ def estimate(workspace: Workspace, rows: DataFrame, against: DataFrame | None, o
     if options.containment:
         return replace(found, cost=containment_cost(*(_row_counts(sample) for sample in samples)))
 
-    with workspace.stage("search", 1):
+    with workspace.stage("search", Size()):
         surveys = [
             _survey(sample, other, len(sides) == 1, method, widest, limits, options)
             for sample, other in zip(samples, reversed(sides))
@@ -128,8 +129,8 @@ def _survey(
     options: PlanOptions,
 ) -> Survey:
     limit = Limit.of(options).value
-    wide = Search(sample.rows, widest, limits)
-    own = wide if widest is method else Search(sample.rows, method, [limit])
+    wide = SampleBuckets(sample.rows, widest, limits)
+    own = wide if widest is method else SampleBuckets(sample.rows, method, [limit])
     found = _search(searched, [wide] if own is wide else [wide, own], is_own_side)
     (_, reached), (sizes, linked) = found[0], found[-1]
     copies = sizes[own.buckets[:, -1]]
@@ -171,7 +172,7 @@ def _work(
 
 
 def _widest(
-    options: PlanOptions, method: Method, method_of: Callable[[Likeness], Method]
+    options: PlanOptions, method: Method, method_of: Callable[[Comparison], Method]
 ) -> tuple[Method, list[float]]:
     """The limits to try, and a method whose bands reach the loosest of them."""
     limit = Limit.of(options)
@@ -186,7 +187,9 @@ def _widest(
     return method_of(free), limits
 
 
-def _search(prepared: Prepared, searches: list[Search], is_own_side: bool) -> list[tuple[np.ndarray, np.ndarray]]:
+def _search(
+    prepared: Prepared, searches: list[SampleBuckets], is_own_side: bool
+) -> list[tuple[np.ndarray, np.ndarray]]:
     """Every count includes the sampled row itself."""
     counted = map_batches(
         prepared.rows.select("within", "value"),

@@ -5,20 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from neardup.kernels.bloom import add_keys, rows_with_any_key
-from neardup.kernels.chains import Chains, chains_of
-from neardup.kernels.grouping import as_words, ragged_by
-from neardup.kernels.neighbours import add_neighbours
-from neardup.kernels.ragged import Ragged
+from neardup.engine.batches import CHUNK_BYTES, Batches, batch_of, numbers
+from neardup.kernels.core.bloom import NO_KEYS, add_keys, rows_with_any_key
+from neardup.kernels.core.grouping import as_words, ragged_by
+from neardup.kernels.core.hash_table import HashTable, hash_table
+from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.search.neighbours import add_neighbours
 from neardup.methods.base import Method
-from neardup.stages.batches import CHUNK_BYTES, Batches, batch_of, numbers
-from neardup.stages.features import Signed, sign_features, sign_values
+from neardup.methods.signing import SignedBatch, sign_features, sign_values
 
 
-class Search:
+class SampleBuckets:
     """The sample's buckets under one method's bands. A last band, the row's digest, holds its copies."""
 
-    def __init__(self, sample: Signed, method: Method, limits: Sequence[float]) -> None:
+    def __init__(self, sample: SignedBatch, method: Method, limits: Sequence[float]) -> None:
         self.method, self.limits = method, np.array(limits, float)
         self.sample = sign_features(sample.features, sample.scope, method)
         keys = _keys_and_digest(self.sample)
@@ -33,21 +33,21 @@ class Search:
         return counts[: len(self.keys)], counts[len(self.keys) :].reshape(-1, len(self.limits))
 
     @cached_property
-    def _lookup(self) -> tuple[Chains, Ragged]:
+    def _lookup(self) -> tuple[HashTable, Ragged]:
         """Made in each task, which is quicker than sending it."""
         entries = ragged_by(self.buckets.ravel(), len(self.keys))
-        return chains_of(self.keys), Ragged(entries.values // (self.method.bands + 1), entries.offsets)
+        return hash_table(self.keys), Ragged(entries.values // (self.method.bands + 1), entries.offsets)
 
-    def count(self, met: Signed, counts: np.ndarray) -> None:
-        sample, others = self.sample.linkable(self.method), met.linkable(self.method)
+    def count(self, met: SignedBatch, counts: np.ndarray) -> None:
+        sample, others = self.sample.comparable(self.method), met.comparable(self.method)
         add_neighbours(sample, others, _keys_and_digest(met), *self._lookup, self.limits, *self.split(counts))
 
 
-def _keys_and_digest(rows: Signed) -> np.ndarray:
-    return np.column_stack([rows.keys, as_words(rows.identity)])
+def _keys_and_digest(rows: SignedBatch) -> np.ndarray:
+    return np.column_stack([rows.keys, as_words(rows.digest)])
 
 
-def count_neighbours(batches: Batches, searches: Sequence[Search]) -> Batches:
+def count_neighbours(batches: Batches, searches: Sequence[SampleBuckets]) -> Batches:
     """`search`, `position` and `count` for each count above zero. The first search has the most permissive bands."""
     totals = [search.no_counts() for search in searches]
     for met in _sharing_a_band(batches, searches[0]):
@@ -60,18 +60,20 @@ def count_neighbours(batches: Batches, searches: Sequence[Search]) -> Batches:
         yield batch_of(search=np.full(len(found), number), position=found, count=counts[found])
 
 
-def _sharing_a_band(batches: Batches, search: Search) -> Iterator[Signed]:
+def _sharing_a_band(batches: Batches, search: SampleBuckets) -> Iterator[SignedBatch]:
     """Most rows go no further than this filter."""
     bloom = np.zeros(1 << len(search.keys).bit_length(), np.uint64)
     add_keys(bloom, search.keys)
-    held: list[Signed] = []
+    held: list[SignedBatch] = []
     size = 0
     for batch in batches:
         for rows in sign_values(batch["value"], numbers(batch["within"]), search.method):
-            held.append(rows.take(np.flatnonzero(rows_with_any_key(bloom, rows.keys) & (rows.features.sizes > 0))))
+            held.append(
+                rows.take(np.flatnonzero(rows_with_any_key(bloom, rows.keys, NO_KEYS) & (rows.features.sizes > 0)))
+            )
             size += held[-1].features.values.nbytes + held[-1].keys.nbytes
         if size >= CHUNK_BYTES:
-            yield Signed.joined(held)
+            yield SignedBatch.joined(held)
             held, size = [], 0
     if held:
-        yield Signed.joined(held)
+        yield SignedBatch.joined(held)

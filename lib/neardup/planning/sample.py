@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from neardup.methods import Shape
 from neardup.methods.base import Method
+from neardup.methods.signing import SignedBatch, sign_values, unsigned
+from neardup.rows.prepare import Prepared
 from neardup.settings.dedup import PlanOptions
-from neardup.stages.columns import Prepared
-from neardup.stages.features import Signed, sign_values, unsigned
+from neardup.settings.methods import Shape
 
 # Every task holds the sample's features, which are about as large as its text, or 8 times that for characters.
 SAMPLE_BYTES = 16 << 20
@@ -20,7 +20,7 @@ STANDARD_ERRORS = 1.96
 class Sample(NamedTuple):
     """Its rows that have features."""
 
-    rows: Signed
+    rows: SignedBatch
     lines: pa.Table  # id, value and length
     all_chances: np.ndarray  # of being sampled; these first, then those of the empty rows
     population: int
@@ -46,7 +46,7 @@ def draw(prepared: Prepared, count: int, size: int, method: Method, options: Pla
         return None
     values = pa.array([row["value"] for row in rows], pa.list_(pa.float64()) if is_vector else pa.large_binary())
     within, lengths, chances = (np.array([row[name] for row in rows]) for name in ("within", "length", "chance"))
-    signed = Signed.joined(list(sign_values(values, within, method, unsigned)))
+    signed = SignedBatch.joined(list(sign_values(values, within, method, unsigned)))
     filled = signed.features.sizes > 0
     lines = pa.table({"id": [row["id"] for row in rows], "value": values, "length": lengths}).filter(filled)
     sample = Sample(signed.take(np.flatnonzero(filled)), lines, np.append(chances[filled], chances[~filled]), count)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neardup.settings.likeness import Likeness
+from neardup.settings.comparison import Comparison
 
 # Under this, finding every pair takes so many comparisons that a look at it would cost more than a run.
 LOWEST_TRIED_THRESHOLD = 0.3
@@ -28,11 +28,11 @@ class Limit:
     is_whole: bool
 
     @classmethod
-    def of(cls, likeness: Likeness) -> "Limit":
-        if likeness.declared.score == "distance":
-            is_whole, distance = likeness.declared.counts_bits, likeness.max_distance or 0
+    def of(cls, comparison: Comparison) -> "Limit":
+        if comparison.declared.score == "distance":
+            is_whole, distance = comparison.declared.counts_bits, comparison.max_distance or 0
             return cls(int(distance) if is_whole else distance, True, is_whole)
-        return cls(likeness.threshold, False, False)
+        return cls(comparison.threshold, False, False)
 
     @property
     def name(self) -> str:
@@ -56,8 +56,8 @@ class Limit:
             near = math.floor(score * 10**digits) / 10**digits
         return f"{near:.{digits}f}"
 
-    def given_to(self, likeness: Likeness, value: float) -> Likeness:
-        return likeness.model_copy(update={"max_distance" if self.is_distance else "threshold": value})
+    def given_to(self, comparison: Comparison, value: float) -> Comparison:
+        return comparison.model_copy(update={"max_distance" if self.is_distance else "threshold": value})
 
     def step(self, weakest: float, steps: int) -> float:
         """A round step, of which at most so many lead from a score to a perfect one."""

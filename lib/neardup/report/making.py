@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame, SparkSession
 
-from neardup.io.filesystem import filesystem_for
+from neardup.io.fs import filesystem_for
 from neardup.io.progress import Progress
-from neardup.io.readers import explaining_read_errors
-from neardup.io.report_files import SHEET, write_report_files
+from neardup.io.readers.errors import explaining_read_errors
 from neardup.io.workspace import Workspace
+from neardup.io.writers.report_files import SHEET, write_report_files
+from neardup.report.analyse.gather import gather
 from neardup.report.findings import CutFindings, Evaluation, Findings
-from neardup.report.gather import gather
-from neardup.report.inputs import Inputs
-from neardup.report.page import page, rendered
-from neardup.report.result import Outcome
-from neardup.report.review import review_sheet
-from neardup.report.wording import place
+from neardup.report.load.inputs import Inputs
+from neardup.report.load.result import Outcome
+from neardup.report.render.page import page, rendered
+from neardup.report.render.review import review_sheet
+from neardup.report.render.wording import place
 from neardup.settings.report import ReportOptions
 
 SHEET_LEFT = f"{SHEET} may hold edits, so it was left as it is. To get a new one, rename it and report again."

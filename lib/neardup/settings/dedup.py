@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from neardup.settings.likeness import MAX_HASHES, Likeness
+from neardup.settings.comparison import MAX_HASHES, Comparison
 from neardup.settings.rows import Deciding, Guard, Job, Merging, Publishing, ReadingReference, Referring, Rows
 from neardup.settings.running import Resources
 
 
-class DedupOptions(Resources, Guard, Merging, Deciding, Likeness, Rows):
+class DedupOptions(Resources, Guard, Merging, Deciding, Comparison, Rows):
     """The options of `neardup.dedup`."""
 
 

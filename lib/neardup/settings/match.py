@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from neardup.settings.likeness import RECORDS_THRESHOLD, Likeness
+from neardup.settings.comparison import RECORDS_THRESHOLD, Comparison
 from neardup.settings.rows import Guard, Job, Publishing, ReadingReference, Referring, Rows
 from neardup.settings.running import Resources
 from neardup.settings.stores import Inheriting
@@ -13,7 +13,7 @@ from neardup.settings.stores import Inheriting
 ONE_TO_ONE_THRESHOLD = 0.4
 
 
-class MatchOptions(Inheriting, Resources, Guard, Referring, Likeness, Rows):
+class MatchOptions(Inheriting, Resources, Guard, Referring, Comparison, Rows):
     """The options of `neardup.match`."""
 
     takes_products = True

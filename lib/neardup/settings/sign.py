@@ -7,12 +7,12 @@ from typing import Any
 from pydantic import PrivateAttr, model_validator
 
 from neardup.settings.base import HIDDEN
-from neardup.settings.likeness import LoneLikeness
+from neardup.settings.comparison import UnfittedComparison
 from neardup.settings.rows import InputGuard, Job, Rows
 from neardup.settings.running import Showing
 
 
-class SignOptions(Showing, InputGuard, LoneLikeness, Rows):
+class SignOptions(Showing, InputGuard, UnfittedComparison, Rows):
     """The options of `neardup.sign`."""
 
     scratch: str | None = None

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 from pydantic import Field, TypeAdapter, ValidationError
 
 from neardup.settings.base import Options
+from neardup.settings.comparison import Comparison
 from neardup.settings.dedup import DedupOptions
-from neardup.settings.likeness import Likeness
 from neardup.settings.rows import Deciding, Job, Publishing, Reading, Rows
 from neardup.settings.running import Connecting, Resources, Showing, Writing
 
-STORED_SETTINGS = (*Likeness.model_fields, *Deciding.model_fields, "id_column")
+STORED_SETTINGS = (*Comparison.model_fields, *Deciding.model_fields, "id_column")
 SomeInheriting = TypeVar("SomeInheriting", bound="Inheriting")
 
 
@@ -24,7 +24,7 @@ class Inheriting(Options):
         try:
             options = cls(**given)
         except ValidationError as invalid:
-            waiting = () if any(fault["loc"] for fault in invalid.errors()) else Likeness.model_fields
+            waiting = () if any(fault["loc"] for fault in invalid.errors()) else Comparison.model_fields
             options = super().of(**{name: value for name, value in given.items() if name not in waiting})
         options._given = given
         return options

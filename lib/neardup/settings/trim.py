@@ -3,14 +3,14 @@
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from neardup.settings.base import Names
-from neardup.settings.likeness import Likeness, Punctuation
+from neardup.settings.comparison import Comparison, Punctuation
 from neardup.settings.rows import Guard, Job, Keeping, KeptLayout, ReadingReference, Referring, Rows
 from neardup.settings.running import Showing
 
 MIN_TOKENS, MIN_TOKENS_IN_A_LINE = 50, 5
 
 
-class Compared(Likeness, Keeping, Referring, Rows):
+class Compared(Comparison, Keeping, Referring, Rows):
     """`trim`'s options as the stages that it shares with `match` read them."""
 
     @property

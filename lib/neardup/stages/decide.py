@@ -1,35 +1,26 @@
-"""Keep verdicts: one sweep over each cluster, in keep order."""
+"""Stage 6: each row of a cluster, in keep order, is dropped for the earliest kept row that it is linked to, or kept."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from neardup.kernels.grouping import as_words, first_equal, is_first, positions_in, ragged_by
-from neardup.kernels.linking import Links
-from neardup.kernels.ragged import from_arrow
-from neardup.kernels.verdicts import KEPT, sweep
-from neardup.methods.base import Method
-from neardup.stages.batches import Batches, batch_of, numbers
-from neardup.stages.cogroup import Chunks, map_groups
-from neardup.stages.features import sign_features
-from neardup.stages.ordering import Ordering
-from neardup.stages.verify import explaining_budget
-
-# A row of a cluster. `leader` comes first in the cluster. `others` are the earlier rows, but for `duplicate_of`, to
-# which it has a listed link.
-VERDICTS = (
-    "id {id}, cluster_id {id}, cluster_size long, keep boolean, duplicate_of {id}, score double, "
-    "leader {id}, others array<{id}>, other_scores array<double>"
-)
+from neardup.engine.shuffle import map_groups
+from neardup.engine.sizing import Counted, Size
+from neardup.io.workspace import Workspace
+from neardup.rows.keep.terms import Ordering
+from neardup.rows.reread import read_again, with_input_columns
+from neardup.stages.cluster import Clusters
+from neardup.stages.search import Corpus, Search
+from neardup.stages.signing.scores import with_scores
+from neardup.stages.sweep import VERDICTS, sweep_clusters
 
 
 @dataclass(frozen=True)
 class Order:
-    """Who is kept, and who names a cluster. The smallest id settles both last."""
+    """Which row of a cluster comes first, and which gives the cluster its id. The smallest id settles ties in both."""
 
     keep: Sequence[Ordering] = ()
     # Columns by which the smallest member gives its id to the cluster.
@@ -40,11 +31,65 @@ class Order:
         return sorted({*self.naming, *(ordering.column for ordering in self.keep)})
 
 
-def decide(links: DataFrame, rows: DataFrame, order: Order, method: Method, budget: int, partitions: int) -> DataFrame:
-    """`VERDICTS`. Links and rows have their `component`, and rows their `node`, `id` and the order's columns.
+class Verdicts(NamedTuple):
+    rows: DataFrame  # `VERDICTS`
+    pairs: DataFrame  # the columns of pairs/
+    score_name: str
+    counts: dict[str, int]  # for the summary
 
-    Where some rows are dense, the rows have `features` too.
-    """
+    @property
+    def clusters(self) -> DataFrame:
+        """The columns of clusters/."""
+        score = F.col("score").alias(self.score_name)
+        return self.rows.select("id", "cluster_id", "cluster_size", "keep", "duplicate_of", score)
+
+    @property
+    def dropped(self) -> Counted:
+        return Counted(self.rows.where("not keep").select("id", "duplicate_of"), self.counts["dropped"])
+
+
+_METRICS = {
+    "clusters": "count_if(id = leader)",
+    "dropped": "count(duplicate_of)",
+    "largest_cluster": "max(cluster_size)",
+    "pairs": "sum(size(others)) + count(duplicate_of)",
+}
+
+
+def decide(search: Search, clusters: Clusters, corpus: Corpus, order: Order) -> Verdicts:
+    """Sort each cluster's rows into keep order, sweep over them, and save the verdicts."""
+    workspace, score_name, rows = search.workspace, search.method.score_name, clusters.rows
+    with workspace.stage("cluster", clusters.size, few_rows=clusters.size.fits_one_task) as partitions:
+        if order.columns:
+            rows = with_input_columns(rows, "id", corpus.prepared.rows.select("id", *order.columns))
+        saved = workspace.save("verdicts", _swept(search, clusters.links, rows, order, partitions), **_METRICS)
+    counts = saved.metrics | {"clustered_rows": saved.rows}
+    return Verdicts(saved.frame, _pairs_in(saved.frame, score_name), score_name, counts)
+
+
+def keep_one_per_cluster(workspace: Workspace, verdicts: Verdicts, corpus: Corpus) -> Verdicts:
+    """Make every row a duplicate of its cluster's first. Their score is measured anew, and may miss the threshold."""
+    rows, is_leader = verdicts.rows, F.col("id") == F.col("leader")
+    unlinked = rows.where(~is_leader & ~F.col("duplicate_of").eqNullSafe(F.col("leader"))).select("id", "leader")
+    changed = {
+        "keep": is_leader,
+        "duplicate_of": F.when(~is_leader, F.col("leader")),
+        "score": F.coalesce("measured", "score"),
+    }
+    with workspace.stage("cluster", Size(words=corpus.counts.features)):
+        ends = workspace.save("unlinked", unlinked.select(F.explode(F.array("id", "leader"))))
+        values = read_again(workspace, corpus.prepared.rows.select("id", "value"), F.col("id"), ends, wide="value")
+        both = with_input_columns(unlinked, "leader", values.toDF("leader", "other_value"))
+        scores = with_scores(with_input_columns(both, "id", values), corpus.reader)
+        scores = scores.select("id", F.col("score").alias("measured"))
+        rows = workspace.save("leaders", rows.join(scores, "id", "left").withColumns(changed)).frame
+    dropped = verdicts.counts["clustered_rows"] - verdicts.counts["clusters"]
+    return verdicts._replace(rows=rows, counts=verdicts.counts | {"dropped": dropped})
+
+
+def _swept(search: Search, links: DataFrame, rows: DataFrame, order: Order, partitions: int) -> DataFrame:
+    """Bring each cluster's links and rows to one task, and give `VERDICTS`."""
+    _, method, budget = search
     smallest, over = "min(id)", "over (partition by component)"
     if order.naming:
         smallest = f"min_by(id, if(id is null, null, struct({', '.join(order.naming)}, id)))"
@@ -62,82 +107,8 @@ def decide(links: DataFrame, rows: DataFrame, order: Order, method: Method, budg
     )
 
 
-def pairs_in(verdicts: DataFrame) -> DataFrame:
-    """`id_a`, `id_b`, `score`: each dropped row with its keeper, and the other listed links."""
+def _pairs_in(verdicts: DataFrame, score_name: str) -> DataFrame:
+    """List each dropped row with its keeper, and the other listed links."""
     ends = "inline(arrays_zip(array_append(others, duplicate_of), array_append(other_scores, score))) as (other, score)"
     pairs = verdicts.selectExpr("id", ends).where("other is not null")
-    return pairs.selectExpr("least(id, other) as id_a", "greatest(id, other) as id_b", "score")
-
-
-def sweep_clusters(chunks: Chunks, method: Method, budget: int) -> Batches:
-    """A cluster may span chunks. What later rows depend on is carried over and swept again, with the same outcome."""
-    held: list[Sequence[pa.Table]] = []
-    carried_rows = carried_bytes = new_bytes = 0
-    with explaining_budget(budget):
-        for chunk in chunks:
-            held.append(chunk)
-            new_bytes += sum(table.nbytes for table in chunk)
-            # Waiting for as much again as was carried keeps the total work linear.
-            if new_bytes >= carried_bytes:
-                swept = _Sweep(held, method, budget)
-                yield swept.verdicts(carried_rows)
-                links, rows = swept.still_needed()
-                del swept
-                held, carried_rows, carried_bytes, new_bytes = [[links, rows]], len(rows), links.nbytes + rows.nbytes, 0
-        if new_bytes:
-            yield _Sweep(held, method, budget).verdicts(carried_rows)
-
-
-class _Sweep:
-    """Some whole clusters and the start of one more. A row is known here by its position."""
-
-    def __init__(self, held: list[Sequence[pa.Table]], method: Method, budget: int) -> None:
-        self.links, self.rows = links, rows = [pa.concat_tables(tables).combine_chunks() for tables in zip(*held)]
-        held.clear()
-        self.component, self.node = numbers(rows["component"]), numbers(rows["node"])
-        self.original = first_equal(self.node)
-
-        ends = positions_in(self.node, np.append(numbers(links["node"]), numbers(links["partner"]))).reshape(2, -1)
-        later, earlier = ends.max(axis=0), ends.min(axis=0)
-        # Buckets overlap, so a link can have been found twice. One whose rows are still to come waits.
-        usable = is_first(later, earlier) & (earlier >= 0)
-        self.listed = Links(later[usable], earlier[usable], numbers(links["score"])[usable])
-
-        features = from_arrow(rows["features"] if "features" in rows.column_names else pa.nulls(len(rows)), np.uint64)
-        self.dense = np.flatnonzero((self.original == np.arange(len(rows))) & (features.sizes > 0))
-        signed = sign_features(features.take(self.dense), as_words(self.component[self.dense] + 1), method)
-        self.keeper, self.score = sweep(self.original, self.listed, self.dense, signed.linkable(method), budget)
-
-    def verdicts(self, first: int) -> pa.RecordBatch:
-        ids, kept, (later, earlier, scores) = self.rows["id"].combine_chunks(), self.keeper == KEPT, self.listed
-        is_other = self.keeper[later] != earlier
-        order, offsets = ragged_by(later[is_other], len(ids))
-        return batch_of(
-            id=ids,
-            cluster_id=self.rows["cluster_id"],
-            cluster_size=self.rows["cluster_size"],
-            keep=pa.array(kept),
-            duplicate_of=ids.take(pa.array(self.keeper, mask=kept)),
-            score=pa.array(self.score, mask=kept),
-            leader=ids.take(first_equal(self.component)),
-            others=pa.ListArray.from_arrays(offsets, ids.take(earlier[is_other][order])),
-            other_scores=pa.ListArray.from_arrays(offsets, scores[is_other][order]),
-        ).take(np.arange(first, len(ids)))
-
-    def still_needed(self) -> tuple[pa.Table, pa.Table]:
-        """Of the last cluster: its links and its first copies. A dropped dense row trades its features for a link."""
-        is_open = self.component == self.component[-1]
-        traded = self.dense[is_open[self.dense] & (self.keeper[self.dense] != KEPT)]
-        new_links = {
-            "component": self.component[traded],
-            "node": self.node[traded],
-            "partner": self.node[self.keeper[traded]],
-            "score": self.score[traded],
-        }
-        links = self.links.filter(numbers(self.links["component"]) == self.component[-1])
-        firsts = np.flatnonzero(is_open & (self.original == np.arange(len(is_open))))
-        with_features = pa.array(firsts, mask=self.keeper[firsts] != KEPT)
-        rows = [
-            self.rows[name].take(with_features if name == "features" else firsts) for name in self.rows.column_names
-        ]
-        return pa.concat_tables([links, pa.table(new_links, links.schema)]), pa.table(rows, schema=self.rows.schema)
+    return pairs.selectExpr("least(id, other) as id_a", "greatest(id, other) as id_b", f"score as {score_name}")

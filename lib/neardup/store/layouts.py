@@ -7,17 +7,17 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import NumericType, StringType, StructType
 
 from neardup.errors import InputError
-from neardup.methods.weights import Weights
+from neardup.methods.text.weights import Weights
 from neardup.pipeline.fitting import method_for, width_of
+from neardup.rows.prepare import Prepared
 from neardup.settings.stores import STORED_SETTINGS, UpdateOptions
-from neardup.stages.batches import refusal
-from neardup.stages.columns import Prepared
+from neardup.sql.columns import refusal
 from neardup.store.manifest import Store
 from neardup.store.state import Layout
 
 
 def first_layout(prepared: Prepared | None, options: UpdateOptions, weights: Weights | None = None) -> Layout:
-    """An empty file may have no columns to prepare. Its layout is a stand-in, until rows come."""
+    """Make the layout that a first batch fixes. That of an empty file without columns is only a stand-in."""
     shape, width = (prepared.shape, width_of(prepared)) if prepared else (options.declared.shapes[0], None)
     if prepared and shape.has_width and not width and not prepared.rows.isEmpty():
         raise InputError(
@@ -41,13 +41,13 @@ def first_layout(prepared: Prepared | None, options: UpdateOptions, weights: Wei
 
 
 def digest_of(columns: Iterable[Column]) -> Column:
-    """Spark's hash passes over nulls, and so would not tell which column held a value."""
+    """Hash columns with their nulls. Spark's hash skips those, and so would not tell which column held a value."""
     given = list(columns)
     return F.xxhash64(*given, *map(F.isnull, given))
 
 
 def compared_digest(prepared: Prepared) -> Column:
-    """Of a prepared row. `sync` sends the row again when it changes."""
+    """Hash all that is compared or ordered by in a prepared row. `sync` sends the row again when this changes."""
     return digest_of(F.col(name) for name in prepared.rows.columns if name not in prepared.random_keys)
 
 

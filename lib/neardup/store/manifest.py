@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import from_json
 
 from neardup.errors import InputError
-from neardup.io.filesystem import Entry, filesystem_for
+from neardup.io.fs import filesystem_for
+from neardup.io.fs.base import Entry
 from neardup.names import TABLE_PREFIX
 from neardup.settings.base import flag
-from neardup.settings.likeness import FORMAT_2_RULES
+from neardup.settings.comparison import FORMAT_2_RULES
 from neardup.settings.stores import SomeInheriting
 from neardup.store.state import FORMAT_VERSION, Manifest, Written
 from neardup.version import __version__
@@ -89,12 +90,12 @@ class Store:
         return self.manifest.commit + 1 if self.manifest else 1
 
     def segments(self) -> dict[str, int]:
-        """Every segment's folder, with the commit that it was written for, which may never have been made."""
+        """List every segment's folder, with the commit that it was written for, which may never have been made."""
         names = self.files.children(f"{self.folder}/{SEGMENTS}") if self.files.is_folder(self.folder) else []
         return {f"{SEGMENTS}/{name}": int(name[:10]) for name in names if name[:10].isdigit()}
 
     def new_segment(self) -> str:
-        """A folder name, within the store, that no other attempt at this commit uses."""
+        """Choose a folder name, within the store, that no other attempt at this commit uses."""
         return f"{SEGMENTS}/{self.next_commit:010}-{uuid.uuid4().hex[:12]}"
 
     def note_written(self, folder: str, sizes: dict[str, int]) -> None:
@@ -103,7 +104,7 @@ class Store:
         ]
 
     def parquet_files(self, folder: str) -> list[Entry]:
-        """Those of a table's folder, all of them. A reader that is given these by name cannot miss one."""
+        """List all the files of a table's folder. A reader that is given these by name cannot miss one."""
         if folder not in self._listings:
             entries = self.files.entries(f"{self.folder}/{folder}")
             files = [entry for entry in entries if entry.name.startswith("part-") and entry.name.endswith(".parquet")]
@@ -122,6 +123,7 @@ class Store:
         )
 
     def is_overtaken(self) -> bool:
+        """Whether another writer has committed since this store was opened."""
         return self.files.exists(self._manifest_path(self.next_commit))
 
     def commit(self, manifest: Manifest) -> None:
@@ -150,7 +152,7 @@ class Store:
         )
 
     def with_stored_settings(self, options: SomeInheriting, free: tuple[str, ...] = ()) -> SomeInheriting:
-        """Options that were not given take the store's value. Those given must equal it, unless they are `free`."""
+        """Fill in the options that were not given from the store. Those given must agree with it, unless `free`."""
         if not self.manifest:
             return options.settled()
         stored, given = self.manifest.layout.settings, options.given_settings()

@@ -1,61 +1,43 @@
-"""Stored rows as the stages take them. Nothing here writes to a store."""
+"""Stored rows, as the stages take them. Nothing here writes to a store."""
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
+from neardup.engine.sizing import Counted, Size
 from neardup.io.workspace import Workspace
 from neardup.methods.base import Method
 from neardup.methods.stored import FromFeatures
-from neardup.pipeline.codes import near_a_code
-from neardup.pipeline.corpus import COUNTING_ROWS, Corpus, row_counts, sign_corpus
-from neardup.stages.columns import Prepared
-from neardup.stages.featured import features_as_values
-from neardup.stages.features import for_search
-from neardup.stages.joins import small
-from neardup.stages.probe import key_blocks, sharing_a_key
-from neardup.stages.sign import RowCounts, id_hash
+from neardup.rows.counts import COUNTING_ROWS, RowCounts
+from neardup.rows.prepare import Prepared
+from neardup.rows.reread import id_hash, read_again
+from neardup.stages.match.containment import Items
+from neardup.stages.search import Corpus
+from neardup.stages.sign import sign
+from neardup.stages.signing.features import features_as_values
 from neardup.store.manifest import Store
+from neardup.store.probe import key_blocks, sharing_a_key_with
 from neardup.store.state import Manifest
-from neardup.store.tables import Counted, live_rows, read_table
+from neardup.store.tables import live_rows
 
 
 def stored_corpus(workspace: Workspace, rows: DataFrame, state: Manifest, is_reference: bool = False) -> Corpus:
-    """Signing the few rows that a batch reaches is quicker than reading past the signatures of all the others."""
+    """Sign stored rows again from their features. For the few that a batch reaches, that beats reading signatures."""
     layout = state.layout
     prepared = Prepared(features_as_values(rows), layout.shape, (), (layout.settings["id_column"], "--id-column"), {})
-    return sign_corpus(workspace, prepared, FromFeatures(layout.method()), is_reference)
-
-
-def stored_keys(rows: DataFrame, method: Method) -> DataFrame:
-    return key_blocks(features_as_values(rows), FromFeatures(method), for_search)
-
-
-def sharing_a_key_with(workspace: Workspace, store: Store, state: Manifest, keys: Counted) -> DataFrame:
-    """The `id_hash` of every stored row that may be linked to the rows with these `stored_keys`. One may repeat."""
-    method, stored = state.layout.method(), read_table(store, state, "keys")
-    if not method.coder:
-        return sharing_a_key(stored, *keys, method.bands, workspace.checkpoint)
-    if not state.layout.has_codes:  # until the first compaction
-        stored = stored_keys(live_rows(store, state), method)
-    return near_a_code(workspace, stored, state.live_rows + state.removed_rows, *keys, method.coder)
-
-
-def with_id_among(rows: DataFrame, id_hashes: DataFrame, count: int) -> DataFrame:
-    return rows.join(small(id_hashes, count), id_hash() == F.col("id_hash"), "left_semi")
+    return sign(workspace, prepared, FromFeatures(layout.method()), is_reference)
 
 
 def reference_corpus(workspace: Workspace, store: Store, rows: Corpus, method: Method) -> Corpus:
-    """The stored rows that can match some input row."""
-    with workspace.stage("probe", workspace.partitions(16 * method.bands * store.state.live_rows)):
-        wanted = Counted(key_blocks(rows.prepared.rows, method, for_search), rows.counts.rows)
-        reached = sharing_a_key_with(workspace, store, store.state, wanted)
-        found = with_id_among(live_rows(store, store.state), *workspace.checkpoint("reached", reached))
+    """Find and sign the stored rows that can match some input row."""
+    with workspace.stage("probe", Size(words=2 * method.bands * store.state.live_rows)):
+        wanted = Counted(key_blocks(rows.prepared.rows, method), rows.counts.rows)
+        reached = workspace.save("reached", sharing_a_key_with(workspace, store, store.state, wanted))
+        found = read_again(workspace, live_rows(store, store.state), id_hash(), reached, wide="features")
         stored = workspace.save("stored", found).frame
     return stored_corpus(workspace, stored, store.state, is_reference=True)
 
 
-def reference_items(workspace: Workspace, store: Store) -> tuple[DataFrame, RowCounts]:
-    items = live_rows(store, store.state).select("id", "scope", "size", "features", id_hash().alias("row_digest"))
+def reference_items(workspace: Workspace, store: Store) -> Items:
+    items = live_rows(store, store.state).select("id", "scope", "size", "features", id_hash().alias("row_checksum"))
     with workspace.stage("read"):
-        saved, figures = workspace.save("reference", items, **COUNTING_ROWS)
-    return saved, row_counts(figures)
+        saved = workspace.save("reference", items, **COUNTING_ROWS)
+    return Items(saved.frame, RowCounts.of(saved))

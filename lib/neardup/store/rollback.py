@@ -3,11 +3,12 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from neardup.engine.sizing import Size
 from neardup.errors import InputError
 from neardup.io.workspace import Workspace
 from neardup.settings.stores import RollbackOptions
 from neardup.store.manifest import Store
-from neardup.store.replays import ID_BYTES, Applied, applied, change_counts, recounted
+from neardup.store.replays import Applied, applied, change_counts, recounted
 from neardup.store.state import Batch, Manifest
 from neardup.store.tables import VERDICT_COLUMNS, commit, live_rows, live_verdicts, new_segment, schema_of
 
@@ -18,18 +19,18 @@ def rollback(workspace: Workspace, store: Store, options: RollbackOptions) -> Ap
     if state.batch and (state.batch.command, state.batch.digest) == ("rollback", options.to):
         return recounted(workspace, store, state.commit, state.batch, None)  # a retry still needs the changes
     earlier = _state_after(store, options)
-    partitions = workspace.partitions(2 * ID_BYTES * max(state.live_rows, earlier.live_rows))
-    with new_segment(store) as segment, workspace.stage("rollback", partitions, long_rows=False):
-        lines = _differences(_standing(store, state), _standing(store, earlier))
+    size = Size(rows=max(state.live_rows, earlier.live_rows))
+    with new_segment(store) as segment, workspace.stage("rollback", size, long_rows=False):
+        changed = _differences(_rows_with_verdicts(store, state), _rows_with_verdicts(store, earlier))
         numbers = {"commit": F.lit(store.next_commit).cast("long"), "replaces": F.lit(None).cast("long")}
-        lines = lines.withColumns(numbers).select(*schema_of(state, "changes").names)
-        counts = segment.write("changes", lines, **change_counts())
+        changed = changed.withColumns(numbers).select(*schema_of(state, "changes").names)
+        count, counts, _ = segment.write("changes", changed, **change_counts())
     summary = {
         "to": options.to,
         "undone": [batch_id for batch_id in state.batches if batch_id not in earlier.batches],
         "dropped": counts["dropped"],
         "restored": counts["restored"],
-        "changes": counts["lines"],
+        "changes": count,
         "removed": counts["deleted"],
         "store_rows": earlier.live_rows,
     }
@@ -45,6 +46,7 @@ def rollback(workspace: Workspace, store: Store, options: RollbackOptions) -> Ap
 
 
 def _state_after(store: Store, options: RollbackOptions) -> Manifest:
+    """Read the manifest to go back to, and refuse one that is gone or that would bring back erased rows."""
     state = store.state
     if options.to not in state.batches:
         raise InputError(f'the store {store.folder} has no batch "{options.to}". `neardup status` lists its batches.')
@@ -65,8 +67,8 @@ def _state_after(store: Store, options: RollbackOptions) -> Manifest:
     return store.read_manifest(number).model_copy(update={"layout": state.layout})
 
 
-def _standing(store: Store, state: Manifest) -> DataFrame:
-    """Every live row with its verdict. A row that is in no cluster has a null `cluster_id`, and is kept."""
+def _rows_with_verdicts(store: Store, state: Manifest) -> DataFrame:
+    """Read every live row with its verdict. One that is in no cluster has a null `cluster_id`, and is kept."""
     size = F.count("*").over(Window.partitionBy("cluster_id"))
     verdicts = live_verdicts(store, state).select(*VERDICT_COLUMNS, size.alias("cluster_size"))
     rows = live_rows(store, state).select("id", "arrival").join(verdicts, "id", "left")
@@ -74,8 +76,8 @@ def _standing(store: Store, state: Manifest) -> DataFrame:
 
 
 def _differences(before: DataFrame, after: DataFrame) -> DataFrame:
-    """A row that comes back has a line even if it is alone, since no batch shows it."""
+    """List the rows whose verdict differs. A row that comes back is listed even if alone, since no batch shows it."""
     compared = F.struct("arrival", *VERDICT_COLUMNS[1:])
     was = before.select("id", compared.alias("was"), F.col("keep").alias("previous_keep"))
-    lines = after.withColumn("now", compared).join(was, "id", "full").where(~F.col("now").eqNullSafe(F.col("was")))
-    return lines.withColumn("deleted", F.isnull("arrival")).fillna({"keep": False})
+    changed = after.withColumn("now", compared).join(was, "id", "full").where(~F.col("now").eqNullSafe(F.col("was")))
+    return changed.withColumn("deleted", F.isnull("arrival")).fillna({"keep": False})

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pydantic import BaseModel, PrivateAttr, field_validator, model_validator
 
 from neardup.errors import InputError
-from neardup.io.filesystem import Entry
-from neardup.methods import Shape
-from neardup.settings.likeness import Likeness, completed
+from neardup.io.fs.base import Entry
+from neardup.settings.comparison import Comparison, completed
+from neardup.settings.methods import Shape
 from neardup.version import __version__
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ WEIGHTS = "weights-"
 
 
 class Layout(BaseModel):
-    """Fixed by a store's first batch that has rows."""
+    """The settings and column types that a store's first rows fix."""
 
     settings: dict[str, Any]
     # Those of the settings that were given, and are no defaults. Format 1 and 2 did not say.
@@ -62,13 +62,13 @@ class Layout(BaseModel):
         return {"bands": self.bands, "rows_per_band": self.rows_per_band}
 
     def with_weights(self, content: bytes) -> "Layout":
-        """The file is named by its content, so a writer that loses the commit overwrites nothing."""
+        """Attach weights. Their file is named by its content, so a writer that loses the commit overwrites nothing."""
         layout = self.model_copy(update={"weights": f"{WEIGHTS}{hashlib.sha256(content).hexdigest()[:16]}.bin"})
         layout._read_weights = lambda: content
         return layout
 
     def method(self, threshold: float | None = None) -> "Method":
-        from neardup.methods.weights import Weights
+        from neardup.methods.text.weights import Weights
         from neardup.pipeline.fitting import method_for
 
         fitted = (
@@ -77,15 +77,15 @@ class Layout(BaseModel):
             Weights.from_bytes(self._read_weights(), self.weights) if self.weights else None,
         )
         settings = self.settings | ({"threshold": threshold} if threshold else {})
-        method = method_for(Likeness.from_stored(settings), *fitted)
+        method = method_for(Comparison.from_stored(settings), *fitted)
         # Some methods lay out bands that they derive differently from bands that are given, so give them only if due.
         if (method.bands, method.rows_per_band) != (self.bands, self.rows_per_band):
-            return method_for(Likeness.from_stored(settings | self.banding), *fitted)
+            return method_for(Comparison.from_stored(settings | self.banding), *fitted)
         return method
 
 
 class Batch(BaseModel):
-    """What a replay needs."""
+    """What is recorded of a batch, so that it can be recognised and replayed."""
 
     command: str
     digest: str
@@ -133,5 +133,5 @@ class Manifest(BaseModel):
 
     @property
     def is_vacant(self) -> bool:
-        """Only empty batches have come, and they fix nothing."""
+        """Whether only empty batches have come. They fix nothing."""
         return not self.tables["rows"]

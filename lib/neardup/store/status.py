@@ -42,7 +42,7 @@ def _batch(store: Store, batch_id: str, commit: int) -> dict[str, Any]:
 
 
 def dropped_rows(store: Store) -> int:
-    """Format 1 kept no count. There, each verdict adds its own drop and takes back the one that it replaces."""
+    """Count the dropped rows. Format 1 kept no count, so there each verdict is set against the one it replaces."""
     state = store.state
     if state.format_version > 1:
         return state.dropped_rows
@@ -52,6 +52,8 @@ def dropped_rows(store: Store) -> int:
     dropped = 0
     for file in (file for folder in state.tables["verdicts"] for file in store.parquet_files(folder)):
         content = pq.ParquetFile(pa.BufferReader(store.files.read_bytes(file.path)))
-        for lines in content.iter_batches(columns=["keep", "deleted", "previous_keep"]):
-            dropped += lines["keep"].false_count - lines["deleted"].true_count - lines["previous_keep"].false_count
+        for changed in content.iter_batches(columns=["keep", "deleted", "previous_keep"]):
+            dropped += (
+                changed["keep"].false_count - changed["deleted"].true_count - changed["previous_keep"].false_count
+            )
     return dropped

@@ -2,28 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
+from neardup.engine.joins import short_side
+from neardup.engine.settings import LISTED_IN_A_JOB, temporary_settings
 from neardup.errors import InputError
-from neardup.io.tuning import set_if_unset
-from neardup.io.workspace import SCRATCH_FORMAT, local_options, read_parquet, write_parquet
-from neardup.names import OURS
-from neardup.stages.joins import small
+from neardup.io.parquet import SCRATCH_FORMAT, WriteResult, local_options, read_parquet, write_parquet
 from neardup.store.manifest import Store
 from neardup.store.state import FORMAT_VERSION, Manifest, Written
 from neardup.store.status import dropped_rows
 
 VERDICT_COLUMNS = ["id", "cluster_id", "keep", "duplicate_of", "score"]
-LISTED_IN_A_JOB = "spark.sql.sources.parallelPartitionDiscovery.threshold"
-
-
-class Counted(NamedTuple):
-    frame: DataFrame
-    rows: int
 
 
 def schema_of(state: Manifest, table: str) -> StructType:
@@ -52,35 +44,27 @@ def read_folders(store: Store, schema: StructType, folders: list[str]) -> DataFr
     spark, paths = store.spark, [file.path for folder in folders for file in store.parquet_files(folder)]
     if not paths:
         return spark.range(0).select(*(F.lit(None).cast(field.dataType).alias(field.name) for field in schema))
-    # Past 32 paths Spark would start a task to look at each, which pays only where files are remote.
-    is_borrowed = store.folder.startswith("file:") and set_if_unset(spark, LISTED_IN_A_JOB, str(len(paths)))
-    try:
+    with temporary_settings(spark, {LISTED_IN_A_JOB: str(len(paths))} if store.folder.startswith("file:") else {}):
         return read_parquet(spark, schema, *paths)
-    finally:
-        if is_borrowed:
-            spark.conf.unset(LISTED_IN_A_JOB)
 
 
 def live_rows(store: Store, state: Manifest) -> DataFrame:
+    """Read the stored rows that have not been deleted or replaced."""
     rows = read_table(store, state, "rows")
     if not state.removed_rows:
         return rows
-    return rows.join(small(read_table(store, state, "removed"), state.removed_rows), ["id", "arrival"], "left_anti")
-
-
-def with_ids(rows: DataFrame, row_id: Column, ids: Counted) -> DataFrame:
-    """The rows that have one of the ids. A null id stays too if it is among them, to be refused."""
-    wanted = small(ids.frame.select(F.col("id").alias(f"{OURS}wanted")), ids.rows)
-    return rows.join(wanted, row_id.eqNullSafe(F.col(f"{OURS}wanted")), "left_semi")
+    return rows.join(
+        short_side(read_table(store, state, "removed"), state.removed_rows), ["id", "arrival"], "left_anti"
+    )
 
 
 def live_verdicts(store: Store, state: Manifest) -> DataFrame:
-    """The latest line of each row that is in a cluster. Its `cluster_size` is out of date, and is left out."""
-    lines = read_table(store, state, "verdicts")
-    in_cluster = lines.where(F.col("cluster_id").isNotNull())
+    """Read the latest verdict on each row that is in a cluster. `cluster_size` is out of date, and is left out."""
+    written = read_table(store, state, "verdicts")
+    in_cluster = written.where(F.col("cluster_id").isNotNull())
     if state.replaced_verdicts:
-        replaced = lines.where(F.col("replaces").isNotNull()).select("id", F.col("replaces").alias("commit"))
-        in_cluster = in_cluster.join(small(replaced, state.replaced_verdicts), ["id", "commit"], "left_anti")
+        replaced = written.where(F.col("replaces").isNotNull()).select("id", F.col("replaces").alias("commit"))
+        in_cluster = in_cluster.join(short_side(replaced, state.replaced_verdicts), ["id", "commit"], "left_anti")
     return in_cluster.select(*VERDICT_COLUMNS, "commit")
 
 
@@ -127,16 +111,16 @@ class Segment:
         self.store, self.name = store, store.new_segment()
         self.more_dropped = 0
 
-    def write(self, table: str, frame: DataFrame, **figures: Column) -> dict[str, Any]:
+    def write(self, table: str, frame: DataFrame, **metrics: Column) -> WriteResult:
         store, folder = self.store, self.folder(table)
         path = f"{store.folder}/{folder}"
         options = SCRATCH_FORMAT if table in ("rows", "keys", "digests") else {}
         if table == "changes":
-            figures["more_dropped"] = F.expr("count_if(not keep and not deleted) - count_if(not previous_keep)")
-        counts = write_parquet(frame, path, options | local_options(path), figures)
-        store.note_written(folder, counts["files"])
-        self.more_dropped += counts.pop("more_dropped", 0)
-        return counts
+            metrics["more_dropped"] = F.expr("count_if(not keep and not deleted) - count_if(not previous_keep)")
+        written = write_parquet(frame, path, options | local_options(path), metrics)
+        store.note_written(folder, written.files)
+        self.more_dropped += written.metrics.pop("more_dropped", 0)
+        return written
 
     def folder(self, table: str) -> str:
         return f"{self.name}/{table}"
@@ -150,7 +134,10 @@ class Segment:
 
 @contextmanager
 def new_segment(store: Store) -> Iterator[Segment]:
-    """Commit after the block, not in it: a commit that seems to fail may have happened, and must keep its files."""
+    """Start a segment, and discard it if the block fails.
+
+    Commit after the block, not in it: a commit that seems to fail may have happened, and must keep its files.
+    """
     segment = Segment(store)
     try:
         yield segment
@@ -163,6 +150,7 @@ def new_segment(store: Store) -> Iterator[Segment]:
 
 
 def commit(segment: Segment, manifest: Manifest) -> None:
+    """Record the files of the manifest's tables, and commit it. If another writer was first, discard the segment."""
     store = segment.store
     before = store.manifest or manifest
     written = {

@@ -5,35 +5,35 @@ from typing import Any
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from neardup.engine.sizing import Size
 from neardup.io.workspace import Workspace
-from neardup.pipeline.corpus import ROW_BYTES
 from neardup.store.manifest import COMMITS, Store
-from neardup.store.reading import stored_keys
+from neardup.store.probe import stored_keys
 from neardup.store.state import WEIGHTS
 from neardup.store.tables import commit, live_rows, live_verdicts, new_segment, read_table, schema_of
 from neardup.wording import counted
 
 
 def export(workspace: Workspace, store: Store) -> tuple[DataFrame, dict[str, Any]]:
-    """The store's clusters, copied to scratch so that they outlast a compaction, and their counts."""
+    """Copy the store's clusters to scratch, so that they outlast a compaction, and count them."""
     state = store.state
     method, size = state.layout.method(), F.count("*").over(Window.partitionBy("cluster_id")).alias("cluster_size")
-    with workspace.stage("export", workspace.partitions(state.live_rows * ROW_BYTES)):
+    with workspace.stage("export", Size(rows=state.live_rows)):
         score = F.col("score").alias(method.score_name)
-        clusters, figures = workspace.save(
+        saved = workspace.save(
             "clusters",
             live_verdicts(store, state).select("id", "cluster_id", size, "keep", "duplicate_of", score),
             clusters=F.count_if(F.col("id") == F.col("cluster_id")),
             dropped=F.count_if(~F.col("keep")),
         )
-    return clusters, {
+    return saved.frame, {
         "commit": state.commit,
         "store_settings": state.layout.settings,
         "rows": state.live_rows,
-        "clusters": figures["clusters"],
-        "clustered_rows": figures["lines"],
-        "dropped": figures["dropped"],
-        "kept": state.live_rows - figures["dropped"],
+        "clusters": saved.metrics["clusters"],
+        "clustered_rows": saved.rows,
+        "dropped": saved.metrics["dropped"],
+        "kept": state.live_rows - saved.metrics["dropped"],
         "expected_recall": round(method.expected_recall, 6),
     }
 
@@ -42,9 +42,8 @@ def compact(workspace: Workspace, store: Store, single_writer: bool) -> dict[str
     """Rewrite what is live as one segment, then delete all others, with whatever crashed writers left."""
     state = store.state
     store.require_writable(single_writer)
-    partitions = workspace.partitions(state.live_rows * ROW_BYTES)
-    with new_segment(store) as segment, workspace.stage("compact", partitions):
-        rows = segment.write("rows", live_rows(store, state).select(*schema_of(state, "rows").names))["lines"]
+    with new_segment(store) as segment, workspace.stage("compact", Size(rows=state.live_rows)) as partitions:
+        rows = segment.write("rows", live_rows(store, state).select(*schema_of(state, "rows").names)).rows
         if rows != state.live_rows:
             raise store.damage_error(f"it should hold {counted(state.live_rows, 'row')}, and reading gave {rows:,}")
         live, method = segment.read("rows", schema_of(state, "rows")), state.layout.method()
@@ -76,9 +75,9 @@ def compact(workspace: Workspace, store: Store, single_writer: bool) -> dict[str
 
 
 def _without_erased_ids(changes: DataFrame, live_ids: DataFrame) -> DataFrame:
-    """Past changes are kept for replays, but erasure comes first: a deleted row's lines go, and so does its name."""
-    lines = changes.join(live_ids, "id", "left_semi")
+    """Remove every trace of deleted rows from past changes. Those are kept for replays, but erasure comes first."""
+    changed = changes.join(live_ids, "id", "left_semi")
     for name in ("cluster_id", "duplicate_of"):
         live = live_ids.toDF("live")
-        lines = lines.join(live, F.col(name) == F.col("live"), "left").drop(name).withColumnRenamed("live", name)
-    return lines.select(*changes.columns)
+        changed = changed.join(live, F.col(name) == F.col("live"), "left").drop(name).withColumnRenamed("live", name)
+    return changed.select(*changes.columns)

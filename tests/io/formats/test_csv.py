@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from neardup.errors import InputError
 from neardup.io.formats.base import ReadOptions
-from neardup.io.formats.csv import CsvParser
+from neardup.io.formats.tabular.csv import CsvParser
 from tests.files import parsed
 
 pytestmark = pytest.mark.usefixtures("any_blocks")

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from neardup.errors import InputError
 from neardup.io.formats.base import Piece, ReadOptions
-from neardup.io.formats.json import JsonParser
-from neardup.io.formats.json_types import widened
+from neardup.io.formats.json.parser import JsonParser
+from neardup.io.formats.json.types import widened
 from tests.files import parsed
 
 pytestmark = pytest.mark.usefixtures("any_blocks")

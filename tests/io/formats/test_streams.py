@@ -7,9 +7,9 @@ import pytest
 from neardup.errors import InputError
 from neardup.io.formats import streams
 from neardup.io.formats.base import Piece, ReadOptions
-from neardup.io.formats.csv import CsvParser
-from neardup.io.formats.json import JsonParser
+from neardup.io.formats.json.parser import JsonParser
 from neardup.io.formats.plain import LinesParser, WholeFileParser
+from neardup.io.formats.tabular.csv import CsvParser
 from tests.files import packed, parsed
 
 LINES = [str(number) for number in random.Random(1).sample(range(10**9), 20_000)]

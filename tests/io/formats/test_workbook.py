@@ -9,9 +9,9 @@ import pytest
 import xlsxwriter
 
 from neardup.errors import InputError
-from neardup.io.formats import workbook as module
 from neardup.io.formats.base import ReadOptions
-from neardup.io.formats.workbook import WorkbookParser
+from neardup.io.formats.tabular import workbook as module
+from neardup.io.formats.tabular.workbook import WorkbookParser
 from tests.files import parsed, workbook
 
 FIXTURES = Path(__file__).parent / "fixtures"

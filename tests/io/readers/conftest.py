@@ -2,7 +2,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from neardup.io.readers import explaining_read_errors, read_input
+from neardup.io.readers import read_input
+from neardup.io.readers.errors import explaining_read_errors
 from neardup.settings.rows import Reading
 from tests.files import packed
 

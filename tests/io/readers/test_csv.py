@@ -4,9 +4,9 @@ import pytest
 
 from neardup.errors import InputError
 from neardup.io.readers import read_input
+from neardup.rows.expressions import chosen_rows
 from neardup.settings.dedup import DedupJob
 from neardup.settings.rows import Rows
-from neardup.stages.expressions import chosen_rows
 from tests.files import lines_of
 
 

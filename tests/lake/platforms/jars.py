@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pyspark
 
-from neardup.session.formats import delta_package, iceberg_package
-from neardup.session.s3 import committer_package
+from neardup.engine.session.formats import delta_package, iceberg_package
+from neardup.engine.session.s3 import committer_package
 from tests.processes import ENVIRONMENT, SPARK_HOME, conf_flags
 
 HADOOP_VERSION = next(SPARK_HOME.glob("jars/hadoop-client-api-*.jar")).stem.rpartition("-")[2]

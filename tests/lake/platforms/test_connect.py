@@ -10,8 +10,8 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 import neardup
-from neardup.io.arrow_filesystem import MountedDbfs
-from neardup.session.formats import ICEBERG_SPARKS, delta_package
+from neardup.engine.session.formats import ICEBERG_SPARKS, delta_package
+from neardup.io.fs.arrow import MountedDbfs
 from tests import reference
 from tests.files import CERTAIN, names_in, verdicts_in
 from tests.lake.conftest import with_table_formats

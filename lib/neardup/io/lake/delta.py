@@ -12,9 +12,10 @@ from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
 from neardup.errors import InputError
-from neardup.io.filesystem import filesystem_for, literal
+from neardup.io.fs import filesystem_for
 from neardup.io.lake.snapshot import MORE_THAN_APPENDS, OTHER_HISTORY, OTHER_SCHEMA, Snapshot, UnprovenError
 from neardup.names import HIVE_NULL, quoted
+from neardup.paths import literal
 
 LOG = "_delta_log"
 _IN_AN_APPEND = {"add", "commitInfo", "txn", "domainMetadata"}

@@ -12,9 +12,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from neardup.errors import InputError
-from neardup.io.filesystem import filesystem_for
+from neardup.io.fs import filesystem_for
 from neardup.names import quoted
-from neardup.sql import let
+from neardup.sql.columns import let
 
 
 def with_current_schema(rows: DataFrame, current: DataFrame, name: str, version: int) -> tuple[DataFrame, int | None]:

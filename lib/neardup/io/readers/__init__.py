@@ -11,10 +11,10 @@ from pyspark.sql import functions as F
 from neardup.errors import InputError
 from neardup.io.formats.base import Parser, ReadOptions
 from neardup.io.formats.columnar import ArrowParser, OrcParser, ParquetParser
-from neardup.io.formats.csv import CsvParser
-from neardup.io.formats.json import JsonParser
+from neardup.io.formats.json.parser import JsonParser
 from neardup.io.formats.plain import LinesParser, WholeFileParser
-from neardup.io.formats.workbook import WorkbookParser, require_small
+from neardup.io.formats.tabular.csv import CsvParser
+from neardup.io.formats.tabular.workbook import WorkbookParser, require_small
 from neardup.io.readers.columnar import read_orc, read_parquet
 from neardup.io.readers.csv import read_csv
 from neardup.io.readers.errors import explaining_read_errors, headline

@@ -12,8 +12,9 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from neardup.engine.capabilities import opens_float16
+from neardup.engine.settings import set_if_unset
 from neardup.errors import InputError
-from neardup.io.filesystem import Entry
 from neardup.io.formats.arrow_types import for_spark, has_leaf, is_nanoseconds, leaves, merged, spark_leaf
 from neardup.io.formats.base import TRUNCATED
 from neardup.io.formats.columnar import (
@@ -24,15 +25,15 @@ from neardup.io.formats.columnar import (
     open_parquet,
     schema_of,
 )
-from neardup.io.nested import holds
+from neardup.io.fs.base import Entry
 from neardup.io.readers.errors import explaining_merge_errors
 from neardup.io.readers.parsing import parse
 from neardup.io.readers.positions import FILE, ROW, file_name, metadata
 from neardup.io.readers.source import Source
-from neardup.io.tuning import set_if_unset
 from neardup.names import quoted
 from neardup.settings.stores import SyncOptions
-from neardup.sql import wall_clock
+from neardup.sql.columns import wall_clock
+from neardup.sql.nested import holds
 
 # Past this many files, the executors compare the schemas sooner than the driver can read them.
 MAX_LOCAL_FOOTERS, MAX_REMOTE_FOOTERS = 20_000, 64
@@ -68,8 +69,7 @@ def read_parquet(source: Source, parser: ParquetParser) -> DataFrame:
         named = "\n".join([source.id_column, source.sql, *source.setting(*_NAMING)]).lower()
         parser.wanted = partial(_is_named_in, named)
     shared = [field for field in schema if all(_spark_reads(field, own) for own, _ in groups)]
-    # Spark 3.5 fails on the very footer of a file that has a float16.
-    is_closed = source.spark.version.startswith("3.") and any(
+    is_closed = not opens_float16(source.spark) and any(
         leaf == pa.float16() for own, _ in groups for _, leaf in leaves(pa.struct(own))
     )
     if is_closed or any(field not in shared and (not parser.wanted or parser.wanted(field.name)) for field in schema):

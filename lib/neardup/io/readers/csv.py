@@ -10,9 +10,9 @@ from neardup.io.formats.base import Parser
 from neardup.io.readers.listing import WHOLE_NUMBER
 from neardup.io.readers.parsing import parse
 from neardup.io.readers.source import Source
-from neardup.io.user_sql import uses_of
-from neardup.methods import Shape
 from neardup.names import NULL_SPELLINGS, NUMBER_TYPE, quoted
+from neardup.settings.methods import Shape
+from neardup.sql.parsing import uses_of
 from neardup.wording import counted
 
 # No leading zero, and no more digits before the point than a double holds.

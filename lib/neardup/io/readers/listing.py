@@ -15,12 +15,14 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from neardup.errors import InputError
-from neardup.io.filesystem import Entry, FileSystem, filesystem_for, parent_of
 from neardup.io.formats.base import TRUNCATED, Piece, ReadOptions
 from neardup.io.formats.streams import BY_HADOOP, CODECS
 from neardup.io.formats.unpacking import LZ4_MAGIC
+from neardup.io.fs import filesystem_for
+from neardup.io.fs.base import Entry, FileSystem
 from neardup.io.readers.logs import committed, is_stream_log, logs_above
 from neardup.names import HIVE_NULL
+from neardup.paths import parent_of
 
 FORMATS = {
     **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),

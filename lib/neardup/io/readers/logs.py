@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from neardup.errors import InputError
-from neardup.io.filesystem import Entry, FileSystem, literal, parent_of
+from neardup.io.fs.base import Entry, FileSystem
+from neardup.paths import literal, parent_of
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

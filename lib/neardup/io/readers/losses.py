@@ -13,9 +13,10 @@ from pyspark.sql.types import StructType
 from neardup.io.formats.arrow_types import has_leaf, is_nanoseconds, leaf_values, leaves
 from neardup.io.formats.base import Piece
 from neardup.io.formats.columnar import ColumnarParser, OrcParser, ParquetParser
-from neardup.io.formats.json import JsonParser
+from neardup.io.formats.json.parser import JsonParser
 from neardup.io.formats.losses import BY_CLUSTERS, Loss, Losses, kept_only_by_arrow
-from neardup.io.readers import Input, explaining_read_errors
+from neardup.io.readers import Input
+from neardup.io.readers.errors import explaining_read_errors
 from neardup.io.readers.orc_losses import orc_losses
 from neardup.io.readers.source import Source
 from neardup.io.readers.transport import Arrival, map_pieces, pieces_of

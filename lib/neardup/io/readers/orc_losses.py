@@ -17,13 +17,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from neardup.io.filesystem import Entry, FileSystem
 from neardup.io.formats.arrow_types import for_spark, has_leaf, in_unit
 from neardup.io.formats.columnar import SPARK_VERSION, ColumnarParser
 from neardup.io.formats.losses import BY_CLUSTERS, TO_PARQUET, Loss, Losses
-from neardup.io.nested import any_value, holds, with_strings_for
+from neardup.io.fs.base import Entry, FileSystem
 from neardup.io.readers.source import Source
 from neardup.names import quoted
+from neardup.sql.nested import any_value, holds, with_strings_for
 
 _UTC = re.compile(r"(Etc/)?(UTC|UCT|GMT|Z|Zulu|Universal|Greenwich)([-+]?0+(:00)?)?")
 _IN_UTC = "Run Spark in UTC: set TZ=UTC, or on a cluster give Java -Duser.timezone=UTC"

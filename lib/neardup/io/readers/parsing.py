@@ -19,20 +19,21 @@ import numpy as np
 import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from neardup.engine.capabilities import task_slots
+from neardup.engine.settings import small_batch_settings, temporary_settings
 from neardup.errors import InputError
-from neardup.io.filesystem import split_uri
 from neardup.io.formats.arrow_types import conformed_table, gathered
 from neardup.io.formats.base import Parser, Piece
 from neardup.io.formats.columnar import ColumnarParser
 from neardup.io.readers.positions import FILE, ROW
-from neardup.io.readers.source import Source, overriding
+from neardup.io.readers.source import Source
 from neardup.io.readers.transport import PIECE, SMALL_BYTES, Arrival, map_pieces, pieces_of, task_count, weight
-from neardup.io.tuning import BATCH_BYTES, BOUNDED, task_slots
 from neardup.names import OURS
+from neardup.paths import split_uri
 
 _FINDINGS = f"{OURS}findings"
 _HEAD_BYTES, _HEAD_CHUNKS, _BATCH_BYTES = 1 << 20, 3, 1 << 20
@@ -81,12 +82,6 @@ def _learn_from_head(source: Source, pieces: Sequence[Piece], parser: Parser) ->
             pass
 
 
-def batch_limits(spark: SparkSession) -> dict[str, str]:
-    """Spark 3.5 bounds a batch by rows alone, and a stage may have lifted the bound on bytes of Spark 4."""
-    is_oldest = spark.version.startswith("3.")
-    return {"spark.sql.execution.arrow.maxRecordsPerBatch": "512"} if is_oldest else {BATCH_BYTES: BOUNDED}
-
-
 def _parsed(source: Source, pieces: Sequence[Piece], parser: Parser) -> tuple[DataFrame, list[_Findings]]:
     spark, schema = source.spark, parser.schema()
     ours = {FILE: pa.string(), ROW: pa.int64(), PIECE: pa.int32()} if source.needs_positions(schema.names) else {}
@@ -95,7 +90,9 @@ def _parsed(source: Source, pieces: Sequence[Piece], parser: Parser) -> tuple[Da
     weights = list(map(weight, pieces))
     if max(weights) > max(SMALL_BYTES, 1.25 * sum(weights) / task_slots(spark)):
         rows = rows.repartition(task_count(source, pieces))  # Else later stages would wait for one file's partition.
-    with overriding(spark, batch_limits(spark) | {"spark.sql.inMemoryColumnarStorage.compressed": "false"}):
+    with temporary_settings(
+        spark, small_batch_settings(spark) | {"spark.sql.inMemoryColumnarStorage.compressed": "false"}, overriding=True
+    ):
         with suppress(PySparkException):  # Where a platform refuses this, each read parses the files again.
             view = f"neardup_{uuid.uuid4().hex}"  # Spark Connect finds a cached plan again only by name.
             rows.createTempView(view)

@@ -4,9 +4,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_type
 
-from neardup.io.filesystem import split_uri
 from neardup.io.readers.listing import Listing
 from neardup.names import HIVE_NULL, OURS
+from neardup.paths import split_uri
 
 FILE = f"{OURS}file"  # its path within INPUT
 ROW = f"{OURS}row"  # from 1 in each file

@@ -1,21 +1,19 @@
 """An input of files, and what the job wants from it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os.path import splitext
 from typing import Any
 
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
-from neardup.io.filesystem import literal
+from neardup.engine.settings import LISTED_IN_A_JOB, set_if_unset
 from neardup.io.formats.base import ReadOptions
 from neardup.io.readers.listing import Listing
-from neardup.io.tuning import set_if_unset
-from neardup.io.user_sql import names_in
+from neardup.paths import literal
+from neardup.sql.parsing import names_in
 
 MANY_FILES = 32
 
@@ -69,8 +67,8 @@ class Source:
         if len(self.listing.files) > MANY_FILES:
             # At Spark's 4 MB a file, small files make a task of every 32.
             set_if_unset(self.spark, "spark.sql.files.openCostInBytes", str(256 << 10))
-            if self.listing.is_local:  # Else Spark lists them in a job, with one task for each path.
-                set_if_unset(self.spark, "spark.sql.sources.parallelPartitionDiscovery.threshold", str(2**31 - 1))
+            if self.listing.is_local:
+                set_if_unset(self.spark, LISTED_IN_A_JOB, str(2**31 - 1))
         # Each path costs a call to the JVM and one to the file system, so name the roots where that means the same.
         extension = splitext(paths[0])[1]
         for ending in ("", extension) if re.fullmatch(r"\.\w+", extension) else ("",):
@@ -80,18 +78,3 @@ class Source:
         reader = self.spark.read.schema(schema) if schema is not None else self.spark.read
         reader = reader.options(**self.options).options(**options, recursiveFileLookup="true")
         return reader.format(format).load([literal(path) for path in paths])
-
-
-@contextmanager
-def overriding(spark: SparkSession, settings: dict[str, str]) -> Iterator[None]:
-    before = {}
-    for setting, value in settings.items():
-        with suppress(PySparkException):  # serverless platforms refuse most settings
-            earlier = spark.conf.get(setting, None)
-            spark.conf.set(setting, value)
-            before[setting] = earlier
-    try:
-        yield
-    finally:
-        for setting, earlier in before.items():
-            spark.conf.unset(setting) if earlier is None else spark.conf.set(setting, earlier)

@@ -12,11 +12,12 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from neardup.errors import InputError
-from neardup.io.filesystem import filesystem_for, parent_of
+from neardup.io.fs import filesystem_for
 from neardup.io.lake.delta import DeltaSnapshot, has_commit, name_of_folder
 from neardup.io.lake.iceberg import IcebergSnapshot
 from neardup.io.lake.snapshot import Snapshot, explaining_missing_runtime
 from neardup.names import TABLE_PREFIX, quoted
+from neardup.paths import parent_of
 
 # Iceberg's way to name a branch, a tag or a snapshot. Some of its versions take a tag of digits for a snapshot.
 _REFERENCE_IN_NAME = re.compile(r"(.+\..+\..+)\.`?(?:branch|tag|snapshot_id)_([^`]+)`?")

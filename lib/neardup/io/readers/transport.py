@@ -11,7 +11,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial, reduce
+from functools import partial
 from itertools import chain, groupby, pairwise
 from pathlib import Path
 from urllib.parse import unquote
@@ -23,15 +23,16 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from neardup.errors import InputError, on_executor
-from neardup.io.filesystem import split_uri
+from neardup.engine.batches import map_batches
+from neardup.engine.capabilities import task_slots
+from neardup.errors import InputError
 from neardup.io.formats.base import Parser, Piece
-from neardup.io.half_duplex import half_duplex
 from neardup.io.readers.listing import hidden_from_spark
 from neardup.io.readers.positions import ROW
 from neardup.io.readers.source import Source
-from neardup.io.tuning import task_slots
 from neardup.names import OURS
+from neardup.paths import split_uri
+from neardup.sql.columns import union_by_name
 
 PIECE = f"{OURS}piece"
 TASK_BYTES, SMALL_BYTES = 128 << 20, 4 << 20
@@ -92,21 +93,13 @@ def map_pieces(
             F.col("id").alias(PIECE), F.lit(None).cast("long").alias(ROW)
         )
         parts = [calls, *_blocks(source, {n: piece for n, piece in fetched.items() if n not in carried})]
-        sent = reduce(_united, parts if lines is None else [*parts, lines])
+        sent = union_by_name(parts if lines is None else [*parts, lines])
         # Pieces fall to tasks by hash, so it takes more tasks to keep the cores evenly busy.
         sent = sent.repartition(1 if tasks == 1 else max(tasks, min(2 * len(pieces), 4 * task_slots(spark))), PIECE)
         sent = sent.sortWithinPartitions(PIECE, ROW, *{"place"} & set(sent.columns))
         arrivals = partial(_arrivals, pieces, set(fetched), carried)
 
-    def run(batches: Batches) -> Batches:
-        with on_executor():
-            yield from half_duplex(lambda incoming: work(arrivals(incoming)), batches)
-
-    return sent.mapInArrow(run, schema)
-
-
-def _united(some: DataFrame, more: DataFrame) -> DataFrame:
-    return some.unionByName(more, allowMissingColumns=True)
+    return map_batches(sent, lambda incoming: work(arrivals(incoming)), schema)
 
 
 def _in_place(pieces: Sequence[Piece], task_of: np.ndarray, batches: Batches) -> Iterator[Arrival]:
@@ -141,7 +134,7 @@ def _blocks(source: Source, pieces: dict[int, Piece]) -> Iterator[DataFrame]:
         packed = {"io.compression.codecs": _AS_IT_IS, **dict.fromkeys(_ITS_EXTENSION, extension)}
         lines = source.load([piece.path for piece in alike], "text", None, lineSep="\n", wholetext="false", **packed)
         lines = lines.select("_metadata.file_path", "_metadata.file_block_start", F.col("value").cast("binary"))
-        yield lines.mapInArrow(partial(half_duplex, joined), _BLOCKS).where(F.col(PIECE) >= 0)
+        yield map_batches(lines, joined, _BLOCKS).where(F.col(PIECE) >= 0)
 
 
 def _packed_as(piece: Piece) -> str:

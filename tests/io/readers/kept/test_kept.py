@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 
 from neardup.errors import InputError
 from neardup.io.readers import transport
-from neardup.stages.kept import Rewrite
+from neardup.rows.kept import Rewrite
 from tests.files import unpacked
 
 FAR = datetime(9999, 12, 31, tzinfo=timezone.utc)

@@ -1,0 +1,1 @@
+"""The SparkSession of a command. Start at choose.py."""

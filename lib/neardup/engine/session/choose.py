@@ -1,0 +1,97 @@
+"""The SparkSession of a command: spark-submit's, a cluster's, or one sized for this machine."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from neardup.engine.session.connect import connected
+from neardup.engine.session.workers import prefer_installed_pyspark, runs_installed_pyspark
+from neardup.errors import InputError
+from neardup.paths import split_uri
+from neardup.settings.running import Connecting
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+LOCAL_SERVER = {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.ui.enabled": "false"}
+
+
+@contextmanager
+def spark_for(
+    options: Connecting, paths: Mapping[str, str], meanwhile: Callable[[], object], needs_spark: bool = True
+) -> Iterator["SparkSession | None"]:
+    """None for a command without paths. `meanwhile` is slow work, such as imports, to do while the JVM starts."""
+    if not paths or (not needs_spark and _are_local(paths, options)):
+        yield None
+        return
+    if not find_spec("pyspark"):
+        raise InputError(
+            "PySpark is not installed. Run this with spark-submit, or install neardup with its [spark] extra."
+        )
+    if runs_installed_pyspark():
+        prefer_installed_pyspark()
+    with _session(options, paths, meanwhile) as spark:
+        yield spark
+
+
+@contextmanager
+def _session(
+    options: Connecting, paths: Mapping[str, str], meanwhile: Callable[[], object]
+) -> Iterator["SparkSession"]:
+    from pyspark.sql import SparkSession
+
+    settings = options.spark_settings
+    if options.remote:
+        if not (find_spec("grpc") and find_spec("grpc_status")):
+            raise InputError("--remote needs the Spark Connect client. Install neardup with its [connect] extra.")
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # for --remote local[N], which starts a server here
+        if options.remote.startswith("local"):
+            os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+            settings = LOCAL_SERVER | settings
+        with connected(SparkSession.builder.remote(options.remote), settings) as spark:
+            yield spark
+    elif active := SparkSession.getActiveSession():
+        with _borrowing(active, settings):
+            yield active
+    else:
+        from neardup.engine.session.launch import launched
+        from neardup.engine.session.s3 import use_magic_committer
+        from neardup.engine.session.submitted import submitted
+
+        is_submitted = bool({"PYSPARK_GATEWAY_PORT", "SPARK_REMOTE"} & os.environ.keys())
+        if is_submitted and options.master:
+            raise InputError("spark-submit has chosen the master. Give --master to spark-submit, before the script.")
+        with submitted(settings, meanwhile) if is_submitted else launched(options, paths, meanwhile) as spark:
+            if "SPARK_REMOTE" not in os.environ and any(path.startswith("s3a:") for path in paths.values()):
+                use_magic_committer(spark)
+            yield spark
+
+
+def drivers_file(name: str) -> str:
+    """Where a file that an option names is. Under spark-submit it may have come by --files."""
+    if os.path.exists(name) or "PYSPARK_GATEWAY_PORT" not in os.environ:
+        return name
+    from neardup.engine.session.submitted import shipped
+
+    return shipped(name)
+
+
+def _are_local(paths: Mapping[str, str], options: Connecting) -> bool:
+    """Where Hadoop is set up, a path without a scheme is on its default file system."""
+    has_setup = {"PYSPARK_GATEWAY_PORT", "HADOOP_CONF_DIR", "YARN_CONF_DIR"} & os.environ.keys()
+    local = {"file"} if has_setup or options.conf or options.master or options.remote else {"file", ""}
+    return all(split_uri(path)[0] in local for path in paths.values())
+
+
+@contextmanager
+def _borrowing(spark: "SparkSession", settings: Mapping[str, str]) -> Iterator[None]:
+    """Apply --conf to a session that was running already, and leave that as it was."""
+    from neardup.engine.settings import cleaning_up_after_readers, temporary_settings
+
+    with cleaning_up_after_readers(spark), temporary_settings(spark, settings, overriding=True):
+        for key in (key for key, value in settings.items() if spark.conf.get(key, None) != value):
+            raise InputError(f"the running Spark session refuses --conf {key}. Check its value.")
+        yield

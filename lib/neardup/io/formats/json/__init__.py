@@ -1,0 +1,1 @@
+"""JSON and JSON Lines, read and rewritten without a change to any value."""

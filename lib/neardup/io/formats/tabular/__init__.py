@@ -1,0 +1,1 @@
+"""CSV, TSV and workbooks: tables of cells under a header."""

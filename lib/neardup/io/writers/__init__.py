@@ -1,0 +1,1 @@
+"""Publishing an OUTPUT folder, and writing kept/ in each format."""

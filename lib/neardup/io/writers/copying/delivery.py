@@ -1,0 +1,83 @@
+"""From the files that a task has written to their place in OUTPUT.
+
+A local OUTPUT takes them by a rename. Only Spark can write to any other, and its text sink is the one that writes
+bytes as they are. That sink ends each row with a separator, so a file goes as blocks cut at the byte that ends it.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from neardup.io.fs import filesystem_for
+from neardup.io.parquet import local_options
+from neardup.paths import split_uri
+
+BLOCKS = pa.schema({"name": pa.string(), "ending": pa.int32(), "place": pa.int64(), "block": pa.binary()})
+_BLOCK_BYTES = 1 << 20
+_NO_ENDING = -1  # of an empty file
+
+
+@contextmanager
+def drafts_for(folder: str) -> Iterator[Path]:
+    """A folder for one attempt at a task, from which `delivered` takes its files."""
+    beside = os.path.dirname(split_uri(folder)[2]) if folder.startswith("file:") else None
+    with tempfile.TemporaryDirectory(prefix=".neardup-", dir=beside) as drafts:
+        yield Path(drafts)
+
+
+def delivered(drafts: Path, folder: str) -> Iterator[dict[str, object]]:
+    """Move the files out of `drafts`, into a local folder or else into `BLOCKS`, and leave it empty."""
+    for draft in sorted(path for path in drafts.rglob("*") if path.is_file()):
+        name = draft.relative_to(drafts).as_posix()
+        if folder.startswith("file:"):
+            target = Path(split_uri(folder)[2], name)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft.replace(target)
+            continue
+        with pa.OSFile(str(draft)) as file:
+            ending, held = file.read_at(1, file.size() - 1) if file.size() else b"", b""
+            file.seek(0)
+            while data := file.read(_BLOCK_BYTES):
+                block, cut, held = (held + data).rpartition(ending)
+                if cut:
+                    yield {"name": name, "ending": ending[0], "place": file.tell(), "block": block}
+            if not ending:
+                yield {"name": name, "ending": _NO_ENDING}
+        draft.unlink()
+    for emptied in list(drafts.iterdir()):  # Else each later call would walk every folder made so far.
+        shutil.rmtree(emptied)
+
+
+def write_blocks(blocks: DataFrame, partitions: int, drafts: str, folder: str) -> None:
+    """`blocks` are saved. `drafts` is a free path on the file system of `folder`."""
+    spark = blocks.sparkSession
+    files, key = filesystem_for(spark, folder), F.xxhash64("name").alias("key")
+    found = blocks.select("ending", key, "name").distinct().collect()
+    for ending in {line.ending for line in found} - {_NO_ENDING}:
+        rows = blocks.where(F.col("ending") == ending).select(key, "place", F.col("block").cast("string"))
+        rows = rows.repartition(partitions, "key").sortWithinPartitions("key", "place").drop("place")
+        as_they_are = {
+            "lineSep": chr(ending),
+            "encoding": "ISO-8859-1",
+            "compression": "none",
+            "maxRecordsPerFile": "0",
+        }
+        rows.write.options(**as_they_are, **local_options(drafts)).partitionBy("key").text(f"{drafts}/{ending}")
+
+    def move(ending: int, key: int, name: str) -> None:
+        if ending == _NO_ENDING:
+            return files.write_bytes(f"{folder}/{name}", b"")
+        [part] = (entry for entry in files.entries(f"{drafts}/{ending}/key={key}") if entry.name.startswith("part-"))
+        files.move(part.path, f"{folder}/{name}")
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(lambda line: move(*line), found))
+    files.delete(drafts)

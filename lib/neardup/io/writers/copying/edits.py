@@ -1,0 +1,136 @@
+"""The changes to one file's rows, met in step with those rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neardup.io.formats.arrow_types import conformed, without_views
+from neardup.io.formats.json.records import Literal
+from neardup.io.formats.streams import TextParser
+from neardup.io.readers.positions import ROW
+
+Path = tuple[str, ...]
+
+
+class Changes(NamedTuple):
+    """How to read the lines that are sent with a file. Each has a ROW, `dropped`, and nulls where nothing is new."""
+
+    paths: Sequence[Path]  # the input's columns that the lines' v0, v1 and so on are for
+    copies_column: str | None  # takes the lines' `copies`, and 1 in any row without a line
+    packed: Mapping[Path, pa.DataType | None] = {}  # those whose values come `packed`, with their type; None for JSON
+
+
+def packed(value: pa.Array, kind: pa.DataType) -> bytes:
+    """One value as bytes, which pass through Spark as they are."""
+    return pa.record_batch([conformed(value, kind)], ["value"]).serialize().to_pybytes()
+
+
+def _unpacked(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    schema, is_there = pa.schema({"value": kind}), values.is_valid().to_numpy(zero_copy_only=False)
+    present = [pa.ipc.read_record_batch(pa.py_buffer(value), schema)[0] for value in values.drop_null().to_pylist()]
+    return pa.concat_arrays(present).take(pa.array(is_there.cumsum() - 1, mask=~is_there))
+
+
+class Lines:
+    """The lines that were sent with a file, in order of ROW."""
+
+    def __init__(self, batches: Iterator[pa.RecordBatch], rows_before: int) -> None:
+        self._lines, self._held, self._position = batches, next(batches, None), rows_before
+
+    def about_next(self, count: int) -> tuple[pa.RecordBatch, np.ndarray] | None:
+        """The lines about the file's next rows, if any, and the place of each one's row among those."""
+        first, taken = self._position + 1, []
+        self._position += count
+        while self._held is not None:
+            end = int(np.searchsorted(self._held[ROW].to_numpy(), self._position, "right"))
+            taken.append(self._held[:end])
+            if end < len(self._held):
+                self._held = self._held[end:]
+                break
+            self._held = next(self._lines, None)
+        if not any(map(len, taken)):
+            return None
+        lines = pa.concat_batches(taken)
+        return lines, lines[ROW].to_numpy() - first
+
+
+class Edits:
+    def __init__(self, lines: Iterator[pa.RecordBatch], changes: Changes, rows_before: int) -> None:
+        self._lines, self._changes = Lines(lines, rows_before), changes
+        self.seen, self.kept = 0, 0
+
+    def may_change(self, column: str) -> bool:
+        return any(path[0].lower() == column.lower() for path in self._changes.paths)
+
+    def _advance(self, count: int) -> tuple[np.ndarray, list[tuple[Path, pa.Array]]]:
+        """For the next rows: which are kept, and the new values of all."""
+        keeps, copies, new = np.ones(count, bool), np.ones(count, np.int64), []
+        if found := self._lines.about_next(count):
+            lines, places = found
+            keeps[places], copies[places] = ~lines["dropped"].to_numpy(False), lines["copies"].to_numpy()
+            line_of = pc.index_in(np.arange(count), value_set=pa.array(places))
+            new = [(path, lines[f"v{number}"].take(line_of)) for number, path in enumerate(self._changes.paths)]
+        if self._changes.copies_column:
+            new.append(((self._changes.copies_column,), pa.array(copies)))
+        self.seen, self.kept = self.seen + count, self.kept + int(keeps.sum())
+        kinds = {path: kind for path, kind in self._changes.packed.items() if kind is not None}
+        return keeps, [
+            (path, _unpacked(values, kinds[path]) if path in kinds else values)
+            for path, values in new
+            if values.null_count < count
+        ]
+
+    def of_table(self, rows: pa.Table) -> pa.Table:
+        keeps, new = self._advance(len(rows))
+        for (name, *fields), values in new:
+            if name == self._changes.copies_column:
+                rows = rows.append_column(name, values)
+            else:
+                place = [column.lower() for column in rows.column_names].index(name.lower())
+                rows = rows.set_column(
+                    place, rows.field(place), _replaced(rows[place].combine_chunks(), fields, values)
+                )
+        if keeps.all():
+            return rows
+        return pa.table(
+            [_taken(column.combine_chunks(), np.flatnonzero(keeps)) for column in rows.columns], rows.schema
+        )
+
+    def of_records(self, records: Any, parser: TextParser) -> pa.Array:
+        keeps, new = self._advance(len(records))
+        if new:
+            records = records.to_pylist() if isinstance(records, pa.Array) else records
+            paths, columns = zip(*((path, self._in_python(path, values)) for path, values in new))
+            for place, row in enumerate(zip(*columns)):
+                if keeps[place] and (values := {path: value for path, value in zip(paths, row) if value is not None}):
+                    records[place] = parser.changed(records[place], values)
+        return (records if isinstance(records, pa.Array) else pa.array(records, pa.large_string())).filter(keeps)
+
+    def _in_python(self, path: Path, values: pa.Array) -> list[Any]:
+        if path in self._changes.packed and self._changes.packed[path] is None:
+            return [text and Literal(text.decode()) for text in values.to_pylist()]
+        return values.to_pylist()
+
+
+def _replaced(old: pa.Array, fields: Sequence[str], new: pa.Array) -> pa.Array:
+    if fields:
+        parts = [
+            _replaced(old.field(place), fields[1:], new)
+            if field.name.lower() == fields[0].lower()
+            else old.field(place)
+            for place, field in enumerate(old.type)
+        ]
+        return pa.StructArray.from_arrays(parts, fields=list(old.type), mask=old.is_null())
+    places = np.arange(len(old))
+    is_new = new.is_valid().to_numpy(zero_copy_only=False)
+    return _taken(pa.concat_arrays([old, conformed(new, old.type)]), np.where(is_new, places + len(old), places))
+
+
+def _taken(values: pa.Array, places: np.ndarray) -> pa.Array:
+    try:
+        return values.take(places)
+    except pa.ArrowNotImplementedError:  # as for the string views that Polars writes
+        return conformed(conformed(values, without_views(values.type)).take(places), values.type)

@@ -1,0 +1,1 @@
+"""What all kernels build on: compilation, ragged arrays, hash tables, Bloom filters and union-find."""

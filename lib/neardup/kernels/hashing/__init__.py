@@ -1,0 +1,1 @@
+"""The hash families: from a row's features to its signature and band keys."""

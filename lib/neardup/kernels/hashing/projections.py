@@ -1,0 +1,97 @@
+"""Vectors as whole numbers, and their projections as packed symbols.
+
+Products and sums of whole numbers below 2^53 are exact in float64, in whatever order they are added. Projections in
+float32 are twice as quick, so they settle every symbol that their error cannot change, and exact ones the rest.
+Everything else here is a fixed sequence of correctly rounded operations.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from neardup.kernels.core.jit import inlined, kernel
+from neardup.kernels.core.memory import U
+
+_MAGNITUDE = U((1 << 63) - 1)
+
+
+class Projected(NamedTuple):
+    projections: np.ndarray
+    errors: np.ndarray  # for each vector, a bound on that of its projections
+    whole: np.ndarray
+    directions: np.ndarray  # a line each
+
+
+@kernel
+def level(vectors: np.ndarray) -> None:
+    """Scale each vector in place by a power of two, to a largest number near 1: its norm then cannot overflow."""
+    words = vectors.view(U)
+    for row in range(len(vectors)):
+        # Magnitudes are ordered as their bits are, and the processor compares integers many at a time.
+        largest = U(0)
+        for position in range(vectors.shape[1]):
+            largest = max(largest, words[row, position] & _MAGNITUDE)
+        # In two steps, since the whole factor may itself be out of range.
+        exponent = -math.frexp(U(largest).view(np.float64))[1]
+        first, second = math.ldexp(1.0, exponent // 2), math.ldexp(1.0, exponent - exponent // 2)
+        for position in range(vectors.shape[1]):
+            vectors[row, position] = vectors[row, position] * first * second + 0.0
+
+
+@kernel
+def round_to_length(vectors: np.ndarray, length: float, whole: np.ndarray) -> None:
+    for row in range(len(vectors)):
+        square = 0.0
+        for position in range(vectors.shape[1]):
+            square += vectors[row, position] * vectors[row, position]
+        factor = length / math.sqrt(square)
+        for position in range(vectors.shape[1]):
+            whole[row, position] = np.rint(vectors[row, position] * factor)
+
+
+@kernel
+def round_to_steps(vectors: np.ndarray, step: float, period: float, whole: np.ndarray) -> None:
+    """Count each number in steps, modulo `period` steps, a power of two. `fmod` is exact at any magnitude."""
+    span = step * period
+    for row in range(len(vectors)):
+        is_beyond = False
+        for position in range(vectors.shape[1]):
+            is_beyond |= abs(vectors[row, position]) >= span
+            whole[row, position] = np.rint(vectors[row, position] / step)
+        for position in range(vectors.shape[1] if is_beyond else 0):
+            whole[row, position] = np.rint(np.fmod(vectors[row, position], span) / step)
+
+
+@kernel
+def fill_outlines(whole: np.ndarray, shift: int, outlines: np.ndarray) -> None:
+    """Eight bits of each number, from bit `shift` up."""
+    for row in range(len(whole)):
+        for position in range(whole.shape[1]):
+            outlines[row, position] = np.int32(whole[row, position]) >> shift
+
+
+@kernel
+def fill_cells(projected: Projected, cell: float, shifts: np.ndarray, cells: np.ndarray) -> None:
+    """The low byte of the number of the cell that each exact projection falls into."""
+    projections, errors, whole, directions = projected
+    scale, is_doubtful = 1 / cell, np.empty(cells.shape[1], np.uint8)
+    doubts = is_doubtful.view(U)
+    for row in range(len(cells)):
+        error = errors[row]
+        for line in range(cells.shape[1]):
+            least = np.floor((projections[row, line] - error) * scale + shifts[line])
+            is_doubtful[line] = least != np.floor((projections[row, line] + error) * scale + shifts[line])
+            cells[row, line] = np.int64(least)
+        for word in range(len(doubts)):
+            for line in range(8 * word, 8 * word + 8 if doubts[word] else 0):
+                if is_doubtful[line]:
+                    cells[row, line] = math.floor(_exact(whole[row], directions[line]) * scale + shifts[line])
+
+
+@inlined
+def _exact(vector: np.ndarray, direction: np.ndarray) -> float:
+    total = 0
+    for position in range(len(vector)):
+        total += np.int64(np.int32(vector[position])) * np.int32(direction[position])
+    return float(total)

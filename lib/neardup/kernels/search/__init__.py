@@ -1,0 +1,1 @@
+"""From band keys to buckets, from buckets to verified links, and from links to verdicts."""

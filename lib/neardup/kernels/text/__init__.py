@@ -1,0 +1,1 @@
+"""From bytes of text to sets of shingles: normalisation, tokens, shingles and their weights."""

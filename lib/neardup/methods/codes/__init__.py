@@ -1,0 +1,1 @@
+"""What the methods for vectors and bit strings share."""

@@ -1,0 +1,1 @@
+"""What the methods for text, records, chats and tags share."""

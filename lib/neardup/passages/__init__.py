@@ -1,0 +1,1 @@
+"""`trim`: finds the passages that stand earlier in the input or in a reference. Start at search.py."""

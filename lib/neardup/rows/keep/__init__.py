@@ -1,0 +1,1 @@
+"""The keep order: from the terms of --keep to sort keys."""

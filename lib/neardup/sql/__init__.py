@@ -1,0 +1,1 @@
+"""Spark expressions that several layers share, and the analysis of the SQL that users give."""

@@ -1,0 +1,1 @@
+"""What the blocks of a run hold, how signed rows are packed into them, and how rows come out again."""

@@ -1,0 +1,1 @@
+"""The last stages of `match`, and its search by containment."""

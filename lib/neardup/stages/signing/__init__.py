@@ -1,0 +1,1 @@
+"""Other passes over every row's value: for stores, containment, weights and `sign`."""

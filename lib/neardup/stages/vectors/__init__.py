@@ -1,0 +1,1 @@
+"""The bucket stage for vectors and bit strings, which send compact codes in place of band keys."""

@@ -1,0 +1,1 @@
+"""`sync`: what a store lacks of SOURCE, and what TARGET lacks of the store."""
