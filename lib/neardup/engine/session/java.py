@@ -10,8 +10,8 @@ from pathlib import Path
 from subprocess import PIPE, STDOUT
 from typing import NamedTuple
 
+from neardup.cache import cache_folder
 from neardup.errors import InputError
-from neardup.kernels.core.cache import cache_folder
 
 REMEDY = "Install Java 17 (apt install openjdk-17-jre-headless, or brew install openjdk@17) and point JAVA_HOME at it."
 # What Java says when the system refuses it memory, as against when its own heap is full.

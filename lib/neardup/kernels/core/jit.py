@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
-from neardup.kernels.core.cache import cache_folder
+from neardup.cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

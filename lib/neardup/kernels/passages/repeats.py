@@ -146,7 +146,7 @@ def _earliest(words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         for key in range(keys):
             word, address = at + _HEADER + key, words[at] + U(key)
             slot = find_slot(table, mask, words[word] >> U(8), words, words[word], U(0))
-            first = np.int64(table[slot]) - 1
+            first = int(table[slot]) - 1
             if first < 0:
                 first, table[slot] = word, word + 1
                 ranks[first], addresses[first] = rank, address
