@@ -9,7 +9,7 @@ import platformdirs
 
 
 def cache_folder() -> Path | None:
-    """The first of $NUMBA_CACHE_DIR, the user's cache folder and the temporary folder that can be written."""
+    """Choose the first private, writable one of $NUMBA_CACHE_DIR, the user's cache folder and the temporary folder."""
     choices = [Path(folder, "neardup")] if (folder := os.environ.get("NUMBA_CACHE_DIR")) else []
     with suppress(OSError, RuntimeError):
         choices.append(platformdirs.user_cache_path("neardup"))

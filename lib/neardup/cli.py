@@ -30,7 +30,7 @@ from neardup.version import __version__
 
 
 class Command(NamedTuple):
-    """`neardup.commands.NAME.run(spark, options, *arguments)` does the work."""
+    """A command, whose work `neardup.commands.NAME.run(spark, options, *arguments)` does."""
 
     arguments: str
     options: type[Connecting]
@@ -62,7 +62,7 @@ BAND_OPTIONS = {"threshold", "recall", "max_distance", "bands", "rows_per_band"}
 
 
 def _flag_for(name: str, field: FieldInfo) -> click.Option:
-    """Values stay text and defaults stay unset here, so that the model alone converts and judges them."""
+    """Make an option's flag. Values stay text and defaults stay unset, so that the model alone converts them."""
     dashed, kind = flag(name), field.annotation
     if kind is bool:
         return click.Option([f"{dashed}/--no-{dashed[2:]}", name], default=None, help=field.description)
@@ -87,7 +87,7 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 @contextmanager
 def _without_secrets(options: Options) -> Iterator[None]:
-    """Spark and its connectors quote their settings in errors."""
+    """Hide secrets in errors, since Spark and its connectors quote their settings."""
     unrecorded = options.unrecorded()
     try:
         yield
@@ -140,7 +140,7 @@ def _click_command(name: str, command: Command) -> click.Command:
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
-    """The exit status: 0 when done, 2 when the input or the options are at fault. Anything else raises."""
+    """Run a command line, and return 0 when done, or 2 when the input or the options are at fault."""
     commands = click.Group(
         "neardup",
         [_click_command(*command) for command in COMMANDS.items()],

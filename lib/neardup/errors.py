@@ -20,7 +20,7 @@ class InputError(ValueError):
 
 
 def missing_runtime(table_format: str) -> InputError:
-    """For "delta" or "iceberg"."""
+    """Make the error for a Spark that lacks "delta" or "iceberg"."""
     return InputError(
         f"this Spark has no runtime for {table_format.title()} tables. Install neardup with its [{table_format}] extra "
         f'(pip install ".[{table_format}]"), and the `neardup` command loads it. On a cluster, add it to Spark.'

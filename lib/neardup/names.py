@@ -19,5 +19,5 @@ ADDED = f"{OURS}added"
 
 
 def quoted(name: str) -> str:
-    """The column of this very name, whatever dots or backticks it holds."""
+    """Quote a column's name for SQL, whatever dots or backticks it holds."""
     return "`" + name.replace("`", "``") + "`"

@@ -8,7 +8,7 @@ _URI = re.compile(r"(?:([A-Za-z][A-Za-z0-9+.-]*):(?=/)(?://([^/]*))?)?(.*)", re.
 
 
 def split_uri(path: str) -> tuple[str, str, str]:
-    """Scheme, authority and the rest. Unlike in a URL, ? and # are part of the name."""
+    """Split a path into scheme, authority and the rest. Unlike in a URL, ? and # are part of the name."""
     scheme, authority, rest = _URI.findall(path)[0]
     return scheme.lower(), authority, rest
 
@@ -19,10 +19,10 @@ def parent_of(qualified: str) -> str:
 
 
 def draft_of(qualified: str) -> str:
-    """A hidden name beside a file, to write it under before it takes its own."""
+    """Choose a hidden name beside a file, to write it under before it takes its own."""
     return f"{parent_of(qualified)}/.draft-{uuid.uuid4().hex}"
 
 
 def literal(path: str) -> str:
-    """The path for `spark.read`, which would take brackets and stars in it for a glob. Writers take it as it is."""
+    """Escape a path for `spark.read`, which would take brackets and stars for a glob. Writers take it as it is."""
     return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)

@@ -8,7 +8,7 @@ from neardup.errors import InputError
 from neardup.index import estimate_jaccard, signature
 from neardup.kernels.core.ragged import from_matrix
 from neardup.kernels.hashing import siphash
-from neardup.kernels.hashing.siphash import hash_words, seal_slots
+from neardup.kernels.hashing.siphash import hash_slots, hash_words
 from neardup.kernels.search.measures import measure_pairs
 from neardup.methods.salted import SLOTS, Scheme, SignatureMethod, Signer
 from neardup.methods.text import pieces
@@ -46,7 +46,7 @@ def test_siphash_gives_the_reference_vectors_for_8_and_16_bytes():
 
 def test_sealing_hides_that_slots_are_equal():
     slots = np.zeros((2, SLOTS), np.uint32)
-    seal_slots(np.array([1, 2], np.uint64), np.array([0, 1], np.uint64), slots)
+    hash_slots(np.array([1, 2], np.uint64), np.array([0, 1], np.uint64), slots)
     assert len(np.unique(slots)) == 2 * SLOTS
 
 

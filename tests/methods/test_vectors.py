@@ -227,7 +227,7 @@ def test_outlines_lose_no_pair_at_the_limit_and_rule_out_most_beyond_it(options,
 
     def passing(score):
         sides = pairs_at(options["method"], score, 100, width)
-        a, b = (method.encode(words_of(method, side)).outline.view(np.int8) for side in sides)
+        a, b = (method.encode(words_of(method, side)).quantised.view(np.int8) for side in sides)
         return (((a - b).astype(int) ** 2).sum(axis=1) <= method.most_squares).mean()
 
     limit = method.measure.threshold

@@ -20,7 +20,7 @@ class KeptResult(Result):
 
     @cached_property
     def kept(self) -> DataFrame:
-        """Saved on first use, and checked to be the rows that were compared. It outlasts any change to the input."""
+        """The kept rows. They are saved on first use and checked to be those compared, so they outlast the input."""
         kept_rows, workspace = self.kept_rows, self._workspace
         size = Size(whole_rows=kept_rows.input_rows)
         with explaining_failed_sql(kept_rows.options), workspace.stage("write", size):

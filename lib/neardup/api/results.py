@@ -27,7 +27,7 @@ SomeResult = TypeVar("SomeResult", bound="Result")
 
 @dataclass
 class Result(Viewable):
-    """Its DataFrames read scratch files, which last until `close`, the end of a `with` block, or Python's exit."""
+    """What a function returns. Its DataFrames read scratch files, which last until `close` or Python's exit."""
 
     summary: dict[str, Any]
     _workspace: Workspace = field(repr=False)
@@ -52,7 +52,7 @@ def in_scratch(
     run: Callable[[Workspace], SomeResult],
     inputs: Sequence[object] = (),
 ) -> SomeResult:
-    """`inputs` are what the function was given to read, which a report of the result reads again."""
+    """Call `run` with a new workspace, and complete its result. `inputs` are what a report of that reads again."""
     # A path without a scheme is on Spark's default file system: HDFS or DBFS on a cluster.
     folder = f"{options.scratch or tempfile.gettempdir()}/neardup-{uuid.uuid4().hex}"
     workspace = Workspace(spark, folder, notebook_progress(getattr(options, "quiet", False)))

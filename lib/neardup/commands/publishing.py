@@ -33,7 +33,7 @@ def run_and_publish(
     states: Sequence[str | None],
     work: Callable[[Workspace], Summary],
 ) -> Summary:
-    """`work` stages the tables. `header` names the command and its paths, and `states` identify what it reads."""
+    """Claim OUTPUT, let `work` stage its tables, and publish them. `states` identify what it reads, for a rerun."""
     fingerprint = fingerprint_of(output.spark, header["command"], options, states)
     scratch = output.scratch_folder(getattr(options, "scratch", None))
     resumable = fingerprint if options.recorded() == options.shaping() else None
@@ -45,19 +45,19 @@ def run_and_publish(
         workspace = Workspace(output.spark, scratch, progress_for(options.quiet), resumable)
         try:
             with explaining_full_disk(), explaining_failed_sql(options), explaining_read_errors():
-                figures = work(workspace)
+                counts = work(workspace)
         except InputError:
             if output.is_ours():
                 workspace.delete()
             raise
         about = {"version": __version__, **header, **options.summary(), "fingerprint": fingerprint}
-        summary = output.publish(about | figures | {"seconds": workspace.seconds, "reused": workspace.reused})
+        summary = output.publish(about | counts | {"seconds": workspace.seconds, "reused": workspace.reused})
         workspace.delete()
     return summary
 
 
 def _repeats_batch(earlier: Summary | None, header: Summary) -> bool:
-    """A scheduler's retry of a store's batch needs no --overwrite."""
+    """Whether this is a scheduler's retry of a store's batch, which needs no --overwrite."""
     return bool(
         earlier and "batch_id" in header and all(earlier.get(name) == header[name] for name in ("store", "batch_id"))
     )

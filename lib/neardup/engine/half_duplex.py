@@ -21,7 +21,7 @@ MEMORY_BYTES = 128 << 20
 def half_duplex(
     work: Callable[[Iterator[In]], Iterable[pa.RecordBatch]], batches: Iterator[In]
 ) -> Iterator[pa.RecordBatch]:
-    """`work(batches)`, with what it yields before the end of its input held back, on the executor's disk if large.
+    """Run `work`, and hold back what it yields before its input ends, on the executor's disk if that is large.
 
     So `work` must not write to an array that it has yielded.
     """
@@ -58,7 +58,7 @@ def half_duplex(
 
 
 def _bytes_kept_alive(batch: pa.RecordBatch) -> int:
-    """A column that was passed through is a slice of its whole input batch."""
+    """Measure the memory that a batch holds. A column that was passed through keeps its whole input batch."""
     sizes = {}
     for buffer in (buffer for column in batch.columns for buffer in column.buffers() if buffer is not None):
         while buffer.parent is not None:

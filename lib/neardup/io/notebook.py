@@ -50,6 +50,6 @@ class CellProgress(Progress):
 
 
 def notebook_progress(quiet: bool) -> Progress:
-    """Functions show their progress only in a notebook, since a program's output is its own."""
+    """Choose a function's progress display. It has one only in a notebook, since a program's output is its own."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return CellProgress() if hasattr(shell, "kernel") and not quiet else Progress()

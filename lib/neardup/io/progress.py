@@ -38,7 +38,7 @@ def _log(line: str) -> None:
 
 
 class Bars(Progress):
-    """A stage is several Spark stages in turn, so the bar and the time left are those of the tasks now running."""
+    """Shows a bar for the tasks that are running now. One stage of ours is several Spark stages in turn."""
 
     @contextmanager
     def stage(self, title: str, tasks: TaskCounter | None = None) -> Iterator[None]:

@@ -19,7 +19,7 @@ from neardup.version import __version__
 def fingerprint_of(
     spark: SparkSession, command: str, options: Options, states: Sequence[str | None], columns: Sequence[str] = ()
 ) -> str | None:
-    """Equal for two runs only if they must give the same result, secrets aside: it would let guesses be checked."""
+    """Hash all that decides a run's result, or give None if a rerun may differ. Secrets are left out of it."""
     settings = options.recorded()
     if None in states or why_unrepeatable(spark, options, columns):
         return None
@@ -33,7 +33,7 @@ def fingerprint_of(
 
 
 def located(spark: SparkSession, location: str) -> str:
-    """An input's name as `report` can open it again from any folder. An OUTPUT of `sign` stands for its signatures."""
+    """Spell an input so that `report` can open it from any folder. An OUTPUT of `sign` stands for its signatures."""
     if location.startswith(TABLE_PREFIX):
         return location
     files = filesystem_for(spark, location)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def read_weights(spark: "SparkSession | None", folder: str) -> Weights:
-    """A result holds them as a file. A store's latest manifest names theirs."""
+    """Read the weights of a result, which holds them as a file, or of a store, whose latest manifest names them."""
     files = filesystem_for(spark, folder)
     path, commits = f"{files.qualify(folder)}/{WEIGHTS_FILE}", f"{files.qualify(folder)}/commits"
     if files.is_folder(commits):

@@ -37,7 +37,7 @@ class Workspace:
     def __init__(
         self, spark: SparkSession, folder: str, progress: Progress | None = None, fingerprint: str | None = None
     ) -> None:
-        """Stages that an earlier run with the same `fingerprint` finished in `folder` are used again."""
+        """Open a scratch folder. Stages that a run with the same `fingerprint` finished there are used again."""
         require_supported(spark)
         self.spark = spark
         self.files = filesystem_for(spark, folder)

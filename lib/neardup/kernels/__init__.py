@@ -1,1 +1,1 @@
-"""Compiled loops over Arrow and numpy buffers. Nothing here knows of Spark."""
+"""Loops over Arrow and numpy buffers, compiled by numba. Nothing here knows of Spark."""

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Past this, more bands cost more in shuffle than they save in candidates.
 MANY_BANDS = 150
 MOST_BANDS = 8192
-TOLERATED_STRANGERS = 0.01
+TOLERATED_UNRELATED = 0.01
 SKETCH_SHARE_OF_MISSES = 0.1
 
 
@@ -30,12 +30,12 @@ class Banding(NamedTuple):
 
 
 def miss_budget(recall: float) -> float:
-    """Half of what is allowed: rows that share a template are missed together, so one seed can do worse than most."""
+    """Allow half the misses that `recall` does. Rows with one template are missed together under an unlucky seed."""
     return (1 - recall) / 2
 
 
 def bands_needed(collision: float, rows_per_band: int, miss: float) -> float:
-    """The fewest bands that miss a pair with chance `miss` at most. Infinite where none would do."""
+    """Count the fewest bands that miss a pair with chance `miss` at most. It is infinite where none would do."""
     in_one_band = collision**rows_per_band
     if in_one_band >= 1:
         return 1
@@ -45,10 +45,10 @@ def bands_needed(collision: float, rows_per_band: int, miss: float) -> float:
 def choose_banding(
     settings: "Comparison", collision: float, *, hashes: int = 128, unrelated: float = 0.0, spent: float = 0.0
 ) -> Banding:
-    """The user's own banding, or else the most selective one that meets the recall with about `hashes` hashes.
+    """Take the user's own banding, or else the most selective one that meets the recall with about `hashes` hashes.
 
-    `collision` and `unrelated` are the chances that one hash agrees for a pair at the limit and for strangers.
-    More hashes are used where strangers would often share a band. `spent` is the miss rate of other filters.
+    `collision` and `unrelated` are the chances that one hash agrees for a pair at the threshold and for unrelated rows.
+    More hashes are used where those would often share a band. `spent` is the miss rate of other filters.
     """
     if settings.bands and settings.rows_per_band:
         return Banding(settings.bands, settings.rows_per_band)
@@ -58,19 +58,19 @@ def choose_banding(
         raise InputError(f"this --recall would take over {MOST_BANDS} bands: ask for closer pairs or a lower --recall.")
     while True:
         chosen, more_bands = Banding(int(bands), rows), bands_needed(collision, rows + 1, miss)
-        admits_strangers = unrelated < collision and chosen.chance(unrelated) > TOLERATED_STRANGERS
-        if more_bands * (rows + 1) > hashes and not (admits_strangers and more_bands <= MANY_BANDS):
+        admits_unrelated = unrelated < collision and chosen.chance(unrelated) > TOLERATED_UNRELATED
+        if more_bands * (rows + 1) > hashes and not (admits_unrelated and more_bands <= MANY_BANDS):
             return chosen
         bands, rows = more_bands, rows + 1
 
 
 def unrelated_similarity(settings: "Comparison") -> float:
-    """Unrelated texts share far more runs of characters than runs of words."""
+    """Guess how similar unrelated texts are. They share far more runs of characters than runs of words."""
     return 0.05 if settings.unit == "word" else 0.1
 
 
 def one_bit_limit(bits: int, jaccard: float, recall: float, sketches: int = 1) -> tuple[int, float]:
-    """The most bits in which each of a pair's one-bit MinHash sketches may differ, and the chance that one has more."""
+    """Find the most bits in which a pair's one-bit MinHash sketches may differ, and the chance that one has more."""
     allowed_miss = SKETCH_SHARE_OF_MISSES * miss_budget(recall) / sketches
     # A least item is outside the intersection with chance 1 - J, and its bit then differs half the time.
     differing, miss = binomial_limit(bits, (1 - jaccard) / 2, allowed_miss)
@@ -79,7 +79,7 @@ def one_bit_limit(bits: int, jaccard: float, recall: float, sketches: int = 1) -
 
 @lru_cache
 def binomial_limit(trials: int, chance: float, miss: float) -> tuple[int, float]:
-    """The least count that a binomial exceeds with probability `miss` at most, and that probability."""
+    """Find the least count that a binomial exceeds with probability `miss` at most, and that probability."""
     tail = 0.0
     for count in range(trials, 0, -1):
         exactly = math.comb(trials, count) * chance**count * (1 - chance) ** (trials - count)

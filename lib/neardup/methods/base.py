@@ -41,9 +41,10 @@ class SketchTest(NamedTuple):
 
 
 class Method(ABC):
-    """One kind of likeness. Instances travel to executors by pickle, so they hold plain data only.
+    """One way to compare rows. Instances travel to executors by pickle, so they hold plain data only.
 
-    Every result for a row must depend on that row and the settings alone, never on its batch.
+    A subclass sets `measure`, `bands` and `rows_per_band`, and has `features`, `sign` and `chance`. Every result for a
+    row must depend on that row and the settings alone, never on its batch. docs/architecture.md has an example.
     """
 
     measure: Measure
@@ -60,26 +61,26 @@ class Method(ABC):
 
     @abstractmethod
     def features(self, values: pa.Array) -> Features:
-        """`values` is binary (UTF-8 text, fields, tags or bits) or a list of numbers, and may hold nulls."""
+        """Compute what is compared. `values` is binary (see `Shape`) or a list of numbers, and may hold nulls."""
 
     @abstractmethod
     def sign(self, words: Ragged) -> Signatures:
-        """Rows without features may get any signature."""
+        """Compute each row's band keys and sketch from its features. Rows without features may get any."""
 
     @abstractmethod
     def chance(self, score: float) -> float:
-        """The chance, over the seed, that a pair with this exact score shares a band."""
+        """Give the chance, over the seed, that a pair with this exact score shares a band."""
 
     def for_width(self, width: int) -> "Method":
-        """Called before use on vectors and bit strings, with the numbers or bytes that every value must have."""
+        """Fit the method to vectors or bit strings of which every one has so many numbers or bytes."""
         return self
 
     def with_weights(self, weights: "Weights") -> "Method":
-        """Called before use where --weights is not none."""
+        """Fit the method to the weights of --weights."""
         raise NotImplementedError
 
     def comparable(self, features: Ragged, keys: np.ndarray, sketch: np.ndarray) -> ComparableRows:
-        """All that `link_score` needs to tell whether two of these rows are linked."""
+        """Gather all that `link_score` needs to tell whether two of these rows are linked."""
         measure, tests = (
             Measure(self.measure.kind, float(self.measure.threshold)),
             np.array(self.sketch_tests, float).reshape(-1, 4),
@@ -90,7 +91,7 @@ class Method(ABC):
 
     @property
     def expected_recall(self) -> float:
-        """The chance that a pair exactly at the limit is linked. Methods with a statistical sketch charge it here."""
+        """The chance that a pair exactly at the threshold is linked, less any misses of the sketch."""
         return self.chance(self.measure.threshold)
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from neardup.errors import InputError
-from neardup.kernels.hashing.projections import Projected, level, round_to_length
+from neardup.kernels.hashing.projections import Projected, rescale, round_to_length
 from neardup.kernels.search.measures import COSINE, Measure
 from neardup.methods.base import Method
 from neardup.methods.codes.projecting import CELL, SKETCH_BITS, Projecting, packed_cells, same_cell
@@ -51,7 +51,7 @@ class Hyperplanes(Projecting):
         has_direction = vectors.any(axis=1)
         if not has_direction.all():
             vectors, present[np.flatnonzero(present)] = vectors[has_direction], has_direction
-        level(vectors)
+        rescale(vectors)
         return vectors, present
 
     def whole(self, vectors: np.ndarray) -> np.ndarray:

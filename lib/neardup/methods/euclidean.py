@@ -42,7 +42,7 @@ class StableProjections(Projecting):
         super().__init__(settings, 1 - same_cell(1 / CELL))
 
     def collision(self, score: float) -> float:
-        """A lower bound, and a close one up to some 15 times the greatest distance."""
+        """Bound the chance from below, closely up to some 15 times the greatest distance."""
         cells = score / STEPS / CELL / self.step * MARGIN
         return max(same_cell(min(cells, 1e3)), 1 / (1 << SYMBOL_BITS))
 
@@ -57,7 +57,7 @@ class StableProjections(Projecting):
 
 
 class EqualVectors(StableProjections):
-    """At distance 0 a cell has no width: the one band is the vector itself."""
+    """The method for a distance of 0, where a cell has no width: the one band is the vector itself."""
 
     def __init__(self, settings: BandSettings) -> None:
         super().__init__(settings._replace(banding=Banding(1, 1)), 0.0)

@@ -49,7 +49,7 @@ class BitSampling(Coder):
         # The sketch is the value, folded by XOR if it is longer. Folding can only hide differences, so no pair is lost.
         self.sketch_words = min(self.words, SKETCH_WORDS)
         self.sketch_tests = (SketchTest(0, self.sketch_words, float(distance)),)
-        # A folded sketch may pass strangers, and they would chain into one group.
+        # A folded sketch may pass non-matches, and they would chain into one group.
         self.coder = self if self.words <= SKETCH_WORDS else None
 
     def for_width(self, width: int) -> Method:
@@ -102,7 +102,7 @@ class BitSampling(Coder):
 
 
 def _blocks(bits: int, distance: int, sampled_bits: int) -> int:
-    """How many blocks to deal the bits into, or 0 where independent bands of `sampled_bits` are much wider.
+    """Choose how many blocks to split the bits into, or 0 where independent bands of `sampled_bits` are much wider.
 
     A pair within the distance agrees on one of the ways to leave that many blocks out. Independent bands meet the
     recall only on average: real pairs differ in the same few bits, so an unlucky seed misses many at once.
@@ -136,7 +136,7 @@ def _banding(bits: int, distance: int, miss: float) -> Banding:
 
 
 def build(settings: "Comparison", shape: Shape) -> Method:
-    """Until `for_width` says otherwise, values have 64 bits, or as many as the settings imply."""
+    """Build the method. Until `for_width` says otherwise, values have 64 bits, or as many as the settings imply."""
     distance = int(settings.max_distance or 0)
     if distance >= 4 * MOST_BYTES:
         raise InputError(f"values have {8 * MOST_BYTES:,} bits at most: give a --max-distance well below half of that.")

@@ -34,7 +34,7 @@ WEIGHTED_WORDS_IN_CACHE = 1 << 13
 
 
 def random_words(seed: int, purpose: str, count: int) -> np.ndarray:
-    """Stored band keys depend on these, so they come from a standard hash and not from numpy's generators."""
+    """Derive words from the seed by a standard hash. Stored keys rest on them, and numpy's generators may change."""
     return np.frombuffer(hashlib.shake_128(f"{purpose} {seed}".encode()).digest(8 * count), "<u8").copy()
 
 
@@ -84,13 +84,13 @@ class MinHash(Method):
         return self.shingler.features(values)
 
     def slots(self, words: Ragged) -> np.ndarray:
-        """uint32, rows x hashes. The slots of a union are the minima of its parts' slots."""
+        """Compute the signatures: uint32, rows x hashes. The slots of a union are the minima of its parts' slots."""
         slots = np.empty((words.rows, self.hashes), np.uint32)
         minhash_slots(*words, self.slot_seed, self.factors, slots)
         return slots
 
     def items(self, words: Ragged) -> Iterator[Ragged]:
-        """The sets that are hashed, a run of rows at a time, so that the work stays within the processor's cache."""
+        """Yield the sets to hash, a run of rows at a time, so that the work stays within the processor's cache."""
         for first in range(0, words.rows, self.rows_in_cache):
             some = words.between(first, first + self.rows_in_cache)
             yield from map(unit_items, some.slices(WEIGHTED_WORDS_IN_CACHE)) if self.is_weighted else [some]
@@ -117,7 +117,7 @@ class MinHash(Method):
 
 
 def odd_factors(seed: int, hashes: int) -> np.ndarray:
-    """Multiplying by an odd number permutes the 32-bit integers."""
+    """Draw an odd factor for each slot. Multiplying by one permutes the 32-bit integers."""
     return random_words(seed, "factors", hashes).astype(np.uint32) | np.uint32(1)
 
 

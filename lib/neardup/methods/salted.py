@@ -16,7 +16,7 @@ import pyarrow as pa
 from neardup.errors import InputError
 from neardup.kernels.core.ragged import Ragged, from_arrow, to_arrow
 from neardup.kernels.hashing.minhash import EMPTY_SLOT, band_keys
-from neardup.kernels.hashing.siphash import hash_words, seal_slots
+from neardup.kernels.hashing.siphash import hash_slots, hash_words
 from neardup.kernels.search.measures import AGREEMENT, Measure
 from neardup.kernels.text.parts import each_part
 from neardup.methods.banding import choose_banding
@@ -89,18 +89,18 @@ class Scheme(NamedTuple):
 
 
 def _format_of(rules: int, shape: str) -> int:
-    """The oldest that can name these rules, so that a party on an older release can still compare."""
+    """Choose the oldest format that can name these rules, so that a party on an older release can still compare."""
     return 3 if shape == "parts" else 1 if rules < 2 else 2
 
 
 @lru_cache(8)
 def _derive(secret: bytes) -> bytes:
-    """Slow on purpose, since the salt check lets anyone test a guess at the secret."""
+    """Stretch the secret into keys. It is slow on purpose, since the salt check lets anyone test a guess."""
     return hashlib.pbkdf2_hmac("sha512", secret, b"neardup signature 1", KEY_STRETCHING)
 
 
 class Signer:
-    """Values to signatures. It travels to executors with keys derived from the secret, never the secret."""
+    """Turns values into signatures. It travels to executors with keys derived from the secret, never the secret."""
 
     def __init__(
         self, settings: "Comparison", shape: Shape, secret: bytes | None, weights: Weights | None = None
@@ -132,21 +132,21 @@ class Signer:
         )
 
     def sign(self, values: pa.Array) -> pa.Array:
-        """A binary signature a row, never null."""
+        """Give each row a binary signature, which is never null."""
         words, scope = self._family.features(values)
         slots = self._slots_of_parts(words) if self.scheme.shape == "parts" else self._slots(words)
-        return self._seal(slots, scope, words.sizes > 0)
+        return self._keyed(slots, scope, words.sizes > 0)
 
     def sign_pieces(self, pieces: Iterable[bytes]) -> bytes:
-        """The signature of the text that the pieces make up, without holding it all."""
+        """Sign the text that the pieces make up, without holding it all."""
         scope, present = np.zeros(1, np.uint64), np.zeros(1, bool)
         slots = np.full((1, SLOTS), EMPTY_SLOT, np.uint32)
         for words in shingles_in_pieces(self._family.shingler, pieces, scope):
             slots, present[0] = np.minimum(slots, self._slots(words)), True
-        return self._seal(slots, scope, present)[0].as_py()
+        return self._keyed(slots, scope, present)[0].as_py()
 
     def _slots(self, words: Ragged) -> np.ndarray:
-        """The key goes in before MinHash, whose own hashes are cheap and can be inverted."""
+        """Hash the shingles under the key, then take their MinHash, whose own hashes are cheap and can be inverted."""
         slots = [np.empty((0, SLOTS), np.uint32)]
         for items in self._family.items(words):
             hash_words(self._shingle_key, items.values[items.offsets[0] : items.offsets[-1]])
@@ -154,16 +154,16 @@ class Signer:
         return np.concatenate(slots)
 
     def _slots_of_parts(self, words: Ragged) -> np.ndarray:
-        """The sum of the parts' slots, which agrees only where all of them do."""
+        """Add up the parts' slots. The sum agrees only where all of them do."""
         parts, rows = each_part(words)
         slots = np.zeros((words.rows, SLOTS), np.uint32)
         filled, starts = np.unique(rows, return_index=True)
         slots[filled] = np.add.reduceat(self._slots(parts), starts, dtype=np.uint32)
         return slots
 
-    def _seal(self, slots: np.ndarray, scope: np.ndarray, present: np.ndarray) -> pa.Array:
-        """A bare minimum would tell the size of the set, and which slots came from one shingle."""
-        seal_slots(self._slot_key, scope, slots)
+    def _keyed(self, slots: np.ndarray, scope: np.ndarray, present: np.ndarray) -> pa.Array:
+        """Hash each slot under the key. A bare minimum would tell the set's size, and which slots share a shingle."""
+        hash_slots(self._slot_key, scope, slots)
         header = np.frombuffer(self.scheme.header(), "<u4")
         whole = np.hstack([np.broadcast_to(header, (len(slots), len(header))), slots])
         sizes = len(header) + np.where(present, SLOTS, 0)
@@ -208,7 +208,7 @@ class SignatureMethod(Method):
         return Signatures(keys, np.packbits(slots & 1, axis=1).view(np.uint64))
 
     def chance(self, score: float) -> float:
-        """Given how many slots agree, they are a random subset: inclusion and exclusion over the bands."""
+        """Sum over the bands by inclusion and exclusion. Given how many slots agree, they are a random subset."""
         agreeing, rows = math.ceil(SLOTS * score), self.rows_per_band
         terms = (
             Fraction(math.comb(self.bands, k) * math.perm(agreeing, k * rows), math.perm(SLOTS, k * rows)) * (-1) ** k

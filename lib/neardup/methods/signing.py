@@ -1,4 +1,4 @@
-"""From values to features and signatures, inside a task."""
+"""From a batch of values to features, digests and signatures, inside a task."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from neardup.kernels.core.digests import confine, digests
+from neardup.kernels.core.digests import digests, mix_in_scope
 from neardup.kernels.core.grouping import as_words
 from neardup.kernels.core.ragged import Ragged, concatenated, from_arrow
 from neardup.kernels.search.linking import ComparableRows
@@ -17,7 +17,7 @@ Signing = Callable[[Ragged, np.ndarray, Method], Signatures]
 
 
 class SignedBatch(NamedTuple):
-    """Some rows. `keys` and `digest` are changed by the `scope`, so that rows of different scopes share neither."""
+    """Some signed rows. The `scope` is mixed into `keys` and `digest`, so that different scopes share neither."""
 
     features: Ragged
     scope: np.ndarray
@@ -36,7 +36,7 @@ class SignedBatch(NamedTuple):
         return SignedBatch(self.features.take(rows), *(column[rows] for column in self[1:]))  # type: ignore[index]
 
     def only_sizes(self) -> "SignedBatch":
-        """Without the features themselves, which are as large as the text."""
+        """Drop the features themselves, which are as large as the text, and keep their numbers."""
         return self._replace(features=sets_of_sizes(self.features.sizes))
 
     def comparable(self, method: Method) -> ComparableRows:
@@ -49,12 +49,12 @@ def sets_of_sizes(sizes: np.ndarray) -> Ragged:
 
 def keys_and_sketch(features: Ragged, scope: np.ndarray, method: Method) -> Signatures:
     signatures = method.sign(features)
-    confine(signatures.keys, scope)
+    mix_in_scope(signatures.keys, scope)
     return signatures
 
 
 def for_search(features: Ragged, scope: np.ndarray, method: Method) -> Signatures:
-    """A method that has codes needs no keys, and its code takes the place of the sketch."""
+    """Sign as the stages need it. A method with codes needs no keys, and its code takes the place of the sketch."""
     if not method.coder:
         return keys_and_sketch(features, scope, method)
     return unsigned(features, scope, method)._replace(sketch=method.coder.codes(features, scope))
@@ -68,7 +68,7 @@ def sign_features(
     features: Ragged, scope: np.ndarray, method: Method, signing: Signing = keys_and_sketch
 ) -> SignedBatch:
     digest, digest_rest = digests(features, method.compares_sets)
-    confine(digest.reshape(-1, 1), scope)
+    mix_in_scope(digest.reshape(-1, 1), scope)
     return SignedBatch(
         features, scope, *signing(features, scope, method), digest.view(np.int64), digest_rest.view(np.int64)
     )
@@ -77,14 +77,14 @@ def sign_features(
 def sign_values(
     values: pa.Array, within: np.ndarray, method: Method, signing: Signing = keys_and_sketch
 ) -> Iterator[SignedBatch]:
-    """A slice at a time, and at least one."""
+    """Compute features and sign them, in at least one run of rows."""
     for start, some in value_slices(values):
         features, scope = method.features(some)
         yield sign_features(features, as_words(within[start : start + len(some)]) + scope, method, signing)
 
 
 def value_slices(values: pa.Array) -> Iterator[tuple[int, pa.Array]]:
-    """Each slice with its start. Work on one stays within the processor's cache."""
+    """Cut values into runs that stay within the processor's cache, and yield each with its start."""
     start = 0
     is_vector = pa.types.is_nested(values.type)
     layout = Ragged(np.empty(0), values.offsets.to_numpy().astype(np.int64)) if is_vector else from_arrow(values)
@@ -94,6 +94,6 @@ def value_slices(values: pa.Array) -> Iterator[tuple[int, pa.Array]]:
 
 
 def arrow_values(objects: np.ndarray) -> pa.Array:
-    """From the vectors or bytes of a pandas column."""
+    """Convert the vectors or bytes of a pandas column."""
     is_vector = isinstance(next((value for value in objects if value is not None), None), np.ndarray)
     return pa.array(objects, None if is_vector else pa.large_binary())

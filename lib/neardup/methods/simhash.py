@@ -31,7 +31,7 @@ WANTED_KEY_BITS = 32
 
 
 def block_masks(distance: int) -> list[int]:
-    """The bits of each band: as few blocks as give wide keys, short of needing too many bands."""
+    """Choose the bits of each band: as few blocks as give wide keys, short of needing too many bands."""
     blocks = distance + 1
     while BITS * (blocks - distance) < WANTED_KEY_BITS * blocks and math.comb(blocks + 1, distance) <= MANY_BANDS:
         blocks += 1
@@ -64,7 +64,7 @@ class SimHash(Method):
         return Signatures(keys, prints.reshape(-1, 1))
 
     def chance(self, score: float) -> float:
-        """Certain within the distance. Beyond it, an upper bound for differing bits that fall anywhere."""
+        """Give 1 within the distance. Beyond it, give an upper bound for differing bits that fall anywhere."""
         if score <= self.measure.threshold:
             return 1.0
         clear_of_a_band = sum(math.comb(BITS - mask.bit_count(), math.ceil(score)) for mask in self.masks)
@@ -78,7 +78,7 @@ def _prints_of(sets: Ragged) -> np.ndarray:
 
 
 def _prints_of_parts(sets: Ragged) -> np.ndarray:
-    """The XOR of the parts' fingerprints, in which their distances add up, whatever their lengths."""
+    """XOR the parts' fingerprints, so that their distances add up, whatever their lengths."""
     parts, rows = each_part(sets)
     prints = np.zeros(sets.rows, np.uint64)
     # Hashing the items again spreads the bits that name their part.

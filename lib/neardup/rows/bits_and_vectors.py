@@ -11,7 +11,7 @@ _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 
 
 def bits_of(name: str, column: Column, kind: T.DataType) -> Column | None:
-    """As binary, or None for a type that holds no bits."""
+    """Read a column as binary, or give None for a type that holds no bits."""
     if isinstance(kind, T.BinaryType):
         return column
     if isinstance(kind, T.LongType):
@@ -39,7 +39,7 @@ def hex_digits(text: Column) -> Column:
 
 
 def vector_of(name: str, column: Column, kind: T.DataType) -> Column | None:
-    """As an array of floats or doubles, or None for a type that holds no vector."""
+    """Read a column as an array of floats or doubles, or give None for a type that holds no vector."""
     if isinstance(kind, T.UserDefinedType):
         column, kind = F.unwrap_udt(column), kind.sqlType()
     if isinstance(kind, T.StructType) and kind.names == _ML_VECTOR_FIELDS:
@@ -53,7 +53,7 @@ def vector_of(name: str, column: Column, kind: T.DataType) -> Column | None:
 
 
 def _vector_in_text(name: str, text: Column) -> Column:
-    """As Python, numpy and Postgres print it: in brackets, with commas or spaces between the numbers."""
+    """Parse a vector as Python, numpy and Postgres print it: in brackets, with commas or spaces between numbers."""
     no_vector = refusal(
         f'column "{name}" is text, and has a value that is no whole list of numbers such as [0.6, 0.8]. '
         "Name an array of numbers with --column, or mend it with --select."

@@ -20,7 +20,7 @@ class Chats(NamedTuple):
     text_fields: Sequence[str] = _TEXT_FIELDS
 
     def marked_json(self) -> Column:
-        """For methods/chats.py to read."""
+        """Spell the turns as JSON after `CHAT_MARK`, for methods/text/chats.py to read."""
         turns, element = self.turns, self.kind.elementType
         names = element.names if isinstance(element, T.StructType) else []
         if unwanted := [name for name in names if name.lower() in {*_TEXT_FIELDS} - {*self.text_fields}]:
@@ -29,12 +29,12 @@ class Chats(NamedTuple):
         return F.concat(F.lit(bytearray(CHAT_MARK)).cast("string"), as_json)
 
     def joined(self, unwraps_blocks: bool) -> Column | None:
-        """The text of the turns but the system's, or None where no field holds any."""
+        """Join the text of all turns but the system's, or give None where no field holds any."""
         return _spoken(self.turns, self.kind, self.text_fields, unwraps_blocks)
 
 
 def chats_in(rows: DataFrame, name: str, option: str = "--column") -> Chats | None:
-    """A chat is named by its array of turns, or by the path to their text."""
+    """Find the chats that a name leads to, if any: an array of turns, or the path to their text."""
     column, kind = find_column(rows, name, option)
     turns, _, field = name.rpartition(".")
     is_path = turns and field.lower() in _TEXT_FIELDS and name.lower() not in map(str.lower, rows.columns)
@@ -73,7 +73,7 @@ def _without_system(turns: Column, speaker: str) -> Column:
 
 
 def _unwrapped(content: Column) -> Column:
-    """Where a file has both texts and lists of blocks for content, a reader gives the lists as JSON text."""
+    """Take the text out of a list of blocks. Where a file has texts beside such lists, a reader gives them as JSON."""
     blocks = F.from_json(content, "array<struct<text: string>>")
     is_blocks = content.startswith("[{") & content.rlike(r'"type": ?"text"')
     return F.coalesce(F.when(is_blocks, F.array_join(blocks["text"], "\n")), content)

@@ -28,7 +28,7 @@ _FAILING_PART = re.compile(r"== SQL ?\(line \d+, position \d+\) ==\n(?:\.\.\.)?(
 
 
 def find_column(rows: DataFrame, name: str, option: str) -> tuple[Column, T.DataType]:
-    """A column of this very name, in any letter case, or else the nested field that the name leads to."""
+    """Find the column of this very name, in any letter case, or else the nested field that the name leads to."""
     alike = [column for column in rows.columns if column.lower() == name.lower()]
     column = F.col(quoted(name if name in alike else alike[0]) if alike else name)
     try:
@@ -54,7 +54,7 @@ def _paths(schema: T.StructType) -> list[str]:
 
 
 def chosen_rows(rows: DataFrame, naming: Rows, option_prefix: str = "--") -> DataFrame:
-    """The rows that take part in a run, with their computed columns and the values of any --keep.
+    """Apply --select and --where, and add the values of any --keep.
 
     A --select may use those before it, and hides a column of its own name.
     """
@@ -66,13 +66,13 @@ def chosen_rows(rows: DataFrame, naming: Rows, option_prefix: str = "--") -> Dat
         rows = _applying(rows, "--where", naming.where, lambda rows, condition: rows.where(condition))
     for term in keep_terms(getattr(naming, "keep", None)):
         rows = _with_column(rows, term.value_column, "--keep", term.sql)
-        with _judging_sql("--keep", term.sql, rows):
+        with _explaining_invalid_sql("--keep", term.sql, rows):
             _ = rows.orderBy(term.value_column).schema
     return rows
 
 
 def as_number(field: T.StructField) -> Column:
-    """A column of text that a reader has found to hold numbers."""
+    """Cast a column of text that a reader has found to hold numbers."""
     return F.expr(f"try_cast(nullif(lower(trim({quoted(field.name)})), 'nan') as {field.metadata[NUMBER_TYPE]})")
 
 
@@ -81,7 +81,7 @@ def _numbers_in(rows: DataFrame) -> list[T.StructField]:
 
 
 def _with_column(rows: DataFrame, name: str, option: str, sql: str) -> DataFrame:
-    """A column that stands alone is copied as it is, so that 3.10 stays apart from 3.1."""
+    """Add a computed column. One that is only a name is copied as it is, so that 3.10 stays apart from 3.1."""
     if alone := [field for field in _numbers_in(rows) if sql.strip(" `").lower() == field.name.lower()]:
         return rows.withColumn(name, F.col(quoted(alone[0].name))).withMetadata(name, alone[0].metadata)
     rows = _applying(rows, option, sql, lambda rows, value: rows.withColumn(_VALUE, value))
@@ -89,10 +89,10 @@ def _with_column(rows: DataFrame, name: str, option: str, sql: str) -> DataFrame
 
 
 def _applying(rows: DataFrame, option: str, sql: str, use: Callable[[DataFrame, Column], DataFrame]) -> DataFrame:
-    """`use(rows, expression)`. The columns of text that this SQL needs as numbers are numbers only meanwhile."""
+    """Call `use(rows, expression)`. The columns of text that this SQL needs as numbers are numbers only meanwhile."""
     numbers = [field for field in _numbers_in(rows) if set(uses_of(field.name, sql)) - {"text"}]
     texts = {f"{OURS}text_{place}": field for place, field in enumerate(numbers)}
-    with _judging_sql(option, sql, rows):
+    with _explaining_invalid_sql(option, sql, rows):
         value = _expression(sql, rows)
         for name, field in texts.items():
             rows = rows.withColumn(name, F.col(quoted(field.name))).withColumn(field.name, as_number(field))
@@ -104,7 +104,7 @@ def _applying(rows: DataFrame, option: str, sql: str, use: Callable[[DataFrame, 
 
 
 def _expression(sql: str, rows: DataFrame) -> Column:
-    """`*` stands for the user's own columns. Spark knows a row's file only in a scan, so readers keep that too."""
+    """Parse the user's SQL, in which `*` is the user's own columns and a file's name is what the reader kept."""
     own = [field.name for field in rows.schema if not (field.name.startswith(OURS) or ADDED in field.metadata)]
     sql = with_stars_expanded(sql, own)
     return F.expr(_FILE_NAME.sub("_metadata.file_path", sql) if "_metadata" in rows.columns else sql)
@@ -120,8 +120,8 @@ def require_spark_frame(rows: object) -> None:
 
 
 @contextmanager
-def _judging_sql(option: str, sql: str, rows: DataFrame) -> Iterator[None]:
-    """No row has been read yet, so Spark's own words are safe to show, up to where they name columns of ours."""
+def _explaining_invalid_sql(option: str, sql: str, rows: DataFrame) -> Iterator[None]:
+    """Word a fault in the user's SQL. No row has been read yet, so Spark's own words are safe to show."""
     unquoted = unquoted_names(sql, rows.columns)
     if sql.strip().lower() in map(str.lower, unquoted):  # Spark would take "Last Modified" for Last AS Modified
         raise _lacking_backticks(option, sql, unquoted[0])
@@ -147,7 +147,7 @@ def _lacking_backticks(option: str, sql: str, name: str) -> SqlError:
 
 @contextmanager
 def explaining_failed_sql(options: Options) -> Iterator[None]:
-    """Spark quotes the value on which an expression fails, so only the kind of failure is passed on."""
+    """Word the failure of the user's SQL on some row. Spark quotes the value, so only the kind is passed on."""
     try:
         with without_error_logs():
             yield

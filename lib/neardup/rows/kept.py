@@ -47,6 +47,8 @@ class Marked(NamedTuple):
 
 @dataclass(frozen=True)
 class KeptRows:
+    """An input, with the verdicts and changes that turn it into the kept rows."""
+
     rows: DataFrame
     """The input, as it was given."""
     options: Rows
@@ -59,8 +61,9 @@ class KeptRows:
     rewrite: Rewrite | None = None
 
     def marked(self, columns: Sequence[str], donated: Mapping[str, Column] = {}) -> Marked:
-        """Only ids and new values are sent anywhere, until there are too many to broadcast.
+        """Read the input again, and mark each row as dropped or not, with any new values that it gets.
 
+        Only ids and new values are sent anywhere, until there are too many to broadcast.
         A blank in one of the `donated` columns takes that expression of its donor's row, in place of the value.
         """
         old = {name: F.col(f"{OURS}old_{number}") for number, name in enumerate(columns)}
@@ -91,7 +94,7 @@ class KeptRows:
         return Marked(rows, old, new)
 
     def left_out(self) -> DataFrame | None:
-        """The rows that --where turns away."""
+        """Select the rows that --where excludes."""
         if not self.options.where:
             return None
         # The line break ends any comment.
@@ -108,18 +111,18 @@ class KeptRows:
             )
 
     def _duplicates(self, chosen: DataFrame) -> DataFrame:
-        """The chosen rows that were dropped, each with its keeper."""
+        """Select the chosen rows that were dropped, each with its keeper."""
         keepers = self.dropped.frame.select(F.col("id").alias(_ID), F.col("duplicate_of").alias(f"{OURS}keeper"))
         return chosen.join(short_side(keepers, self.dropped.rows), _ID, "inner")
 
     def _blanks(self, old: dict[str, Column]) -> dict[str, Column]:
-        """Whether a row is blank, for each column that may be filled."""
+        """Build the test of whether a row is blank, for each column that may be filled."""
         id_path = () if GENERATED_ID in self.rows.columns else path_of(self.rows.schema, self.options.id_column)
         fields = (field for field in self.rows.schema if field.name in old and field.name not in id_path[:1])
         return {field.name: _is_blank(old[field.name], field.dataType) for field in fields}
 
     def _donations(self, chosen: DataFrame, old: dict[str, Column], blanks: dict[str, Column]) -> DataFrame:
-        """For each keeper, the first value of each column among its duplicates."""
+        """Find, for each keeper, the first value of each column among its duplicates."""
         order = [ordering.sort_key() for ordering in self.prepared.keep_order]
         ranks = self.prepared.rows.join(short_side(self.dropped.frame, self.dropped.rows), "id", "inner")
         place = F.row_number().over(Window.partitionBy("duplicate_of").orderBy(*order, "id"))
@@ -133,7 +136,7 @@ class KeptRows:
 
 
 def _unmarked(field: T.StructField) -> Column:
-    """An expression leaves a column's metadata behind."""
+    """Copy a column without the mark that would make SQL read it as numbers."""
     return F.coalesce(quoted(field.name)) if NUMBER_TYPE in field.metadata else F.col(quoted(field.name))
 
 
@@ -148,7 +151,7 @@ def _is_blank(column: Column, kind: T.DataType) -> Column:
 
 
 def path_of(schema: T.StructType, name: str) -> Path:
-    """As the schema spells it. Empty unless the name leads through structs to a field."""
+    """Spell a name as the schema does. The path is empty unless the name leads through structs to a field."""
     path: list[str] = []
     kind: T.DataType = schema
     for step in [name] if name.lower() in map(str.lower, schema.names) else name.replace("`", "").split("."):

@@ -31,6 +31,8 @@ Typed = tuple[Column, T.DataType]
 
 
 class Prepared(NamedTuple):
+    """The user's rows, reduced to what the stages read."""
+
     rows: DataFrame  # id, value, within, and one column for each ordering
     shape: Shape
     keep_order: tuple[Ordering, ...]
@@ -65,14 +67,14 @@ def id_of(rows: DataFrame, name: str, option: str = "--id-column") -> Column:
 
 
 def shown_id(rows: DataFrame, row_id: Column) -> Column:
-    """An id as a message gives it."""
+    """Spell an id for a message."""
     return F.hex(row_id) if rows.select(row_id).dtypes[0][1] == "binary" else row_id
 
 
 def value_of(
     rows: DataFrame, comparison: Comparison, option: str = "--column", stored_shape: Shape | None = None
 ) -> tuple[Column, Shape]:
-    """Text is a string or binary, and everything else but a vector is binary."""
+    """Build the value to compare, and tell its shape. It is binary, unless it is a vector or a text's string."""
     names, method = comparison.column, comparison.declared
     if Shape.SIGNATURES in method.shapes and holds_signatures(rows, names):
         return F.col("signature"), Shape.SIGNATURES
@@ -99,7 +101,7 @@ def holds_signatures(rows: DataFrame, names: Sequence[str]) -> bool:
 
 
 def _hashes(rows: DataFrame, column: Column, kind: T.DataType) -> Typed:
-    """A CSV column of whole numbers holds hashes in decimal."""
+    """Take a CSV column of whole numbers for hashes in decimal."""
     (field,) = rows.select(column).schema
     return (as_number(field), T.DecimalType(20, 0)) if NUMBER_TYPE in field.metadata else (column, kind)
 
@@ -161,7 +163,7 @@ def _sort_keys(rows: DataFrame, naming: Rows, row_id: Column) -> dict[Term, Colu
 
 
 def _within_limit(row_id: Column, value: Column) -> Column:
-    """As binary, which spares invalid UTF-8 from being decoded. It is measured before that cast, which copies it."""
+    """Refuse a value that is too large, and cast it to binary, which spares invalid UTF-8 from being decoded."""
     too_large = refusal(
         "the row with id ",
         row_id,
@@ -173,9 +175,10 @@ def _within_limit(row_id: Column, value: Column) -> Column:
 def prepare(
     rows: DataFrame, comparison: Comparison, naming: Rows, option_prefix: str = "--", stored_shape: Shape | None = None
 ) -> Prepared:
-    """`naming` may have a keep order too.
+    """Apply --select and --where, and reduce each row to its id, value, scope and sort keys.
 
-    A store passes its `stored_shape`, since one that took chats as tags or as one text must go on doing so.
+    `naming` may have a keep order too. A store passes its `stored_shape`, since one that took chats as tags or as one
+    text must go on doing so.
     """
     own_columns, rows = rows.columns, chosen_rows(rows, naming, option_prefix)
     id_source = naming.id_column, f"{option_prefix}id-column"
@@ -198,20 +201,20 @@ def prepare(
 
 
 def _inputs_of(term: Term, naming: Rows, columns: Sequence[str]) -> Column:
-    """The values that a term names, which stand for it where its own are random."""
+    """Gather the values that a term of --keep names, which stand for it where its own are random."""
     named = {name for sql in with_selects_used(term.sql, naming.select) for name in names_in(sql)}
     named -= {name.lower() for name, _ in selections(naming.select)}
     return F.to_json(F.struct(F.lit(0), *(quoted(name) for name in columns if name.lower() in named)))
 
 
 def reference_options(options: Any) -> tuple[Comparison, Rows]:
-    """The reference's own options, from a job's `Comparison`, `Rows` and `Referring`."""
+    """Derive the reference's own options from a job's `Comparison`, `Rows` and `Referring`."""
     comparison = options.model_copy(update={"column": options.reference_column or options.column})
     return comparison, Rows(id_column=options.reference_id_column or options.id_column, select=options.reference_select)
 
 
 def prepare_reference(reference: DataFrame, prepared: Prepared, options: Any) -> Prepared:
-    """`prepared` is the job's input."""
+    """Prepare a reference, which must have the shape of the job's `prepared` input."""
     side = prepare(reference, *reference_options(options), option_prefix="--reference-")
     if side.shape is not prepared.shape:
         raise InputError(

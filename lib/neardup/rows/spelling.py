@@ -9,7 +9,7 @@ from neardup.sql.columns import wall_clock
 
 
 def as_text(column: Column, kind: T.DataType, number_rule: str) -> Column:
-    """Under the `number_rule` "value", 7, 7.0 and "7.0" all give "7"."""
+    """Spell a value as text. Under the `number_rule` "value", 7, 7.0 and "7.0" all give "7"."""
     if isinstance(kind, T.TimestampType):  # in UTC, since a store outlives the session and its time zone
         return wall_clock(F.unix_micros(column)).cast("string")
     text = column.cast("string")

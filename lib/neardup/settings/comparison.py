@@ -1,4 +1,4 @@
-"""What makes two rows alike."""
+"""The options that say how rows are compared."""
 
 import os
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ FORMAT_2_RULES = {"chat_rule": "joined", "number_rule": "spelling", "keep_readin
 
 
 def completed(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings that were read back, with the options that they are too old to name."""
+    """Complete settings that were read back with the options that they are too old to name."""
     return FORMAT_1_RULES | FORMAT_2_RULES | dict(stored)
 
 
@@ -39,7 +39,7 @@ class Comparison(Options):
     within: Names = ()
     """Compare only rows that agree on this column."""
     method: Literal[tuple(METHODS)] = "minhash"  # type: ignore[valid-type]
-    """The kind of likeness."""
+    """How rows are compared."""
     threshold: float = Field(0.8, gt=0, le=1)
     """The least similarity, inclusive. For cosine the default is 0.95, and a --preset has its own."""
     max_distance: float | None = Field(None, ge=0)
@@ -91,7 +91,7 @@ class Comparison(Options):
 
     @staticmethod
     def from_stored(settings: Mapping[str, Any]) -> "Comparison":
-        """From the settings of a store, a result or a saved index, of any release. Other options are passed over."""
+        """Read the settings of a store, a result or a saved index, of any release. Other options are passed over."""
         known = {name: value for name, value in completed(settings).items() if name in Comparison.model_fields}
         return _Stored.of(**known)
 
@@ -162,6 +162,6 @@ class _Stored(Comparison):
 
 
 class UnfittedComparison(Comparison):
-    """For values that come one at a time, or whose signatures must be comparable with another party's."""
+    """For where no weights can be fitted: values come one at a time, or another party must sign alike."""
 
     fits_weights = False

@@ -10,7 +10,7 @@ from pyspark.sql import types as T
 
 
 def parts_of(kind: T.DataType) -> list[T.DataType]:
-    """The type, and every type within it."""
+    """List the type, and every type within it."""
     if isinstance(kind, T.StructType):
         inner = [field.dataType for field in kind]
     elif isinstance(kind, T.MapType):

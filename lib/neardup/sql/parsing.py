@@ -26,11 +26,11 @@ Use = Literal["text", "number", "either"]
 
 
 class SqlError(InputError):
-    """Its message repeats the user's SQL."""
+    """A fault in the user's SQL, whose message repeats that SQL."""
 
 
 def selections(select: Iterable[str], option_prefix: str = "--") -> Iterator[tuple[str, str]]:
-    """The name and the SQL of each --select."""
+    """Split each --select into its name and its SQL."""
     for given in select:
         if not (named := _NAMED.fullmatch(given)):
             raise SqlError(f'{option_prefix}select {given!r} has no name. Write it as "EXPR AS NAME".')
@@ -38,12 +38,12 @@ def selections(select: Iterable[str], option_prefix: str = "--") -> Iterator[tup
 
 
 def tokens_of(sql: str) -> list[str]:
-    """In lower case. A quoted text or name is one token."""
+    """Split SQL into tokens, in lower case. A quoted text or name is one token."""
     return [token.lower() for token in _TOKEN.findall(sql) if not token.startswith(("--", "/*"))]
 
 
 def calls_in(sql: str) -> set[str]:
-    """The words before an opening bracket, with a point before those that a catalog or schema qualifies."""
+    """List the words before an opening bracket, with a point before those that a catalog or schema qualifies."""
     tokens = ["", *tokens_of(sql)]
     triples = zip(tokens, tokens[1:], tokens[2:])
     called = ((before, word.strip("`")) for before, word, after in triples if after == "(" and re.match(r"[\w`]", word))
@@ -62,14 +62,14 @@ def split_terms(sql: str) -> list[str]:
 
 
 def names_in(sql: str) -> list[str]:
-    """The words that may name a column, in order and in lower case."""
+    """List the words that may name a column, in order and in lower case."""
     tokens = tokens_of(sql)
     words = (token for token, following in zip(tokens, [*tokens[1:], ""]) if following != "(")
     return [word.strip("`") for word in words if re.match(r"`.|[^\W\d]", word) and word not in _KEYWORDS]
 
 
 def uses_of(name: str, sql: str) -> Iterator[Use]:
-    """How the SQL treats a column, at each place that names it. A column that stands alone may be either."""
+    """Tell how the SQL treats a column, at each place that names it. A column that stands alone may be either."""
     tokens = tokens_of(sql)
     functions: list[str] = []  # that of each open bracket
     for place, token in enumerate(tokens):
@@ -107,7 +107,7 @@ def with_stars_expanded(sql: str, columns: Sequence[str]) -> str:
 
 
 def unquoted_names(sql: str, columns: Sequence[str]) -> list[str]:
-    """The columns that stand in the SQL without the backticks that their names need."""
+    """List the columns that stand in the SQL without the backticks that their names need."""
     bare = _TOKEN.sub(lambda token: " " if token[0][0] in "'\"`" and len(token[0]) > 1 else token[0], sql).lower()
     return [name for name in columns if re.search(r"\W", name) and name.lower() in bare]
 
@@ -117,5 +117,5 @@ def as_identifier(name: str) -> str:
 
 
 def as_argument(sql: str) -> str:
-    """Quoted for a shell, in double quotes where those are safe."""
+    """Quote SQL for a shell, in double quotes where those are safe."""
     return shlex.quote(sql) if re.search(r'[`$"!\\]', sql) else f'"{sql}"'

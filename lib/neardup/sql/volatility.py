@@ -26,10 +26,12 @@ _CLOCK = re.compile(r"now|curdate|getdate|localtimestamp|(current|session)_\w+|u
 # These need no brackets.
 _CLOCK_WORDS = {"current_date", "current_time", "current_timestamp", "current_user", "session_user", "user"}
 _CLOCK_TEXTS = re.compile(r"""['"] *(now|today|tomorrow|yesterday) *['"]""")
+# No variable has such a name. Asking Spark for one costs an error in its log.
+_KEYWORDS = ("and", "as", "asc", "desc", "in", "is", "like", "not", "null", "nulls", "or")
 
 
 def dependencies_of(sql: str, select: Iterable[str], columns: Collection[str]) -> set[Dependency]:
-    """Those of an expression, and of each --select that it uses. A name among `columns` is only a name."""
+    """Find what an expression, and each --select that it uses, depends on. A name among `columns` is only a name."""
     found, own = set(), set(map(str.lower, columns))
     for used in with_selects_used(sql, select):
         tokens, calls = tokens_of(used), calls_in(used)
@@ -45,7 +47,7 @@ def dependencies_of(sql: str, select: Iterable[str], columns: Collection[str]) -
 
 
 def with_selects_used(sql: str, select: Iterable[str]) -> list[str]:
-    """An expression, and the SQL of each --select that it rests on."""
+    """List an expression, and the SQL of each --select that it rests on."""
     used = [sql]
     for name, computed in reversed(list(selections(select))):
         if any(name.lower() in names_in(each) or "*" in tokens_of(each) for each in used):
@@ -54,14 +56,14 @@ def with_selects_used(sql: str, select: Iterable[str]) -> list[str]:
 
 
 def why_unrepeatable(spark: SparkSession, options: Options, columns: Collection[str] = ()) -> str | None:
-    """Why a job's SQL may judge an unchanged row otherwise in another run, or None where it cannot."""
+    """Say why a job's SQL may judge an unchanged row otherwise in another run, or None where it cannot."""
     select = [*getattr(options, "select", ()), *getattr(options, "reference_select", ())]
     sql = ", ".join(filter(None, [getattr(options, "where", None), getattr(options, "keep", None), *select]))
     if found := dependencies_of(sql, (), columns):
         return next(each.value for each in Dependency if each in found)
     if calls_in(sql) and _calls_own_function(spark, sql):
         return "calls a function of the user's own"
-    others = set(names_in(sql)) - set(map(str.lower, columns)) if columns else ()
+    others = set(names_in(sql)) - {*map(str.lower, columns), *calls_in(sql), *_KEYWORDS} if columns else ()
     return "reads a variable of the session" if any(_is_variable(spark, name) for name in others) else None
 
 

@@ -39,7 +39,7 @@ def crowded(seed):
 
 @pytest.fixture(autouse=True)
 def refine_small_crowds(monkeypatch):
-    monkeypatch.setattr(prefixes, "FEWEST_MEETINGS", -(10**3))
+    monkeypatch.setattr(prefixes, "FEWEST_PAIRS", -(10**3))
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -70,7 +70,7 @@ def test_rows_that_all_match_cost_a_few_comparisons_each():
 
 
 def test_a_template_with_values_from_short_lists_costs_a_few_comparisons_a_row(monkeypatch):
-    monkeypatch.setattr(prefixes, "FEWEST_MEETINGS", 0)
+    monkeypatch.setattr(prefixes, "FEWEST_PAIRS", 0)
     method, filler = build_method(Comparison.of()), [" ".join(f"{part}{word}" for word in range(11)) for part in "abcd"]
     texts = [f"{filler[0]} x{x} {filler[1]} y{y} {filler[2]} z{z} {filler[3]}" for x, y, z in np.ndindex(10, 20, 30)]
     links, _ = connecting_links(comparable(method, pa.array(texts)), 0, budget=20 * len(texts))

@@ -23,7 +23,7 @@ LOCAL_SERVER = {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.ui.ena
 def spark_for(
     options: Connecting, paths: Mapping[str, str], meanwhile: Callable[[], object], needs_spark: bool = True
 ) -> Iterator["SparkSession | None"]:
-    """None for a command without paths. `meanwhile` is slow work, such as imports, to do while the JVM starts."""
+    """Give a command its session, or None if it needs none. `meanwhile` is slow work to do while the JVM starts."""
     if not paths or (not needs_spark and _are_local(paths, options)):
         yield None
         return
@@ -71,7 +71,7 @@ def _session(
 
 
 def drivers_file(name: str) -> str:
-    """Where a file that an option names is. Under spark-submit it may have come by --files."""
+    """Find a file that an option names. Under spark-submit it may have come by --files."""
     if os.path.exists(name) or "PYSPARK_GATEWAY_PORT" not in os.environ:
         return name
     from neardup.engine.session.submitted import shipped
@@ -80,7 +80,7 @@ def drivers_file(name: str) -> str:
 
 
 def _are_local(paths: Mapping[str, str], options: Connecting) -> bool:
-    """Where Hadoop is set up, a path without a scheme is on its default file system."""
+    """Whether all paths are local. Where Hadoop is set up, one without a scheme is on its default file system."""
     has_setup = {"PYSPARK_GATEWAY_PORT", "HADOOP_CONF_DIR", "YARN_CONF_DIR"} & os.environ.keys()
     local = {"file"} if has_setup or options.conf or options.master or options.remote else {"file", ""}
     return all(split_uri(path)[0] in local for path in paths.values())

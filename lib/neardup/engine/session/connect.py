@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def connected(builder: "SparkSession.Builder", settings: Mapping[str, str]) -> Iterator["SparkSession"]:
-    """A Spark Connect session, which is a context manager itself only from PySpark 4.3."""
+    """Open a Spark Connect session, and stop it afterwards. It is a context manager itself only from PySpark 4.3."""
     spark = builder.config(map=dict(settings)).getOrCreate()
     try:
         yield spark

@@ -49,7 +49,7 @@ def stand_by(listener: socket.socket) -> None:
 
 
 def hand_over(address: str) -> None:
-    """Returns when the forked daemon has ended."""
+    """Pass this process's pipes to the stand-by, and wait until the daemon that it forks has ended."""
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(address)
         socket.send_fds(connection, [b"-"], [0, 1, 2])

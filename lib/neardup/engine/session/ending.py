@@ -13,7 +13,7 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 @contextmanager
 def stopping_on_signals() -> Iterator[None]:
-    """After Ctrl-C or SIGTERM, whatever fails on the way out is the interruption."""
+    """Turn Ctrl-C and SIGTERM into KeyboardInterrupt, and so too whatever then fails on the way out."""
     received = []
 
     def interrupt(number: int, _frame: object) -> None:
@@ -33,7 +33,7 @@ def stopping_on_signals() -> Iterator[None]:
 
 @contextmanager
 def keeping_signals() -> Iterator[None]:
-    """A new SparkContext takes over Ctrl-C, with a handler that calls the JVM in the middle of another call."""
+    """Put our handler of Ctrl-C back. A new SparkContext installs one that calls the JVM in the middle of a call."""
     handler = signal.getsignal(signal.SIGINT)
     try:
         yield
@@ -59,7 +59,7 @@ def silence_accumulators(context: Any) -> None:
 
 
 def drop_unwritten_output() -> None:
-    """Else Python's exit would try a closed or full stdout once more, and complain."""
+    """Discard what a closed or full stdout cannot take, lest Python's exit try once more and complain."""
     try:
         sys.stdout.flush()
     except OSError:

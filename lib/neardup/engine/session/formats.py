@@ -21,7 +21,7 @@ _ICEBERG_EXTENSION = "org.apache.iceberg.spark.extensions.IcebergSparkSessionExt
 def format_settings(
     paths: Mapping[str, str], given: Mapping[str, str], spark_home: Path, spark_version: str
 ) -> dict[str, str]:
-    """What to set beside the user's own settings, `given`. A runtime that those or Spark's jars bring is left alone.
+    """Choose what to set beside the user's `given` settings. A runtime that those or Spark's jars bring stays.
 
     `paths` are the command's, by the names that its help gives them.
     """
@@ -86,7 +86,7 @@ def _is_delta_folder(path: str) -> bool:
 
 
 def _inputs_of_result(path: str, moved: Mapping[str, str]) -> list[str]:
-    """`report` and `explain` open again what a result's summary names. A remote result may name anything."""
+    """List the inputs that `report` and `explain` will open again. A remote result may name anything."""
     with suppress(OSError, ValueError, AttributeError):
         summary = json.loads(Path(_local(path), "summary.json").read_bytes())
         return [str(summary[side]) for side in ("input", "reference") if side in summary and side not in moved]

@@ -82,7 +82,7 @@ def launched(options: Connecting, paths: Mapping[str, str], meanwhile: Callable[
 
 @contextmanager
 def _ending_children() -> Iterator[None]:
-    """The JVM would notice by itself that this process has gone, but only seconds later."""
+    """Kill the processes that the block started. The JVM would notice that we have gone, but only seconds later."""
     others = set(psutil.Process().children(recursive=True))
     try:
         yield

@@ -55,7 +55,7 @@ class Survey(NamedTuple):
 
 
 def private_folder() -> "tempfile.TemporaryDirectory[str]":
-    """For Spark's temporary files, which hold rows, and which it would let every user read."""
+    """Make a folder for Spark's temporary files, which hold rows, and which it would let every user read."""
     return tempfile.TemporaryDirectory(prefix="neardup-spark-", ignore_cleanup_errors=True)
 
 
@@ -72,7 +72,7 @@ def machine_size() -> tuple[int, int]:
 
 
 def local_sizing(cores: int, memory: int, huge_rows: bool = False) -> tuple[int, int]:
-    """Tasks at a time, and megabytes of heap. A task takes up to 1 GB in its Python worker and 1 GB of heap."""
+    """Choose the tasks at a time and the megabytes of heap. A task takes up to 1 GB in Python and 1 GB of heap."""
     tasks = max(1, min(cores, memory // (2 * GB)))
     return tasks, max(GB, min((2 + tasks * (4 if huge_rows else 1)) * GB, memory // 2)) >> 20
 
@@ -98,7 +98,7 @@ def local_settings(paths: Sequence[str], more_java_options: Sequence[str], given
 
 
 def survey(paths: Sequence[str]) -> Survey:
-    """A guess before Spark starts, from the largest file of each path. What is not local may be anything."""
+    """Guess the input's size before Spark starts, from each path's largest file. What is not local may be anything."""
     unknown = Survey(is_small=False, most_row_bytes=math.inf)
     if not paths or not os.path.exists(paths[0]):
         return unknown
@@ -116,7 +116,7 @@ def survey(paths: Sequence[str]) -> Survey:
 
 
 def _layout(file: Path) -> tuple[float, int]:
-    """The bytes that a row takes in a file, and the most that one row could hold once read."""
+    """Estimate the bytes that a row takes in a file, and the most that one row could hold once read."""
     size = file.stat().st_size
     if file.suffix != ".parquet":
         # Spark handles each line of a CSV file as a row. Compressed bytes come out at a fair guess, 256 a row.

@@ -31,7 +31,7 @@ class NotStartedError(Exception):
 
 @contextmanager
 def spark_log(options: Connecting) -> Iterator[IO[str]]:
-    """An error goes there too, since it is long and may quote a row. Its text needs the JVM, so end this first."""
+    """Open the log, and turn an error into a short message. Its text needs the JVM, so end this block first."""
     with tempfile.TemporaryFile("a+", errors="replace") as log:
         try:
             yield log

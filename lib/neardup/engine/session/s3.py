@@ -22,7 +22,7 @@ _FOR_OTHER_CLOUDS = (
 
 
 def committer_package(given: Mapping[str, str], spark_version: str) -> dict[str, str]:
-    """Where Spark is told to fetch the S3 connector, it can fetch the module that has the committer, too."""
+    """Have Spark fetch the module with the committer too, where it is told to fetch the S3 connector."""
     packages = given.get(PACKAGES, "")
     if ":hadoop-aws:" not in packages or "spark-hadoop-cloud" in packages or given.keys() & _OWN_CHOICES:
         return {}
@@ -34,7 +34,7 @@ def committer_package(given: Mapping[str, str], spark_version: str) -> dict[str,
 
 
 def use_magic_committer(spark: Any) -> None:
-    """Where Spark has its spark-hadoop-cloud module, and no committer has been chosen."""
+    """Switch to S3A's magic committer, where Spark has its module and no committer has been chosen."""
     if not any(map(spark.sparkContext.getConf().contains, _OWN_CHOICES)):
         with suppress(Exception):  # Without the module, the result is the same, only slower.
             spark._jsc.hadoopConfiguration().getClassByName(_PROTOCOL)

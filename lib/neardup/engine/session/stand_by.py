@@ -20,7 +20,7 @@ NEWEST_TESTED = (4, 3)
 
 @contextmanager
 def daemon_standing_by(log: IO[str] | None = None) -> Iterator[dict[str, str]]:
-    """Gives the settings that lead Spark to it, and to its workers."""
+    """Start the stand-by, and yield the settings that lead Spark to it and to its workers."""
     # Elsewhere it is not safe to fork once native libraries are loaded.
     if sys.platform != "linux" or tuple(map(int, pyspark.__version__.split(".")[:2])) > NEWEST_TESTED:
         yield {}

@@ -43,7 +43,7 @@ def submitted(settings: dict[str, str], meanwhile: Callable[[], object]) -> Iter
 
 
 def shipped(name: str) -> str:
-    """The file that --files ships under this name. Only in cluster mode is it in the driver's folder already."""
+    """Find the file that --files ships under this name. Only in cluster mode is it in the driver's folder already."""
     SparkContext._ensure_initialized()
     given = SparkConf()
     for uri in map(urlsplit, f"{given.get('spark.files', '')},{given.get('spark.yarn.dist.files', '')}".split(",")):
@@ -53,7 +53,7 @@ def shipped(name: str) -> str:
 
 
 def _workers_are_like_this_process(given: SparkConf) -> bool:
-    """In their Python, their PySpark, and what they find as they start, which is too early for --py-files."""
+    """Whether workers have this Python and this PySpark, and need no setup of their own, such as --py-files."""
     python = shutil.which(os.environ.get("PYSPARK_PYTHON", "python3")) or ""
     is_same = os.path.dirname(python) == os.path.dirname(sys.executable) and os.path.samefile(python, sys.executable)
     has_own_setup = given.get("spark.submit.pyFiles") or "spark.executorEnv." in given.toDebugString()
@@ -61,6 +61,6 @@ def _workers_are_like_this_process(given: SparkConf) -> bool:
 
 
 def _logging_is_configured(given: SparkConf) -> bool:
-    """If not, Spark prints thousands of lines. Failures reach the driver as exceptions anyway."""
+    """Whether the user has set Spark's logging up. If not, it would print thousands of lines."""
     folder = Path(os.environ.get("SPARK_CONF_DIR") or Path(os.environ.get("SPARK_HOME", ""), "conf"))
     return any(folder.glob("log4j*")) or "log4j" in given.toDebugString() + os.environ.get("SPARK_SUBMIT_OPTS", "")

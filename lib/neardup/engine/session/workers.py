@@ -14,7 +14,7 @@ def runs_installed_pyspark() -> bool:
 
 
 def prefer_installed_pyspark() -> None:
-    """Spark puts PySpark first on the path as a zip of sources, which every process would compile."""
+    """Take Spark's zip of PySpark off the path if the same is installed, for every process would compile it."""
     others = [entry for entry in sys.path if not re.search(r"/(pyspark|py4j-[^/]*)\.zip$|\.jar$", entry)]
     if all(PathFinder.find_spec(name, others) for name in ("pyspark", "py4j")):
         sys.path = others

@@ -80,7 +80,7 @@ class ArrowFileSystem(FileSystem):
         return self.read_bytes(path) == data
 
     def creates_exclusively(self, folder: str) -> bool:
-        """Arrow sends no conditional writes, so that takes a local folder with hard links."""
+        """Whether this is a local folder with hard links. Arrow sends no conditional writes to object stores."""
         if not self._local:
             return False
         with explaining_os_errors("write", folder):
@@ -138,7 +138,7 @@ class ArrowFileSystem(FileSystem):
 
 
 class MountedDbfs(ArrowFileSystem):
-    """On Databricks a Connect client has Spark's default file system as local folders, and Spark refuses file:."""
+    """Databricks' default file system, which a Connect client there has as local folders. Spark refuses file:."""
 
     VOLUMES = "/Volumes/"
 

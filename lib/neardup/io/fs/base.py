@@ -23,19 +23,19 @@ class Entry(NamedTuple):
 
 
 class FileSystem(ABC):
-    """A failure for lack of a file or of permission is an InputError that names the path."""
+    """Files by path. A failure for lack of a file or of permission is an InputError that names the path."""
 
     @abstractmethod
     def qualify(self, path: str) -> str:
-        """The one spelling of a path: scheme://authority/absolute, local links resolved, no trailing slash."""
+        """Spell a path in the one way: scheme://authority/absolute, local links resolved, no trailing slash."""
 
     @abstractmethod
     def entry(self, path: str) -> Entry | None:
-        """What is at the path, if anything."""
+        """Describe what is at the path, if anything."""
 
     @abstractmethod
     def entries(self, folder: str) -> list[Entry]:
-        """What a folder holds, by name; nothing if it is absent. Each path starts with `folder` as given."""
+        """List what a folder holds, by name; nothing if it is absent. Each path starts with `folder` as given."""
 
     @abstractmethod
     def read_bytes(self, path: str, limit: int | None = None, offset: int = 0) -> bytes: ...
@@ -61,7 +61,7 @@ class FileSystem(ABC):
 
     @abstractmethod
     def make_private_folder(self, path: str) -> None:
-        """Only its owner may enter it, where the file system has permissions. Missing parents are made as usual."""
+        """Make a folder that only its owner may enter, where there are permissions. Its parents are made as usual."""
 
     @abstractmethod
     def _rename(self, source: str, target: str) -> None: ...

@@ -138,7 +138,7 @@ class HadoopFileSystem(FileSystem):
                 raise InputError(f"cannot move {source} to {target}. Check their permissions.")
 
     def _at(self, path: str) -> Any:
-        """Hadoop takes a bare scheme://authority for the user's home folder, not the root."""
+        """Make a Hadoop path, in which a bare scheme://authority is the root and not the user's home folder."""
         return self._path(path if split_uri(path)[2] else f"{path}/")
 
     def _put(self, path: str, data: bytes, overwrite: bool) -> None:

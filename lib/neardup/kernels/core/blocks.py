@@ -1,4 +1,4 @@
-"""Dealing records into blocks."""
+"""Packing records into the blocks of engine/blocks.py, and out of them."""
 
 import numpy as np
 
@@ -9,19 +9,19 @@ from neardup.kernels.core.ragged import Ragged
 
 
 @kernel
-def gather_by_shard(records: Ragged, parts: np.ndarray, part_count: int) -> Ragged:
-    """The words of each part's records, in their order."""
-    starts = np.zeros(part_count + 1, np.int64)
-    for record in range(len(parts)):
-        starts[parts[record] + 1] += records.offsets[record + 1] - records.offsets[record]
+def gather_by_shard(records: Ragged, shards: np.ndarray, shard_count: int) -> Ragged:
+    """Concatenate each shard's records, in their order: a counting sort."""
+    starts = np.zeros(shard_count + 1, np.int64)
+    for record in range(len(shards)):
+        starts[shards[record] + 1] += records.offsets[record + 1] - records.offsets[record]
     starts = np.cumsum(starts)
     words, free = np.empty(starts[-1], U), starts[:-1].copy()
-    for record in range(len(parts)):
+    for record in range(len(shards)):
         first, size = U(records.offsets[record]), records.offsets[record + 1] - records.offsets[record]
-        at = U(free[parts[record]])
+        at = U(free[shards[record]])
         for word in range(size):
             words[at + U(word)] = records.values[first + U(word)]
-        free[parts[record]] += size
+        free[shards[record]] += size
     return Ragged(words, starts)
 
 
@@ -38,7 +38,7 @@ def checksums(blocks: Ragged) -> np.ndarray:
 
 @kernel
 def with_tails(heads: np.ndarray, tails: Ragged) -> Ragged:
-    """Records that tell their own length: a row of `heads`, a count of bytes, and the bytes padded to whole words."""
+    """Pack records that tell their own length: a row of `heads`, a count of bytes, and the bytes in whole words."""
     width = heads.shape[1]
     words = np.zeros(heads.size + 2 * len(heads) + (tails.offsets[-1] - tails.offsets[0]) // 8, U)
     as_bytes, offsets = words.view(np.uint8), np.zeros(len(heads) + 1, np.int64)
@@ -55,7 +55,7 @@ def with_tails(heads: np.ndarray, tails: Ragged) -> Ragged:
 
 @kernel
 def heads_and_tails(words: np.ndarray, width: int) -> tuple[np.ndarray, Ragged]:
-    """The inverse of `with_tails`."""
+    """Unpack what `with_tails` packed."""
     most = len(words) // (width + 1)
     heads, offsets = np.empty((most, width), U), np.zeros(most + 1, np.int64)
     as_bytes, tails = words.view(np.uint8), np.empty(8 * len(words), np.uint8)

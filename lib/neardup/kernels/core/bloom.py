@@ -1,6 +1,6 @@
 """Two blocked Bloom filters in one array (Putze, Sanders and Singler, 2007): all of a key's bits lie in one word.
 
-The first quarter is a coarse filter, which stays in cache and stops most strays. Only the rest reach the fine one.
+The first quarter is a coarse filter, which stays in cache and stops most other keys. Only the rest reach the fine one.
 Keys must be well mixed.
 """
 
@@ -41,6 +41,7 @@ def add_keys(words: np.ndarray, keys: np.ndarray) -> None:
 
 @kernel
 def rows_with_any_key(words: np.ndarray, keys: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    """Tell which rows of `keys` hold a key of the filter. Given all its keys in order, as `exact`, none is wrong."""
     found, coarse = np.zeros(len(keys), np.bool_), len(words) // 4
     passed = np.empty(keys.shape[1], U)
     for row in range(len(keys)):

@@ -10,7 +10,7 @@ from neardup.kernels.search.measures import row_of
 
 @kernel
 def digests(features: Ragged, is_set: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Two words a row. Both are sums, so the order of a set does not count; a vector's positions are mixed in."""
+    """Hash each row to two words. Both are sums, so the order of a set does not count; a vector's is mixed in."""
     rows = len(features.offsets) - 1
     rest, digest = np.empty(rows, np.uint64), np.empty(rows, np.uint64)
     for row in range(rows):
@@ -30,7 +30,7 @@ def digests(features: Ragged, is_set: bool) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def confine(keys: np.ndarray, scope: np.ndarray) -> None:
+def mix_in_scope(keys: np.ndarray, scope: np.ndarray) -> None:
     """Change each row's keys by its scope, in place, so that rows of different scopes share none."""
     for row in range(len(keys)):
         if scope[row]:

@@ -29,14 +29,14 @@ def _sources(module: str) -> frozenset[bytes]:
 
 @cache
 def _cache_for(module: str) -> Path | None:
-    """Named after all that the code depends on, since numba misses edits to a callee in another file."""
+    """Choose a module's cache folder by all that it depends on: numba misses edits to a callee in another file."""
     sources = b"".join([f"{numba.__version__} {np.__version__}".encode(), *sorted(_sources(module))])
     folder = cache_folder()
     return folder and folder / "kernels" / f"{module}-{hashlib.sha256(sources).hexdigest()[:16]}"
 
 
 class _Locator(NamedTuple):
-    """numba's own go by the package's path, which on YARN is new in every container."""
+    """Tells numba where a kernel is cached. Its own go by the package's path, which is new in each YARN container."""
 
     folder: Path
     line: int
@@ -60,13 +60,13 @@ class _Locator(NamedTuple):
 
 
 class _SharedCache(FunctionCache):
-    """This rests on numba's internals, so pyproject.toml bounds its version, and both ends are tested."""
+    """A cache that workers share. It rests on numba's internals, so pyproject.toml bounds the version of numba."""
 
     class _impl_class(CompileResultCacheImpl):
         _locator_classes = (_Locator,)
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        """numba takes no lock, so two workers could save two specialisations of a kernel under one file name."""
+        """Save under a lock. Without one, two workers could save two specialisations under one file name."""
         with suppress(ImportError):
             import sqlite3  # whose lock works on every system, and ends with its process
 
@@ -88,5 +88,5 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A small helper that is compiled into the kernels that call it."""
+    """Compile a small helper into the kernels that call it."""
     return cast(Function, numba.njit(function, forceinline=True, error_model="numpy", no_cfunc_wrapper=True))

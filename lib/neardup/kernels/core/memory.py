@@ -22,7 +22,7 @@ def _word_pointer(context: Any, builder: Any, signature: Any, arguments: Any) ->
 
 @_instruction
 def load_word(_context: Any, array: Any, byte: Any) -> Any:
-    """The eight bytes of `array` from `byte` on, at any alignment."""
+    """Load the eight bytes of `array` from `byte` on, at any alignment."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_word_pointer(context, builder, signature, arguments), align=1)
@@ -41,12 +41,12 @@ def store_word(_context: Any, array: Any, byte: Any, word: Any) -> Any:
 
 @_instruction
 def trailing_zeros(_context: Any, word: Any) -> Any:
-    """64 for a word of zeros."""
+    """Count a word's trailing zero bits, which are 64 for zero."""
     return uint64(uint64), lambda _context, builder, _signature, arguments: builder.cttz(arguments[0], ir.IntType(1)(0))
 
 
 def byte_class(members: bytes) -> Any:
-    """An instruction that gives a bit for each of the 64 bytes from a position on: whether it is one of `members`."""
+    """Make an instruction that gives a bit for each of 64 bytes from a position on: whether it is one of `members`."""
     present = set(members)
     firsts = sorted(byte for byte in present if byte - 1 not in present)
     lasts = sorted(byte for byte in present if byte + 1 not in present)
@@ -65,7 +65,7 @@ def byte_class(members: bytes) -> Any:
 
 
 def padded(values: np.ndarray) -> np.ndarray:
-    """A copy of some bytes that ends in 64 to 127 zeros, so that whole words can be read past the last."""
+    """Copy bytes, and end them with 64 to 127 zeros, so that whole words can be read past the last."""
     copy = np.empty((len(values) + 127) // 64 * 64, np.uint8)
     copy[: len(values)] = values
     copy[len(values) :] = 0

@@ -25,13 +25,13 @@ class Ragged(NamedTuple):
         return Ragged(self.values, self.offsets[first : end + 1])
 
     def take(self, rows: np.ndarray) -> "Ragged":
-        """A copy of these rows."""
+        """Copy these rows."""
         offsets = pa.array(self.offsets * self.values.itemsize).buffers()[1]
         whole = pa.Array.from_buffers(pa.large_binary(), self.rows, [None, offsets, pa.py_buffer(self.values)])
         return from_arrow(whole.take(rows), self.values.dtype.type)
 
     def slices(self, values: int) -> Iterator["Ragged"]:
-        """Runs of whole rows with about this many values each, to keep work within the processor's cache."""
+        """Yield runs of whole rows with about this many values each, to keep work within the processor's cache."""
         first = 0
         while first < self.rows:
             end = max(first + 1, int(np.searchsorted(self.offsets, self.offsets[first] + values, "right")) - 1)
@@ -40,7 +40,7 @@ class Ragged(NamedTuple):
 
 
 def writable(values: np.ndarray) -> np.ndarray:
-    """numba compiles a kernel anew for read-only arrays; Arrow's are re-labelled, not copied. Never write to one."""
+    """Label an Arrow buffer as writable, for numba compiles a kernel anew for read-only arrays. Never write to it."""
     if values.flags.writeable or not values.size:
         return np.require(values, requirements=["C", "W"])
     return np.asarray(_Relabelled(values))

@@ -16,14 +16,14 @@ def root_of(parent: np.ndarray, node: int) -> int:
 
 @inlined
 def unite(parent: np.ndarray, a: int, b: int) -> bool:
-    """Whether the two were apart."""
+    """Join two nodes' sets, and return whether they were apart."""
     root_a, root_b = root_of(parent, a), root_of(parent, b)
     parent[max(root_a, root_b)] = min(root_a, root_b)
     return root_a != root_b
 
 
 def label_components(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """For each edge of a graph, the least node of its component."""
+    """Label each edge of a graph with the least node of its component."""
     ends = np.concatenate([left, right])
     parent = first_equal(ends)
     _unite_halves(parent)

@@ -22,7 +22,7 @@ _DARTS = np.searchsorted(_POISSON, (np.arange(4096) + 0.5) / 4096).astype(np.uin
 
 @inlined
 def reseed(item: np.uint64, seed: np.uint64) -> np.uint64:
-    """Items are well mixed already, so one multiplication makes a fresh hash."""
+    """Make a fresh hash of an item. Items are well mixed already, so one multiplication is enough."""
     return (item ^ seed) * GOLDEN
 
 
@@ -46,11 +46,11 @@ def _least_product(factor: np.uint32, a: np.uint32, b: np.uint32, c: np.uint32, 
 def minhash_slots(
     items: np.ndarray, offsets: np.ndarray, seed: np.uint64, factors: np.ndarray, slots: np.ndarray
 ) -> None:
-    """Broder's MinHash: each slot holds the least of its own hash function over the row's items.
+    """Compute Broder's MinHash: each slot gets the least of its own hash function over the row's items.
 
-    An item throws a Poisson number of darts at random slots; a fixed number would tie the slots to each other.
-    Its hash in a slot is its dart there, or else its product with the slot's odd factor, which ranks after all darts.
-    So products are needed only in the slots that no dart hit, and a long row has none.
+    Hashing every item for every slot is slow. So an item throws a Poisson number of darts at random slots; a fixed
+    number would tie the slots to each other. Its hash in a slot is its dart there, or else its product with the slot's
+    odd factor, which ranks after all darts. Only slots that no dart hit need products, and a long row has none.
     """
     size = len(factors)
     darts = np.empty(_DART_BATCH * _MOST_DARTS, U)
@@ -98,7 +98,7 @@ def minhash_slots(
 
 @kernel
 def band_keys(slots: np.ndarray, rows_per_band: int, keys: np.ndarray) -> None:
-    """One well-mixed key for each run of `rows_per_band` slots, different in every band."""
+    """Hash each run of `rows_per_band` slots to one well-mixed key, in a different way for every band."""
     for row in range(len(keys)):
         slot = U(0)
         for band in range(keys.shape[1]):
@@ -133,7 +133,7 @@ def sketch_sets(items: np.ndarray, offsets: np.ndarray, seed: np.uint64, sketch:
 
 @kernel
 def sketch_slots(slots: np.ndarray, sketch: np.ndarray) -> None:
-    """One hashed bit of each of the first slots."""
+    """Take one hashed bit of each of the first slots."""
     for row in range(len(slots)):
         for word in range(sketch.shape[1]):
             bits = U(0)

@@ -20,11 +20,11 @@ class Projected(NamedTuple):
     projections: np.ndarray
     errors: np.ndarray  # for each vector, a bound on that of its projections
     whole: np.ndarray
-    directions: np.ndarray  # a line each
+    directions: np.ndarray  # a row each
 
 
 @kernel
-def level(vectors: np.ndarray) -> None:
+def rescale(vectors: np.ndarray) -> None:
     """Scale each vector in place by a power of two, to a largest number near 1: its norm then cannot overflow."""
     words = vectors.view(U)
     for row in range(len(vectors)):
@@ -64,29 +64,29 @@ def round_to_steps(vectors: np.ndarray, step: float, period: float, whole: np.nd
 
 
 @kernel
-def fill_outlines(whole: np.ndarray, shift: int, outlines: np.ndarray) -> None:
-    """Eight bits of each number, from bit `shift` up."""
+def quantise(whole: np.ndarray, shift: int, quantised: np.ndarray) -> None:
+    """Keep eight bits of each number, from bit `shift` up."""
     for row in range(len(whole)):
         for position in range(whole.shape[1]):
-            outlines[row, position] = np.int32(whole[row, position]) >> shift
+            quantised[row, position] = np.int32(whole[row, position]) >> shift
 
 
 @kernel
 def fill_cells(projected: Projected, cell: float, shifts: np.ndarray, cells: np.ndarray) -> None:
-    """The low byte of the number of the cell that each exact projection falls into."""
+    """Find the cell that each exact projection falls into, and keep the low byte of its number."""
     projections, errors, whole, directions = projected
     scale, is_doubtful = 1 / cell, np.empty(cells.shape[1], np.uint8)
     doubts = is_doubtful.view(U)
     for row in range(len(cells)):
         error = errors[row]
-        for line in range(cells.shape[1]):
-            least = np.floor((projections[row, line] - error) * scale + shifts[line])
-            is_doubtful[line] = least != np.floor((projections[row, line] + error) * scale + shifts[line])
-            cells[row, line] = np.int64(least)
+        for axis in range(cells.shape[1]):
+            least = np.floor((projections[row, axis] - error) * scale + shifts[axis])
+            is_doubtful[axis] = least != np.floor((projections[row, axis] + error) * scale + shifts[axis])
+            cells[row, axis] = np.int64(least)
         for word in range(len(doubts)):
-            for line in range(8 * word, 8 * word + 8 if doubts[word] else 0):
-                if is_doubtful[line]:
-                    cells[row, line] = math.floor(_exact(whole[row], directions[line]) * scale + shifts[line])
+            for axis in range(8 * word, 8 * word + 8 if doubts[word] else 0):
+                if is_doubtful[axis]:
+                    cells[row, axis] = math.floor(_exact(whole[row], directions[axis]) * scale + shifts[axis])
 
 
 @inlined

@@ -11,7 +11,7 @@ MASKS, DIRECTIONS, SHIFTS = range(3)
 
 @inlined
 def _random_word(seed: int, stream: int, position: int) -> np.uint64:
-    """SplitMix64. Unlike numpy's generators, it cannot change under keys that are stored."""
+    """Draw a word with SplitMix64. Unlike numpy's generators, that cannot change under keys that are stored."""
     golden = np.uint64(0x9E3779B97F4A7C15)
     start = mix(mix(np.uint64(seed) + golden) + np.uint64(stream))
     return mix(start + golden * np.uint64(position + 1))
@@ -25,7 +25,7 @@ def fill_random(seed: int, stream: int, words: np.ndarray) -> None:
 
 @kernel
 def fill_masks(seed: int, symbols: int, symbol_bits: int, sampled: int, masks: np.ndarray) -> None:
-    """In each line of zeros, set the bits of `sampled` different symbols among the first `symbols`."""
+    """Set, in each row of zeros, the bits of `sampled` different symbols among the first `symbols`."""
     ones, draws = np.uint64((1 << symbol_bits) - 1), 0
     for band in range(len(masks)):
         chosen = 0
@@ -40,7 +40,7 @@ def fill_masks(seed: int, symbols: int, symbol_bits: int, sampled: int, masks: n
 
 @kernel
 def fill_keys(rows: np.ndarray, masks: np.ndarray, keys: np.ndarray) -> None:
-    """A row's key in a band is a hash of the band's number and of the bits that its mask shows."""
+    """Hash each band's number, and the bits of a row that its mask selects, to the row's key in that band."""
     for row in range(len(rows)):
         keys[row] = 0
         for word in range(rows.shape[1]):

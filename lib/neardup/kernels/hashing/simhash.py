@@ -12,7 +12,7 @@ _LOW_BIT_OF_EACH_BYTE = U(0x0101010101010101)
 
 @kernel
 def fingerprints(items: np.ndarray, offsets: np.ndarray, prints: np.ndarray) -> None:
-    """Each bit is the majority of that bit over the row's items."""
+    """Set each bit of a row's fingerprint to the majority of that bit over its items."""
     ones = np.empty(64, np.int64)
     for row in range(len(prints)):
         first, end = offsets[row], offsets[row + 1]

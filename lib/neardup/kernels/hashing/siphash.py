@@ -50,7 +50,7 @@ def hash_words(key: np.ndarray, words: np.ndarray) -> None:
 
 
 @kernel
-def seal_slots(key: np.ndarray, scope: np.ndarray, slots: np.ndarray) -> None:
+def hash_slots(key: np.ndarray, scope: np.ndarray, slots: np.ndarray) -> None:
     """Replace each 32-bit slot with the low half of the hash of its row's scope, its value and its position."""
     for row in range(len(slots)):
         scoped = _absorb(_start(key), scope[row])

@@ -112,7 +112,7 @@ def _keys_in(count: np.uint64) -> np.int64:
 @kernel
 def find_repeats(shards: Ragged, width: int, sources_below: int) -> np.ndarray:
     """Respond to the requests of some shards. Only a row whose rank is below `sources_below` can be a source."""
-    responses, count = np.empty((len(shards.values), REPEAT_WORDS), U), 0
+    responses, found = np.empty((len(shards.values), REPEAT_WORDS), U), 0
     for shard in range(len(shards.offsets) - 1):
         words = shards.values[shards.offsets[shard] : shards.offsets[shard + 1]]
         firsts, ranks, addresses = _earliest(words)
@@ -124,14 +124,14 @@ def find_repeats(shards: Ragged, width: int, sources_below: int) -> np.ndarray:
                 first, address = firsts[at + _HEADER + key], words[at] + U(key)
                 source = ranks[first]
                 if source < sources_below and (source != rank or address - addresses[first] >= U(width)):
-                    if key and address == following and responses[count - 1, 2] == U(source):
-                        responses[count - 1, 1] += count
+                    if key and address == following and responses[found - 1, 2] == U(source):
+                        responses[found - 1, 1] += count
                     else:
-                        responses[count, 0], responses[count, 1], responses[count, 2] = address, count, U(source)
-                        count += 1
+                        responses[found, 0], responses[found, 1], responses[found, 2] = address, count, U(source)
+                        found += 1
                     following = address + count
             at += _HEADER + keys
-    return responses[:count]
+    return responses[:found]
 
 
 @kernel
@@ -148,7 +148,7 @@ def _earliest(words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             slot = find_slot(table, mask, words[word] >> U(8), words, words[word], U(0))
             first = int(table[slot]) - 1
             if first < 0:
-                first, table[slot] = word, word + 1
+                first, table[slot] = int(word), word + 1
                 ranks[first], addresses[first] = rank, address
             elif rank < ranks[first] or (rank == ranks[first] and address < addresses[first]):
                 ranks[first], addresses[first] = rank, address

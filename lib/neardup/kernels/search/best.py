@@ -1,4 +1,4 @@
-"""Share a term, then measure: each query's best links among some indexed rows.
+"""Each query's best links among some indexed rows, by way of posting lists.
 
 A posting list is sorted into runs of rows that weigh the same and hold the term equally early, so all of a run have one
 best possible score. A query leaves a run at the first row that could not enter its best, which keeps the work linear
@@ -40,7 +40,7 @@ def postings_of(rows: ComparableRows, probes: Probes, is_held: np.ndarray, term_
 
 
 def best_links(rows: ComparableRows, is_reference: np.ndarray, top: int, budget: int) -> Links:
-    """For each input row, its `top` closest links to reference rows."""
+    """Find each input row's `top` closest links to reference rows."""
     probes = probes_for(rows.measure, rows.features, rows.keys)
     postings = postings_of(rows, probes, is_reference, len(probes.terms.values))
     return search(rows, probes, np.flatnonzero(~is_reference), postings, top, budget)
@@ -50,9 +50,9 @@ def best_links(rows: ComparableRows, is_reference: np.ndarray, top: int, budget:
 def search(
     rows: ComparableRows, probes: Probes, queries: np.ndarray, postings: Postings, top: int, budget: int
 ) -> Links:
-    """Links by query, in no order within one. Ties go to the earlier indexed row."""
+    """Find the `top` links of each query, in no order among themselves. Ties go to the earlier indexed row."""
     measure, table = rows.measure, measuring_table(rows.features)
-    met_by = np.full(len(postings.rows.keys), -1, np.int32)
+    compared_with = np.full(len(postings.rows.keys), -1, np.int32)
     found, spent = [(0, 0, 0.0)][:0], 0.0
     for a in queries:
         best = [(0.0, 0)][:0]  # a heap of closeness and negated row, the worst first
@@ -60,18 +60,18 @@ def search(
             term = probes.terms.values[position]
             for run in range(postings.first_run[term], postings.first_run[term + 1]):
                 common = min(probes.rest[position], postings.run_rest[run])
-                hope = best_possible(measure, common, probes.totals[a], postings.run_total[run])
+                bound = best_possible(measure, common, probes.totals[a], postings.run_total[run])
                 spent += REVISIT
-                if hope < closeness(measure, measure.threshold):
+                if bound < closeness(measure, measure.threshold):
                     continue
                 for entry in range(postings.run_start[run], postings.run_start[run + 1]):
                     b = postings.owners[entry]
-                    if len(best) == top and (hope, -b) <= best[0]:
+                    if len(best) == top and (bound, -b) <= best[0]:
                         break
-                    spent += REVISIT if met_by[b] == a else 1
-                    if met_by[b] == a:
+                    spent += REVISIT if compared_with[b] == a else 1
+                    if compared_with[b] == a:
                         continue
-                    met_by[b] = a
+                    compared_with[b] = a
                     score = link_score(rows, a, postings.rows, b, table)
                     if not np.isnan(score):
                         heapq.heappush(best, (closeness(measure, score), -b))

@@ -1,7 +1,7 @@
 """From band keys to buckets, and from buckets to groups of rows that may be linked.
 
-An entry is one word: 28 bits of a band key, whose top 12 chose its part, over a 36-bit tag that is equal for copies.
-Two keys or two tags that agree by chance only add candidates, about one for each 30 rows in a billion.
+A *band entry* is one word: 28 bits of a band key, whose top 12 chose its shard, over the row's 36-bit short digest.
+Two keys or two short digests that agree by chance only add candidates, about one for each 30 rows in a billion.
 """
 
 import numpy as np
@@ -15,19 +15,20 @@ from neardup.kernels.search.linking import ComparableRows, may_link
 from neardup.kernels.search.measures import row_of
 
 SHORT_DIGEST_BITS, NAME_BITS = U(36), U(28)
-_TAG = U((1 << 36) - 1)
+_SHORT_DIGEST = U((1 << 36) - 1)
 # The name of every bucket that is too large to test each pair of sketches.
 UNTESTED = U(0)
 
 
-def short_digests(identity: np.ndarray, is_reference: np.ndarray | bool) -> np.ndarray:
-    return identity.view(U) >> NAME_BITS & ~U(1) | np.asarray(is_reference, U)
+def short_digests(digest: np.ndarray, is_reference: np.ndarray | bool) -> np.ndarray:
+    """Take the top bits of each digest. The last bit tells the reference's rows from the input's."""
+    return digest.view(U) >> NAME_BITS & ~U(1) | np.asarray(is_reference, U)
 
 
 @kernel
-def band_entries(keys: np.ndarray, tags: np.ndarray, part_bits: int) -> Ragged:
-    """An entry for each key of each row, in a block for each part."""
-    shift, starts = U(64 - part_bits), np.zeros((1 << part_bits) + 2, np.int64)
+def band_entries(keys: np.ndarray, members: np.ndarray, shard_bits: int) -> Ragged:
+    """Explode band keys: make an entry for each key of each row, in a block for each shard."""
+    shift, starts = U(64 - shard_bits), np.zeros((1 << shard_bits) + 2, np.int64)
     for row in range(len(keys)):
         for band in range(keys.shape[1]):
             starts[(keys[row, band] >> shift) + U(2)] += 1
@@ -36,38 +37,39 @@ def band_entries(keys: np.ndarray, tags: np.ndarray, part_bits: int) -> Ragged:
     for row in range(len(keys)):
         for band in range(keys.shape[1]):
             free = (keys[row, band] >> shift) + U(1)
-            entries[U(starts[free])] = keys[row, band] << U(part_bits) & ~_TAG | tags[row]
+            entries[U(starts[free])] = keys[row, band] << U(shard_bits) & ~_SHORT_DIGEST | members[row]
             starts[free] += 1
     return Ragged(entries, starts[:-1])
 
 
-def bucket_members(parts: Ragged, across_sides: bool, largest_tested: int) -> np.ndarray:
-    """Two words for each distinct tag in each bucket of two or more: the tag over the bucket's name, and its hub.
+def bucket_members(shards: Ragged, across_sides: bool, largest_tested: int) -> np.ndarray:
+    """Find the buckets of two or more different rows, and give two words for each member.
 
-    The hub is the bucket's least tag. The name is a digest of all its tags, so equal buckets give equal members.
+    The first is its short digest over the bucket's *name*, a hash of all its members, so that equal buckets give equal
+    words. The second is the short digest of the bucket's least member.
     """
-    entries = Ragged(parts.values.copy(), parts.offsets)
+    entries = Ragged(shards.values.copy(), shards.offsets)
     for start, end in zip(entries.offsets, entries.offsets[1:]):
         entries.values[start:end].sort()
     return _members(entries, across_sides, largest_tested)
 
 
 @kernel
-def _members(parts: Ragged, across_sides: bool, largest_tested: int) -> np.ndarray:
-    members, count = np.empty((len(parts.values), 2), U), 0
-    for part in range(len(parts.offsets) - 1):
-        entries, end = row_of(parts, part), 1
+def _members(shards: Ragged, across_sides: bool, largest_tested: int) -> np.ndarray:
+    members, count = np.empty((len(shards.values), 2), U), 0
+    for shard in range(len(shards.offsets) - 1):
+        entries, end = row_of(shards, shard), 1
         while end < len(entries):
-            hub = entries[end - 1]
-            if (entries[end] ^ hub) >> SHORT_DIGEST_BITS:
+            least = entries[end - 1]
+            if (entries[end] ^ least) >> SHORT_DIGEST_BITS:
                 end += 1
                 continue
             first, digest, references = count, U(0), np.int64(0)
             end -= 1
-            while end < len(entries) and not (entries[end] ^ hub) >> SHORT_DIGEST_BITS:
+            while end < len(entries) and not (entries[end] ^ least) >> SHORT_DIGEST_BITS:
                 if count == first or entries[end] != entries[end - 1]:
-                    members[count, 0], members[count, 1] = entries[end] << NAME_BITS, hub & _TAG
-                    digest += mix(entries[end] & _TAG)
+                    members[count, 0], members[count, 1] = entries[end] << NAME_BITS, least & _SHORT_DIGEST
+                    digest += mix(entries[end] & _SHORT_DIGEST)
                     references += np.int64(entries[end] & U(1))
                     count += 1
                 end += 1

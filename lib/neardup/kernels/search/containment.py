@@ -65,7 +65,7 @@ def terms_in(table: HashTable, present: np.ndarray, pages: Ragged, scope: np.nda
 
 
 def contained(index: ItemIndex, pages: Ragged, top: int) -> Links:
-    """For each page of terms, its `top` items. Ties go to the earlier item."""
+    """Find the `top` items in each page of terms. Ties go to the earlier item."""
     rest = np.full(len(pages.values), _NO_LIMIT)
     probes = Probes(pages, rest, rest > 0, pages.sizes)
     rows = _unbanded(index.postings.rows.measure, pages)
@@ -73,6 +73,6 @@ def contained(index: ItemIndex, pages: Ragged, top: int) -> Links:
 
 
 def _unbanded(measure: Measure, terms: Ragged) -> ComparableRows:
-    """Rows that all share a band, and have no sketch."""
+    """Present terms as rows that all share a band, and have no sketch."""
     keys, features = np.zeros((terms.rows, 1), U), Ragged(terms.values.view(U), terms.offsets)
     return ComparableRows(measure, features, keys, keys, np.empty((0, 4)), 0.0)

@@ -11,7 +11,7 @@ from neardup.kernels.search.measures import Measure, exact_score, measuring_tabl
 
 # Rounding must never make a size bound stricter than the measure.
 SIZE_SLACK = 1e-6
-# Meeting a row again, or passing it by on its weight alone, costs about this share of a comparison.
+# Coming to a row again, or skipping it on its weight alone, costs about this share of a comparison.
 REVISIT = 1 / 16
 
 
@@ -20,11 +20,13 @@ class OverBudgetError(Exception):
 
 
 class ComparableRows(NamedTuple):
+    """All that `link_score` needs to know of some rows."""
+
     measure: Measure
     features: Ragged
     keys: np.ndarray
     sketch: np.ndarray
-    sketch_tests: np.ndarray  # one SketchTest a line, as floats
+    sketch_tests: np.ndarray  # one SketchTest a row, as floats
     least_size_ratio: float
 
     def take(self, rows: np.ndarray) -> "ComparableRows":
@@ -56,7 +58,7 @@ def may_link(rows: ComparableRows, a: int, others: ComparableRows, b: int) -> bo
 
 @inlined
 def link_score(rows: ComparableRows, a: int, others: ComparableRows, b: int, table: np.ndarray) -> float:
-    """The exact score of two rows that share a band, pass the sketch tests and reach the limit; else NaN."""
+    """Measure two rows exactly. Gives NaN unless they share a band, pass the sketch tests and reach the threshold."""
     if may_link(rows, a, others, b):
         for band in range(rows.keys.shape[1]):
             if rows.keys[a, band] == others.keys[b, band]:
@@ -66,7 +68,7 @@ def link_score(rows: ComparableRows, a: int, others: ComparableRows, b: int, tab
 
 
 def links_among(rows: ComparableRows, a: np.ndarray, b: np.ndarray) -> Links:
-    """Those of the pairs that are linked."""
+    """Keep those of the pairs that are linked."""
     scores = _link_scores(rows, a, b)
     is_link = ~np.isnan(scores)
     return Links(a[is_link], b[is_link], scores[is_link])

@@ -1,4 +1,4 @@
-"""The exact measures, and the test of whether two rows are linked.
+"""The exact similarities and distances.
 
 A row's features are 64-bit words: distinct hashes in any order for a set, packed bits for a fingerprint,
 and the bits of float64 numbers for a vector.
@@ -38,19 +38,19 @@ def reaches(measure: Measure, score: float) -> bool:
 
 
 def least_jaccard(kind: int, score: float) -> float:
-    """The least Jaccard similarity of sets with this score, which is also the least share of either that is common."""
+    """Bound the Jaccard similarity of sets with this score from below. So much of either set is common, too."""
     return score**2 if kind == WEIGHTED_COSINE else score
 
 
 @inlined
 def closeness(measure: Measure, score: float) -> float:
-    """Larger is better, whatever the measure."""
+    """Turn a score into a number of which more is better, whatever the measure."""
     return -score if measure.kind >= FIRST_DISTANCE else score
 
 
 @kernel
 def common_items(left: np.ndarray, right: np.ndarray, table: np.ndarray, weighted: bool) -> int:
-    """The size, or the weight, of the intersection of two sets. `table` is working memory from `measuring_table`."""
+    """Count, or weigh, the items that two sets share. `table` is working memory from `measuring_table`."""
     # Sets keep the order of their text, so near-duplicates start and end alike and only the middle needs hashing.
     shorter = min(len(left), len(right))
     head = tail = 0
@@ -74,7 +74,7 @@ def common_items(left: np.ndarray, right: np.ndarray, table: np.ndarray, weighte
 
 @kernel
 def measuring_table(features: Ragged) -> np.ndarray:
-    """Working memory for measuring any row of `features` against another."""
+    """Allocate working memory for measuring any row of `features` against another."""
     largest = 0
     for row in range(len(features.offsets) - 1):
         largest = max(largest, features.offsets[row + 1] - features.offsets[row])
@@ -102,7 +102,7 @@ def _euclidean(a: np.ndarray, b: np.ndarray) -> float:
 
 @inlined
 def _cosine(a: np.ndarray, b: np.ndarray) -> float:
-    """Features are scaled to a largest number near 1, so their squares are safe."""
+    """Compute the cosine. Features are scaled to a largest number near 1, so their squares are safe."""
     product = square_a = square_b = 0.0
     for position in range(len(a)):
         product += a[position] * b[position]
@@ -121,7 +121,7 @@ def _cosine(a: np.ndarray, b: np.ndarray) -> float:
 
 @inlined
 def set_score(kind: int, common: int, a_size: int, b_size: int) -> float:
-    """Containment is the share of the second set that the first holds."""
+    """Compute a similarity from sizes. Containment is the share of the second set that the first holds."""
     if kind == CONTAINMENT:
         return common / b_size
     return common / (np.sqrt(float(a_size) * b_size) if kind == WEIGHTED_COSINE else a_size + b_size - common)
@@ -137,7 +137,7 @@ def _measure_sets(kind: int, left: np.ndarray, right: np.ndarray, table: np.ndar
 
 @kernel
 def _least_of_parts(kind: int, left: np.ndarray, right: np.ndarray, table: np.ndarray) -> float:
-    """Parts that both rows lack agree. One that only one row has scores 0."""
+    """Find the least similarity of any part. Parts that both rows lack agree, and one that only one has scores 0."""
     least, a, b = 1.0, 0, 0
     while a < len(left) and b < len(right) and part_of(left[a]) == part_of(right[b]):
         a_end, b_end = part_end(left, a, len(left)), part_end(right, b, len(right))
@@ -172,7 +172,7 @@ def row_of(features: Ragged, row: int) -> np.ndarray:
 
 @kernel
 def measure_pairs(kind: int, features: Ragged, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The exact score of each pair of rows."""
+    """Compute the exact score of each pair of rows."""
     table = measuring_table(features)
     scores = np.empty(len(left))
     for pair in range(len(left)):

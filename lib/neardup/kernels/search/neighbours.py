@@ -24,10 +24,10 @@ def add_neighbours(
     sizes: np.ndarray,
     reached: np.ndarray,
 ) -> None:
-    """`keys` are the others'. `buckets` has an entry for each distinct key of the sample, and `members` its rows."""
-    table, met_by = measuring_table(sample.features), np.full(len(reached), -1)
-    for met in range(len(keys)):
-        for key in keys[met]:
+    """Count the `others`, by their `keys`, into the `sizes` of the sample's buckets and the limits `reached`."""
+    table, compared_with = measuring_table(sample.features), np.full(len(reached), -1)
+    for other in range(len(keys)):
+        for key in keys[other]:
             bucket = position_of(buckets, key)
             if bucket < 0:
                 continue
@@ -35,9 +35,9 @@ def add_neighbours(
             if sizes[bucket] > MOST_COMPARED:
                 continue
             for sampled in row_of(members, bucket):
-                if met_by[sampled] != met:
-                    met_by[sampled] = met
-                    score = link_score(sample, sampled, others, met, table)
+                if compared_with[sampled] != other:
+                    compared_with[sampled] = other
+                    score = link_score(sample, sampled, others, other, table)
                     if not np.isnan(score):
                         for level in range(len(limits)):
                             reached[sampled, level] += reaches(Measure(sample.measure.kind, limits[level]), score)

@@ -32,14 +32,14 @@ from neardup.kernels.text.weights import HASH_BITS, WEIGHT_SHIFT, total_weight, 
 MOST_COUNTERS = 1 << 24
 # A prefix must never come out too short.
 ROUNDING = 1e-6
-# Crowded terms are refined if that spares this many meetings, and reads each row no more than this often.
-FEWEST_MEETINGS, MOST_REPEATS = 5000, 4
+# Long posting lists are refined if that spares this many pairs, and reads each row no more than this often.
+FEWEST_PAIRS, MOST_REPEATS = 5000, 4
 # The top 16 bits of a ranked item give way to its count.
 ITEM_BITS = np.uint64((1 << 48) - 1)
 
 
 class Probes(NamedTuple):
-    """Linked rows share a term, one that the lighter of the two has indexed. Terms are numbered below their count."""
+    """Each row's terms, numbered below their count. Linked rows share one that the lighter of them has indexed."""
 
     terms: Ragged
     # For each term, the weight of its row from there on: the most in common with a row that shares no earlier term.
@@ -56,7 +56,7 @@ class _Entries(NamedTuple):
 
 
 def probes_for(measure: Measure, features: Ragged, keys: np.ndarray) -> Probes:
-    """Rarest items for sets. Other measures have no such filter, and are found by their band keys."""
+    """Choose each row's terms: its rarest items for a set, and its band keys under any other measure."""
     if measure.kind not in SET_MEASURES:
         terms, ones = from_matrix(keys), np.ones(keys.size, np.int64)
         return Probes(Ragged(first_equal(terms.values), terms.offsets), ones, ones > 0, terms.sizes)
@@ -64,17 +64,19 @@ def probes_for(measure: Measure, features: Ragged, keys: np.ndarray) -> Probes:
     choices = (
         (sets, _entries(measure, sets, rows, np.zeros(len(rows), U))) for sets in _sets_to_filter(measure, features)
     )
-    features, entries = min(choices, key=lambda choice: _meetings(choice[1]).sum())
+    features, entries = min(choices, key=lambda choice: _pair_counts(choice[1]).sum())
     totals = np.zeros(len(rows), np.int64)
     np.maximum.at(totals, entries.owners, entries.rest)
-    while (refined := _refined(measure, features, entries)) and 2 * _meetings(refined).sum() < _meetings(entries).sum():
+    while (refined := _refined(measure, features, entries)) and 2 * _pair_counts(refined).sum() < _pair_counts(
+        entries
+    ).sum():
         entries = refined
     order, offsets = ragged_by(entries.owners, len(rows))
     return Probes(Ragged(entries.terms[order], offsets), entries.rest[order], entries.is_indexed[order], totals)
 
 
 def _sets_to_filter(measure: Measure, features: Ragged) -> Iterator[Ragged]:
-    """Where every part must reach the threshold, any one of them can rule pairs out."""
+    """Yield the sets that could serve. Where every part must reach the threshold, any one can rule pairs out."""
     items = features.values[features.offsets[0] : features.offsets[-1]]
     if measure.kind not in PART_MEASURES or not len(items):
         yield features
@@ -83,45 +85,45 @@ def _sets_to_filter(measure: Measure, features: Ragged) -> Iterator[Ragged]:
         yield only_part(features, int(part), stand_in=U(1) << WEIGHT_SHIFT)
 
 
-def _entries(measure: Measure, features: Ragged, rows: np.ndarray, circles: np.ndarray) -> _Entries:
-    terms, rest = rarest_first(features, rows, circles, least_jaccard(*measure), measure.kind in WEIGHTED_MEASURES)
+def _entries(measure: Measure, features: Ragged, rows: np.ndarray, lists: np.ndarray) -> _Entries:
+    terms, rest = rarest_first(features, rows, lists, least_jaccard(*measure), measure.kind in WEIGHTED_MEASURES)
     totals = np.repeat(np.append(rest, 0)[terms.offsets[:-1]], terms.sizes)
     # A row that is no lighter has more in common with it than the threshold alone says.
     share = measure.threshold if measure.kind == WEIGHTED_COSINE else 2 * measure.threshold / (1 + measure.threshold)
     return _Entries(np.repeat(rows, terms.sizes), first_equal(terms.values), rest, rest >= share * totals - ROUNDING)
 
 
-def _meetings(entries: _Entries) -> np.ndarray:
-    """How many pairs of rows each term brings together."""
+def _pair_counts(entries: _Entries) -> np.ndarray:
+    """Count the pairs of rows that each term brings together."""
     return (np.bincount(entries.terms) - 1) * np.bincount(entries.terms, entries.is_indexed)
 
 
 def _refined(measure: Measure, features: Ragged, entries: _Entries) -> _Entries | None:
-    """The holders of a crowded term form a circle, where that term is common and other items are rare.
+    """Filter each long posting list again, by the items that are rare among its own rows.
 
-    Its linked rows share one of those in turn, so they take its place. This is what parts rows that are made of a
+    Its linked rows share one of those, which then take the term's place. This is what separates rows that are made of a
     template and a few values from short lists.
     """
     holders, sizes = ragged_by(entries.terms, len(entries.terms)), features.sizes
     cost = np.bincount(entries.terms, sizes[entries.owners])
-    is_crowded = _meetings(entries) > cost + FEWEST_MEETINGS
-    if not is_crowded.any():
+    is_long = _pair_counts(entries) > cost + FEWEST_PAIRS
+    if not is_long.any():
         return None
-    circles = Ragged(entries.owners[holders.values], holders.offsets).take(np.flatnonzero(is_crowded))
-    names = digests(Ragged(circles.values.view(U) + U(1), circles.offsets), True)[0]
+    lists = Ragged(entries.owners[holders.values], holders.offsets).take(np.flatnonzero(is_long))
+    names = digests(Ragged(lists.values.view(U) + U(1), lists.offsets), True)[0]
     distinct = np.flatnonzero(is_first(names))
-    circles = circles.take(distinct)
-    if sizes[circles.values].sum() > MOST_REPEATS * sizes.sum():
+    lists = lists.take(distinct)
+    if sizes[lists.values].sum() > MOST_REPEATS * sizes.sum():
         return None
-    inner = _entries(measure, features, circles.values, np.repeat(names[distinct] & HASH_BITS, circles.sizes))
-    outer = _Entries(*(column[~is_crowded[entries.terms]] for column in entries))
+    inner = _entries(measure, features, lists.values, np.repeat(names[distinct] & HASH_BITS, lists.sizes))
+    outer = _Entries(*(column[~is_long[entries.terms]] for column in entries))
     both = _Entries(*map(np.concatenate, zip(outer, inner._replace(terms=~inner.terms))))
     return both._replace(terms=first_equal(both.terms))
 
 
 @inlined
 def best_possible(measure: Measure, common: int, total_a: int, total_b: int) -> float:
-    """The `closeness` of two rows with at most this much in common."""
+    """Bound the `closeness` of two rows that have at most this much in common."""
     if measure.kind in SET_MEASURES:
         return set_score(measure.kind, common, total_a, total_b)
     return 0.0 if measure.kind >= FIRST_DISTANCE else 1.0
@@ -129,25 +131,25 @@ def best_possible(measure: Measure, common: int, total_a: int, total_b: int) -> 
 
 @kernel
 def rarest_first(
-    sets: Ragged, rows: np.ndarray, circles: np.ndarray, share: float, is_weighted: bool
+    sets: Ragged, rows: np.ndarray, lists: np.ndarray, share: float, is_weighted: bool
 ) -> tuple[Ragged, np.ndarray]:
-    """Each row's rarest items, ranked, so many that the others hold less than `share` of it; and their `rest`.
+    """Rank each row's rarest items, so many that the others hold less than `share` of it, and give their `rest`.
 
-    An item is counted within a circle, whose name changes its hash.
+    An item is counted within the posting list that `lists` names for its row.
     """
     size = (sets.offsets[rows + 1] - sets.offsets[rows]).sum()
     counts = np.zeros(min(table_size(size), MOST_COUNTERS), np.uint16)
     mask = U(len(counts) - 1)
     for row in range(len(rows)):
         for item in row_of(sets, rows[row]):
-            slot = (item ^ circles[row]) & mask
+            slot = (item ^ lists[row]) & mask
             counts[slot] = min(counts[slot] + 1, 0xFFFF)
     rarest, rest, offsets = np.empty(size, U), np.empty(size, np.int64), np.zeros(len(rows) + 1, np.int64)
     for row in range(len(rows)):
         items, end = row_of(sets, rows[row]), offsets[row]
         ranked = rarest[end : end + len(items)]
         for position in range(len(items)):
-            item = items[position] ^ circles[row]
+            item = items[position] ^ lists[row]
             ranked[position] = U(counts[item & mask]) << U(48) | item & ITEM_BITS
         left = total_weight(items) if is_weighted else len(items)
         least, ordered = share * left - ROUNDING, 0
@@ -166,7 +168,7 @@ def rarest_first(
 
 @inlined
 def _sort(numbers: np.ndarray) -> None:
-    """Shell's sort. Most prefixes are short, and numba's own sort allocates a stack for each."""
+    """Sort by Shell's method. Most prefixes are short, and numba's own sort allocates a stack for each."""
     gap = 1
     while gap < len(numbers) // 9:
         gap = 3 * gap + 1

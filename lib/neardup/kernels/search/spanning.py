@@ -1,4 +1,4 @@
-"""Links among the rows of hot buckets, where listing every pair would take quadratic time."""
+"""Links among the rows of a hot bucket, where listing every pair would take quadratic time."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from neardup.kernels.search.prefixes import Probes, best_possible, probes_for
 
 
 def connecting_links(rows: ComparableRows, most_links: int, budget: int) -> tuple[Links, bool]:
-    """Every link, if there are at most `most_links`; else a spanning forest of them. Also whether it is every link."""
+    """Find every link or, if there are over `most_links`, a spanning forest. Also returns whether it is every link."""
     probes = probes_for(rows.measure, rows.features, rows.keys)
     smallest_first = np.argsort(probes.totals, kind="stable")
     room = most_links + rows.features.rows + 1
@@ -31,13 +31,16 @@ def _connect(
     links: Links,
     spans: np.ndarray,
 ) -> int:
-    """A posting list is a chain of runs, each within one component. Once links are many, a row skips the runs
-    of its own component and leaves any other at the first link, so a clique costs one comparison a row."""
+    """Compare each row with the earlier ones in the posting lists of its terms, and count the links.
+
+    A posting list is a chain of runs, each within one component. Once links are many, a row skips the runs of its own
+    component and leaves any other at the first link, so a clique costs one comparison a row.
+    """
     terms, offsets = probes.terms
     first_run = np.full(len(terms), -1, np.int32)
     next_run, run_end = np.empty(len(terms), np.int32), np.empty(len(terms), np.int32)
     next_entry, owner = np.empty(len(terms), np.int32), np.empty(len(terms), np.int32)
-    parent, met_by = np.arange(len(order)), np.full(len(order), -1, np.int32)
+    parent, compared_with = np.arange(len(order)), np.full(len(order), -1, np.int32)
     table = measuring_table(rows.features)
     measure, found, spent = rows.measure, 0, 0.0
     least = closeness(measure, measure.threshold)
@@ -51,8 +54,11 @@ def _connect(
                     b, common = owner[entry], min(probes.rest[position], probes.rest[entry])
                     entry = next_entry[entry]
                     spent += REVISIT
-                    if met_by[b] != a and best_possible(measure, common, probes.totals[a], probes.totals[b]) >= least:
-                        met_by[b], spent = a, spent + 1
+                    if (
+                        compared_with[b] != a
+                        and best_possible(measure, common, probes.totals[a], probes.totals[b]) >= least
+                    ):
+                        compared_with[b], spent = a, spent + 1
                         score = link_score(rows, a, rows, b, table)
                         if not np.isnan(score):
                             links.a[found], links.b[found], links.score[found] = a, b, score

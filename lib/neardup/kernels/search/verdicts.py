@@ -19,16 +19,17 @@ class Verdicts(NamedTuple):
 
 
 def sweep(original: np.ndarray, links: Links, dense: np.ndarray, rows: ComparableRows, budget: int) -> Verdicts:
-    """`original` is each row's first copy, and `links` join first copies, the later one as `a`.
+    """Drop each row for the earliest kept row that it is linked to, and keep it if there is none.
 
-    `dense` are the first copies whose links are not all listed, and `rows` holds them in that order, with keys that
-    no two components share. They are compared with the kept dense rows of their buckets.
+    `original` is each row's first copy, and `links` join first copies, the later one as `a`. `dense` are the first
+    copies whose links are not all listed, and `rows` holds them in that order, with keys that no two components share.
+    They are compared with the kept dense rows of their buckets.
     """
-    line_of = np.full(len(original), -1)
-    line_of[dense] = np.arange(len(dense))
+    place_of = np.full(len(original), -1)
+    place_of[dense] = np.arange(len(dense))
     buckets = first_equal(rows.keys.reshape(-1)).reshape(rows.keys.shape)
     verdicts = Verdicts(np.full(len(original), KEPT), np.zeros(len(original)))
-    _sweep(original, ragged_by(links.a, len(original)), links, line_of, dense, buckets, rows, budget, verdicts)
+    _sweep(original, ragged_by(links.a, len(original)), links, place_of, dense, buckets, rows, budget, verdicts)
     return verdicts
 
 
@@ -37,7 +38,7 @@ def _sweep(
     original: np.ndarray,
     links_of: Ragged,
     links: Links,
-    line_of: np.ndarray,
+    place_of: np.ndarray,
     dense: np.ndarray,
     buckets: np.ndarray,
     rows: ComparableRows,
@@ -46,12 +47,12 @@ def _sweep(
 ) -> None:
     keeper, scores = verdicts
     bands = buckets.shape[1]
-    # Each bucket's kept rows, earliest first. An entry is line * bands + band.
+    # Each bucket's kept rows, earliest first. An entry is place * bands + band.
     head, tail = np.full(buckets.size, -1, np.int32), np.empty(buckets.size, np.int32)
-    following, met_by = np.full(buckets.size, -1, np.int32), np.full(len(dense), -1, np.int32)
+    following, compared_with = np.full(buckets.size, -1, np.int32), np.full(len(dense), -1, np.int32)
     table = measuring_table(rows.features)
     for row in range(len(original)):
-        first, line = original[row], line_of[row]
+        first, place = original[row], place_of[row]
         if first != row:
             if keeper[first] == KEPT:
                 keeper[row], scores[row] = first, 0.0 if rows.measure.kind >= FIRST_DISTANCE else 1.0
@@ -62,23 +63,23 @@ def _sweep(
         for link in row_of(links_of, row):
             if keeper[links.b[link]] == KEPT and links.b[link] < earliest:
                 earliest, scores[row] = links.b[link], links.score[link]
-        for band in range(bands if line >= 0 else 0):
-            entry = head[buckets[line, band]]
+        for band in range(bands if place >= 0 else 0):
+            entry = head[buckets[place, band]]
             while entry >= 0 and dense[entry // bands] < earliest:
                 other, entry = entry // bands, following[entry]
-                if met_by[other] != line:
-                    met_by[other] = line
+                if compared_with[other] != place:
+                    compared_with[other] = place
                     budget -= 1
-                    score = link_score(rows, line, rows, other, table)
+                    score = link_score(rows, place, rows, other, table)
                     if not np.isnan(score):
                         earliest, scores[row] = dense[other], score
         if budget < 0:
             raise OverBudgetError
         if earliest != row:
             keeper[row] = earliest
-        elif line >= 0:
+        elif place >= 0:
             for band in range(bands):
-                bucket, entry = buckets[line, band], line * bands + band
+                bucket, entry = buckets[place, band], place * bands + band
                 if head[bucket] < 0:
                     head[bucket] = entry
                 else:

@@ -52,7 +52,7 @@ def reorder(source: np.ndarray, count: int, traits: np.ndarray, target: np.ndarr
 
 @inlined
 def compose(points: np.ndarray, count: int, traits: np.ndarray, compositions: np.ndarray) -> int:
-    """In place."""
+    """Compose marks with their starters, in place."""
     end, starter, last_class = 0, -1, 0
     for position in range(count):
         point = np.int64(points[position])
@@ -71,7 +71,7 @@ def compose(points: np.ndarray, count: int, traits: np.ndarray, compositions: np
 
 @inlined
 def _composite(first: np.int64, second: np.int64, compositions: np.ndarray) -> np.int64:
-    """0 where the two do not compose."""
+    """Look up the code point that two compose to, or 0 where they do not."""
     if 0 <= first - _LEAD < _LEADS and 0 <= second - _VOWEL < _VOWELS:
         return _SYLLABLE + ((first - _LEAD) * _VOWELS + second - _VOWEL) * _TAILS
     if 0 <= first - _SYLLABLE < _LEADS * _VOWELS * _TAILS and 0 < second - _TAIL < _TAILS:

@@ -21,7 +21,7 @@ def part_of(item: np.uint64) -> np.uint64:
 
 @inlined
 def part_end(items: np.ndarray, start: int, end: int) -> int:
-    """Where the part that begins at `start` ends, by binary search."""
+    """Find where the part that begins at `start` ends, by binary search."""
     part = part_of(items[start])
     while start < end:
         middle = (start + end) // 2
@@ -46,7 +46,7 @@ def tagged_sets(parts: Ragged, part_offsets: np.ndarray) -> Ragged:
 
 @kernel
 def filled_parts(sets: Ragged, count: int) -> Ragged:
-    """`count` rows for each set: its parts that are not blank, then empty rows. The last takes all that remain."""
+    """Split each set into `count` rows: its parts that are not blank, then empty rows. The last takes all the rest."""
     items, bounds = sets
     offsets = np.full(count * (len(bounds) - 1) + 1, bounds[-1])
     for row in range(len(bounds) - 1):
@@ -59,14 +59,14 @@ def filled_parts(sets: Ragged, count: int) -> Ragged:
 
 
 def each_part(sets: Ragged) -> tuple[Ragged, np.ndarray]:
-    """A row for each part that is not blank, and the set that each belongs to."""
+    """Split sets into a row for each part that is not blank, and tell the set that each belongs to."""
     parts = filled_parts(sets, _MOST_PARTS)
     filled = np.flatnonzero(parts.sizes)
     return Ragged(parts.values, np.append(parts.offsets[filled], parts.offsets[-1])), filled // _MOST_PARTS
 
 
 def only_part(sets: Ragged, number: int, stand_in: np.uint64) -> Ragged:
-    """One part of each set. Where it is blank it holds `stand_in`, so that two blanks are equal."""
+    """Select one part of each set. Where it is blank it holds `stand_in`, so that two blanks are equal."""
     items, offsets = sets.values[sets.offsets[0] : sets.offsets[-1]], sets.offsets - sets.offsets[0]
     chosen = np.flatnonzero(items >> PART_SHIFT == number)
     offsets = np.searchsorted(chosen, offsets)
@@ -77,7 +77,7 @@ def only_part(sets: Ragged, number: int, stand_in: np.uint64) -> Ragged:
 
 @kernel
 def slots_in_turn(slots: np.ndarray, filled: np.ndarray) -> np.ndarray:
-    """One signature a row, from those of its parts (rows x parts x hashes): the filled parts give a slot in turn."""
+    """Make one signature a row from those of its parts (rows x parts x hashes), which give a slot in turn."""
     taken = np.empty((slots.shape[0], slots.shape[2]), slots.dtype)
     for row in range(len(taken)):
         part = 0

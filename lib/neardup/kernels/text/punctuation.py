@@ -38,12 +38,12 @@ _IN_CODE = np.append(_ASCII_CLASSES & ALPHANUMERIC != 0, np.zeros(128, bool))
 
 
 def classes_for(text: Ragged) -> np.ndarray:
-    """ASCII text is spared the time that the tables take to load."""
+    """Choose the table of character classes. ASCII text is spared the time that Unicode's takes to load."""
     return _ASCII_CLASSES if text.values.max() < 128 else unicode_tables().classes
 
 
 def marks_in(text: Ragged, punctuation: str) -> np.ndarray:
-    """A bit for each byte that is a token under this value of --punctuation."""
+    """Set a bit for each byte of punctuation that is a token under this value of --punctuation."""
     marks = np.zeros(len(text.values) // 64, U)
     if punctuation == "numbers":
         _mark_beside_numbers(*text, classes_for(text), marks)
@@ -60,7 +60,7 @@ def _mark_all(text: np.ndarray, marks: np.ndarray) -> None:
 
 @kernel
 def _mark_beside_numbers(text: np.ndarray, offsets: np.ndarray, classes: np.ndarray, marks: np.ndarray) -> None:
-    """Masks rule out nearly all punctuation, taking a digit to stand on both sides of each block. The rest is read."""
+    """Mark the signs and separators of numbers. Bit masks rule out nearly all punctuation, and the rest is read."""
     row = 0
     for block in range(len(marks)):
         first = U(64 * block)
@@ -85,7 +85,7 @@ def _mark_beside_numbers(text: np.ndarray, offsets: np.ndarray, classes: np.ndar
 
 @inlined
 def _following(text: np.ndarray, at: int, stop: int) -> tuple[int, int]:
-    """The code point at `at`, or 0 at the row's end, and where the next begins."""
+    """Decode the code point at `at`, or 0 at the row's end, and tell where the next begins."""
     if at < stop and text[at] == JOINT:
         at += 1
     if at >= stop:
@@ -96,7 +96,7 @@ def _following(text: np.ndarray, at: int, stop: int) -> tuple[int, int]:
 
 @inlined
 def _preceding(text: np.ndarray, at: int, start: int) -> tuple[int, int]:
-    """The code point before `at`, or 0 at the row's start, and where it begins."""
+    """Decode the code point before `at`, or 0 at the row's start, and tell where it begins."""
     if at > start and text[at - 1] == JOINT:
         at -= 1
     if at <= start:
@@ -127,7 +127,7 @@ def _stands_by_number(text: np.ndarray, at: int, end: int, start: int, stop: int
 
 @inlined
 def _belongs_to_number(text: np.ndarray, at: int, start: int, stop: int, classes: np.ndarray) -> bool:
-    """For one of the signs or separators."""
+    """Whether the sign or separator at `at` is part of a number."""
     mark, before, after = text[at], _preceding(text, at, start)[0], _following(text, at + 1, stop)[0]
     if mark in _SEPARATORS:
         starts_number = mark == _POINT and before != _POINT and not classes[before] & ALPHANUMERIC
@@ -138,7 +138,7 @@ def _belongs_to_number(text: np.ndarray, at: int, start: int, stop: int, classes
 
 
 def glued(text: Ragged) -> Ragged:
-    """Without any `-`, `/` or `.` inside a word, which shops put into one model number in different places."""
+    """Remove any `-`, `/` or `.` inside a word, which shops put into one model number in different places."""
     inner = np.flatnonzero(np.isin(text.values, list(b"-/.")))
     inner = inner[_IN_CODE[text.values[inner - 1]] & _IN_CODE[text.values[inner + 1]]]
     inner = inner[~np.isin(inner, text.offsets) & ~np.isin(inner + 1, text.offsets)]

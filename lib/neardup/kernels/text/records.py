@@ -24,14 +24,14 @@ _SAMPLES = 256
 
 
 def tied_shares(lengths: np.ndarray, field_offsets: np.ndarray) -> np.ndarray:
-    """For each field, given their lengths in characters."""
+    """Work out the share of each field's shingles to tie, from the fields' lengths in characters."""
     whole = np.repeat(_sums(lengths, field_offsets), np.diff(field_offsets))
     shortfall = 1 - (whole - lengths) / np.maximum(BACKING_SHARE * whole, LEAST_BACKING)
     return np.where(lengths < whole, shortfall, 0)
 
 
 def lone_short_fields(lengths: np.ndarray, field_offsets: np.ndarray) -> np.ndarray:
-    """For each record, whether all that it holds is one short field, such as a city."""
+    """Tell, for each record, whether all that it holds is one short field, such as a city."""
     return (_sums(lengths > 0, field_offsets) == 1) & (_sums(lengths, field_offsets) < SHORT_FIELD_CHARACTERS)
 
 
@@ -41,7 +41,7 @@ def _sums(numbers: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 @kernel
 def spaced(units: Ragged) -> Ragged:
-    """A space before and after each row that is not empty, so that its ends count as those of any word do."""
+    """Put a space before and after each row that is not empty, so that its ends count as those of any word do."""
     values = np.full(len(units.values) + 2 * len(units.offsets), SPACE, units.values.dtype)
     offsets, end = np.zeros(len(units.offsets), np.int64), 0
     for row in range(len(offsets) - 1):
@@ -63,7 +63,7 @@ def _least(shingles: np.ndarray, seed: np.uint64, least: np.uint64) -> np.uint64
 
 @kernel
 def record_sets(fields: Ragged, field_offsets: np.ndarray, tied: np.ndarray, left_out: np.ndarray) -> Ragged:
-    """The union of each record's fields, with the `tied` share of each tied. A shingle keeps its weight."""
+    """Unite each record's fields into one set, and tie the `tied` share of each. A shingle keeps its weight."""
     shingles, bounds = fields
     items, offsets = np.empty(len(shingles), U), np.zeros(len(field_offsets), np.int64)
     largest = 0

@@ -14,7 +14,7 @@ _FEWEST_SLOTS, _MOST_SPARSE_SLOTS = 1 << 13, 1 << 20
 
 
 def distinct_shingles(units: Ragged, ngram: int) -> Ragged:
-    """In order of first occurrence. A row shorter than `ngram` is one shingle, with the hash of a window that wide.
+    """Hash each row's distinct shingles, in order of first occurrence. A row shorter than `ngram` is one shingle.
 
     Units of 64 bits are overwritten, which halves the memory that a huge row needs.
     """
@@ -39,7 +39,7 @@ def _first_slots(units: int) -> int:
 def _shingle(
     units: np.ndarray, offsets: np.ndarray, ngram: int, table: np.ndarray, hashes: np.ndarray, hash_offsets: np.ndarray
 ) -> None:
-    """The table holds 1 + a position in `hashes`. Those up to `first` are earlier rows', so it needs no clearing."""
+    """Roll a hash over each row's units, and keep each value that the row has not had before."""
     oldest_weight = U(1)
     for _ in range(ngram - 1):
         oldest_weight *= _BASE

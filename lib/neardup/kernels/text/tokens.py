@@ -31,7 +31,7 @@ _LATER_BYTES = np.array([256 ** max(count - 8, 0) - 1 for count in range(17)], U
 
 
 class Tokens(NamedTuple):
-    """Where the tokens of a text are. Masks spare a mispredicted branch a token."""
+    """Where the tokens of a text are, as bit masks, which spare a mispredicted branch for each token."""
 
     text: Ragged
     starts: np.ndarray  # a bit for each byte that starts a token
@@ -70,7 +70,7 @@ def _find_tokens(
 
 
 def word_hashes(found: Tokens) -> Ragged:
-    """A uint64 a token."""
+    """Hash each token to a uint64."""
     hashes = np.empty(found.offsets[-1], U)
     _hash_tokens(found.text.values, found.starts, found.continues, hashes)
     return Ragged(hashes, found.offsets)
@@ -78,7 +78,7 @@ def word_hashes(found: Tokens) -> Ragged:
 
 @inlined
 def _length_from(continues: np.ndarray, at: np.uint64) -> np.uint64:
-    """The bytes left in a token, or some number over 16."""
+    """Count the bytes left in a token. Past 16, any larger number is given."""
     return trailing_zeros(~(load_word(continues, at >> U(3)) >> (at & U(7)) >> U(1))) + U(1)
 
 
@@ -105,7 +105,7 @@ def _hash_tokens(text: np.ndarray, starts: np.ndarray, continues: np.ndarray, ha
 
 
 def joined_tokens(found: Tokens) -> Ragged:
-    """The bytes of each row's tokens, with one space between them."""
+    """Join each row's tokens, with one space between them."""
     joined = Ragged(np.empty(len(found.text.values) + found.offsets[-1], np.uint8), np.zeros_like(found.offsets))
     _join(found.text.values, found.starts, found.continues, found.offsets, *joined)
     return Ragged(joined.values[: joined.offsets[-1]], joined.offsets)
@@ -143,7 +143,7 @@ def _join(
 
 
 def characters(joined: Ragged) -> Ragged:
-    """A number a character: its UTF-8 bytes, which for ASCII are the text itself."""
+    """Turn each character into one number: its UTF-8 bytes, which for ASCII are the text itself."""
     if joined.values.max(initial=0) < 128:
         return joined
     packed = Ragged(np.empty(len(joined.values), np.uint32), np.zeros_like(joined.offsets))
@@ -183,6 +183,6 @@ def hash_bytes(values: np.ndarray, start: int, end: int, state: np.uint64) -> np
 
 @kernel
 def exact_hashes(values: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
-    """A uint64 for the bytes of each row, as they are."""
+    """Hash the bytes of each row, as they are, to a uint64."""
     for row in range(len(hashes)):
         hashes[row] = hash_bytes(values, offsets[row], offsets[row + 1], U(0))

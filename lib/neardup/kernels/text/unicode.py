@@ -34,7 +34,7 @@ _MOST_BYTES_EMITTED = 6
 
 
 def normalise(text: Ragged, keep_punctuation: bool = False) -> Ragged:
-    """Text as `tokens` takes it. ASCII stays in place, and needs neither the tables nor their kernel.
+    """Normalise text for tokens.py. ASCII stays in place, and needs neither the tables nor their kernel.
 
     ASCII punctuation stays, and every dash becomes `-`. Other punctuation is a token, or else becomes a zero byte.
     """
@@ -58,7 +58,7 @@ def normalise(text: Ragged, keep_punctuation: bool = False) -> Ragged:
 
 @kernel
 def _lower_ascii(text: np.ndarray) -> int:
-    """In place. Returns the union of all the bytes' bits."""
+    """Lower ASCII capitals in place, and return the union of all the bytes' bits."""
     seen = np.uint8(0)
     for at in range(len(text)):
         byte = text[at]
@@ -69,7 +69,7 @@ def _lower_ascii(text: np.ndarray) -> int:
 
 @inlined
 def decode(word: np.uint64, available: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """The code point in the low bytes of `word`, and its length."""
+    """Decode the code point in the low bytes of `word`, and give its length."""
     if not word & U(0x80):
         return word & U(0x7F), U(1)
     second, third = word >> U(8) & U(0x3F), word >> U(16) & U(0x3F)
@@ -90,7 +90,7 @@ def decode(word: np.uint64, available: np.uint64) -> tuple[np.uint64, np.uint64]
 
 @inlined
 def _encode(point: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """UTF-8 in the low bytes of a word, and its length."""
+    """Encode a code point as UTF-8 in the low bytes of a word, and give its length."""
     if point < U(0x80):
         return point, U(1)
     last, before_last = point & U(0x3F), point >> U(6) & U(0x3F)
@@ -128,7 +128,7 @@ def _emit_gap(output: np.ndarray, end: np.uint64, point: np.uint64, classes: int
 
 @inlined
 def _copy_if_ascii(text: np.ndarray, at: np.uint64, stop: np.uint64, output: np.ndarray, end: np.uint64) -> bool:
-    """It looks up to 15 bytes past `stop`, so it may say no to ASCII."""
+    """Copy a row and return True if it is ASCII. It looks up to 15 bytes past `stop`, so it may say no to ASCII."""
     while at < stop:
         first, second = load_word(text, at), load_word(text, at + U(8))
         if (first | second) & HIGH_BITS:
@@ -150,7 +150,7 @@ def _normalise(
     output: np.ndarray,
     output_offsets: np.ndarray,
 ) -> int:
-    """Most code points map one to one. At any other, go back to the last boundary and do that segment in full."""
+    """Map code points one to one. At any that does not, go back to the last boundary and do that segment in full."""
     traits, quick_change, decompositions, foldings, pool, compositions, classes, _ = tables
     end, room = U(0), U(len(output) - 16)
     for row in range(len(offsets) - 1):
@@ -217,7 +217,7 @@ def _normalise(
 
 
 def without_accents(text: Ragged) -> Ragged:
-    """Normalised text with plain Latin letters. Marks in other scripts are vowels as often as not, and stay."""
+    """Strip the accents of Latin letters. Marks in other scripts are vowels as often as not, and stay."""
     if text.values.max() < 128:
         return text
     plain = Ragged(np.zeros_like(text.values), np.zeros_like(text.offsets))

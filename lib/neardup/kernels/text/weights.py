@@ -38,7 +38,7 @@ def weigh(shingles: np.ndarray, known: np.ndarray, table: HashTable, rare: int) 
 
 @kernel
 def unit_items(words: Ragged) -> Ragged:
-    """An item for each unit of a word's weight, so that plain Jaccard similarity on them is the weighted one."""
+    """Make an item for each unit of a word's weight, so that plain Jaccard similarity on them is the weighted one."""
     items = np.empty(total_weight(words.values[words.offsets[0] : words.offsets[-1]]), U)
     offsets, end = np.zeros(len(words.offsets), np.int64), U(0)
     for row in range(len(offsets) - 1):

@@ -1,7 +1,7 @@
-"""Groups of rows whose codes are near: every band is bucketed here, within one task.
+"""Groups of rows whose codes are near. Every band is bucketed here, within one task.
 
-Crowded buckets hold hundreds of strangers for each link. Sketches are tested eight at a time, and the few pairs that
-pass meet a bound on their rounded vectors, which nearly only links do.
+Such buckets hold hundreds of non-matches for each link. Sketches are tested eight at a time, and the few pairs that
+pass are tested on their quantised vectors, which nearly only links pass.
 """
 
 from typing import Any, NamedTuple
@@ -23,32 +23,32 @@ ROWS_IN_CACHE = 1024
 ROWS_AHEAD = 32
 CACHE_LINE = 64
 # In comparisons of the exact measure.
-SKETCH_COST, OUTLINE_COST = 1 / 256, 1 / 8
+SKETCH_COST, QUANTISED_COST = 1 / 256, 1 / 8
 _instruction: Any = intrinsic
 
 
-class Tests(NamedTuple):
+class Filters(NamedTuple):
     """What some rows must pass to be near."""
 
-    sketches: np.ndarray  # uint64, a line a row
+    sketches: np.ndarray  # uint64, for each row
     most_bits: int
-    outlines: np.ndarray  # int8, a line a row
+    quantised: np.ndarray  # int8, for each row
     most_squares: int
 
 
-def near_groups(pools: np.ndarray, masks: np.ndarray, tests: Tests, left: int | None, budget: int) -> np.ndarray:
-    """For each row, the first of its group. Rows are in one group if they agree under a mask and pass the tests.
+def near_groups(pools: np.ndarray, masks: np.ndarray, filters: Filters, left: int | None, budget: int) -> np.ndarray:
+    """Give each row the first row of its group. Rows that agree under a mask and pass the filters are in one group.
 
     `pools` has a column for each row. Given `left`, only pairs of a row before it and a row from it on count.
     """
-    rows = len(tests.sketches)
+    rows = len(filters.sketches)
     parent, entries, row_bits, spare = np.arange(rows), np.empty(rows, U), rows.bit_length(), float(budget)
-    tile = np.empty((tests.sketches.shape[1] + 1, rows + LANES), U)
-    tests = tests._replace(sketches=_aligned(tests.sketches))
+    bucket = np.empty((filters.sketches.shape[1] + 1, rows + LANES), U)
+    filters = filters._replace(sketches=_aligned(filters.sketches))
     for mask in masks:
         _fill_entries(pools, mask, row_bits, entries)
         entries.sort()
-        spare = _search_band(entries, row_bits, -1 if left is None else left, tests, tile, parent, spare)
+        spare = _search_band(entries, row_bits, -1 if left is None else left, filters, bucket, parent, spare)
         if spare < 0:
             raise OverBudgetError
     _flatten(parent)
@@ -56,7 +56,7 @@ def near_groups(pools: np.ndarray, masks: np.ndarray, tests: Tests, left: int | 
 
 
 def _aligned(words: np.ndarray) -> np.ndarray:
-    """A copy in which no sketch straddles two cache lines."""
+    """Copy sketches so that none straddles two cache lines."""
     room = np.empty(words.size + CACHE_LINE // 8, U)
     copy = room[-room.ctypes.data % CACHE_LINE // 8 :][: words.size].reshape(words.shape)
     copy[:] = words
@@ -65,15 +65,15 @@ def _aligned(words: np.ndarray) -> np.ndarray:
 
 @kernel
 def _fill_entries(pools: np.ndarray, mask: np.ndarray, row_bits: int, entries: np.ndarray) -> None:
-    """A hash of what the mask shows, over the row's position. Hashes that agree by chance only add tests."""
+    """Hash what the mask selects of each row, above the row's position. Hashes that agree by chance only add tests."""
     for first in range(0, len(entries), ROWS_IN_CACHE):
         hashes = entries[first : first + ROWS_IN_CACHE]
         hashes[:] = 0
         for word in range(len(mask)):
-            shown, words = mask[word], pools[word, first:]
-            if shown:
+            selected, words = mask[word], pools[word, first:]
+            if selected:
                 for row in range(len(hashes)):
-                    mixed = (hashes[row] ^ (words[row] & shown)) * U(0x9E3779B97F4A7C15)
+                    mixed = (hashes[row] ^ (words[row] & selected)) * U(0x9E3779B97F4A7C15)
                     hashes[row] = mixed ^ (mixed >> U(32))
         for row in range(len(hashes)):
             hashes[row] = (hashes[row] * U(0xBF58476D1CE4E5B9)) >> U(row_bits) << U(row_bits) | U(first + row)
@@ -81,40 +81,46 @@ def _fill_entries(pools: np.ndarray, mask: np.ndarray, row_bits: int, entries: n
 
 @kernel
 def _search_band(
-    entries: np.ndarray, row_bits: int, left: int, tests: Tests, tile: np.ndarray, parent: np.ndarray, spare: float
+    entries: np.ndarray,
+    row_bits: int,
+    left: int,
+    filters: Filters,
+    bucket: np.ndarray,
+    parent: np.ndarray,
+    spare: float,
 ) -> float:
-    """Returns the budget that is left. `tile` gets a column for each row of a bucket: its sketch, then its number."""
-    words, row_mask, start = tests.sketches.shape[1], U((1 << row_bits) - 1), 0
+    """Search each bucket, and return the budget left. `bucket` gets a column a row: its sketch, then its number."""
+    words, row_mask, start = filters.sketches.shape[1], U((1 << row_bits) - 1), 0
     while start < len(entries) and spare >= 0:
         end = start + 1
         while end < len(entries) and entries[U(end)] ^ entries[U(start)] <= row_mask:
             end += 1
         for ahead in range(start + ROWS_AHEAD, min(end + ROWS_AHEAD, len(entries))):
-            _prefetch(tests.sketches, U(words) * (entries[U(ahead)] & row_mask))
+            _prefetch(filters.sketches, U(words) * (entries[U(ahead)] & row_mask))
         first, last = np.int64(entries[U(start)] & row_mask), np.int64(entries[U(end - 1)] & row_mask)
         if first < last and (left < 0 or first < left <= last):
             lefts = 0
             for column in range(end - start):
                 row = entries[U(start + column)] & row_mask
                 for word in range(words):
-                    tile[word, column] = tests.sketches[row, word]
-                tile[words, column] = row
+                    bucket[word, column] = filters.sketches[row, word]
+                bucket[words, column] = row
                 if np.int64(row) < left:
                     lefts += 1
             if left < 0:
-                spare = _search_within(tile, end - start, tests, parent, spare)
+                spare = _search_within(bucket, end - start, filters, parent, spare)
             else:
-                spare = _search_across(tile, lefts, end - start, tests, parent, spare)
+                spare = _search_across(bucket, lefts, end - start, filters, parent, spare)
         start = end
     return spare
 
 
 @inlined
-def _search_within(tile: np.ndarray, size: int, tests: Tests, parent: np.ndarray, spare: float) -> float:
-    """Breadth first. A row meets only those that no search has reached, so a clique costs one test a row."""
+def _search_within(bucket: np.ndarray, size: int, filters: Filters, parent: np.ndarray, spare: float) -> float:
+    """Search breadth first. A row is tested only against those not yet reached, so a clique costs one test a row."""
     reached = 0
     for column in range(size - 1):
-        reached, cost = _reach(tile, column, max(reached, column + 1), size, tests, parent)
+        reached, cost = _reach(bucket, column, max(reached, column + 1), size, filters, parent)
         spare -= cost
         if spare < 0:
             break
@@ -122,14 +128,16 @@ def _search_within(tile: np.ndarray, size: int, tests: Tests, parent: np.ndarray
 
 
 @inlined
-def _search_across(tile: np.ndarray, lefts: int, size: int, tests: Tests, parent: np.ndarray, spare: float) -> float:
+def _search_across(
+    bucket: np.ndarray, lefts: int, size: int, filters: Filters, parent: np.ndarray, spare: float
+) -> float:
     reached_left, reached_right, right = 0, lefts, lefts
     for column in range(lefts):
         reached_left = max(reached_left, column + 1)
-        reached_right, cost = _reach(tile, column, reached_right, size, tests, parent)
+        reached_right, cost = _reach(bucket, column, reached_right, size, filters, parent)
         spare -= cost
         while right < reached_right and spare >= 0:
-            reached_left, cost = _reach(tile, right, reached_left, lefts, tests, parent)
+            reached_left, cost = _reach(bucket, right, reached_left, lefts, filters, parent)
             right, spare = right + 1, spare - cost
         if spare < 0:
             break
@@ -137,40 +145,42 @@ def _search_across(tile: np.ndarray, lefts: int, size: int, tests: Tests, parent
 
 
 @inlined
-def _reach(tile: np.ndarray, column: int, start: int, end: int, tests: Tests, parent: np.ndarray) -> tuple[int, float]:
+def _reach(
+    bucket: np.ndarray, column: int, start: int, end: int, filters: Filters, parent: np.ndarray
+) -> tuple[int, float]:
     """Unite a row with the near ones from `start` to `end`, and move those first. Returns their end, and the cost."""
     reached, cost = start, SKETCH_COST * (end - start)
     for first in range(start, end, LANES):
-        near = _near_lanes(tile, column, first, tests.most_bits)
+        near = _near_lanes(bucket, column, first, filters.most_bits)
         near &= (U(1) << U(min(end - first, LANES))) - U(1)
         while near:
             other = first + np.int64(trailing_zeros(near))
             near &= near - U(1)
-            a, b = int(np.int64(tile[-1, column])), int(np.int64(tile[-1, other]))
+            a, b = int(np.int64(bucket[-1, column])), int(np.int64(bucket[-1, other]))
             if root_of(parent, a) != root_of(parent, b):
-                cost += OUTLINE_COST
-                if _squares(tests.outlines, U(a), U(b)) > tests.most_squares:
+                cost += QUANTISED_COST
+                if _squares(filters.quantised, U(a), U(b)) > filters.most_squares:
                     continue
                 unite(parent, a, b)
-            for word in range(len(tile)):
-                tile[word, other], tile[word, reached] = tile[word, reached], tile[word, other]
+            for word in range(len(bucket)):
+                bucket[word, other], bucket[word, reached] = bucket[word, reached], bucket[word, other]
             reached += 1
     return reached, cost
 
 
 @inlined
-def _squares(outlines: np.ndarray, a: np.uint64, b: np.uint64) -> np.int32:
-    """Differences wrap around, which can only make them smaller."""
+def _squares(quantised: np.ndarray, a: np.uint64, b: np.uint64) -> np.int32:
+    """Sum the squared differences of two quantised vectors. They wrap around, which can only make them smaller."""
     total = np.int32(0)
-    for position in range(outlines.shape[1]):
-        difference = np.int8(outlines[a, position] - outlines[b, position])
+    for position in range(quantised.shape[1]):
+        difference = np.int8(quantised[a, position] - quantised[b, position])
         total = np.int32(total + difference * difference)
     return total
 
 
 @_instruction
-def _near_lanes(_context: Any, tile: Any, column: Any, first: Any, most_bits: Any) -> Any:
-    """A bit for each of `LANES` columns from `first` on: whether it is within `most_bits` of `column`."""
+def _near_lanes(_context: Any, bucket: Any, column: Any, first: Any, most_bits: Any) -> Any:
+    """Give a bit for each of `LANES` columns from `first` on: whether it is within `most_bits` of `column`."""
     lanes = ir.VectorType(ir.IntType(64), LANES)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -179,20 +189,20 @@ def _near_lanes(_context: Any, tile: Any, column: Any, first: Any, most_bits: An
             return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), LANES)(None))
 
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        lines, columns = cgutils.unpack_tuple(builder, array.shape)
+        height, columns = cgutils.unpack_tuple(builder, array.shape)
         popcount = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(lanes, [lanes]), f"llvm.ctpop.v{LANES}i64"
         )
         counts = cgutils.alloca_once_value(builder, lanes(None))
-        with cgutils.for_range(builder, builder.sub(lines, lines.type(1))) as loop:
-            line = builder.gep(array.data, [builder.mul(loop.index, columns)])
-            own = in_every_lane(builder.load(builder.gep(line, [arguments[1]])))
-            others = builder.load(builder.bitcast(builder.gep(line, [arguments[2]]), lanes.as_pointer()), align=8)
+        with cgutils.for_range(builder, builder.sub(height, height.type(1))) as loop:
+            row = builder.gep(array.data, [builder.mul(loop.index, columns)])
+            own = in_every_lane(builder.load(builder.gep(row, [arguments[1]])))
+            others = builder.load(builder.bitcast(builder.gep(row, [arguments[2]]), lanes.as_pointer()), align=8)
             builder.store(builder.add(builder.load(counts), builder.call(popcount, [builder.xor(own, others)])), counts)
         is_near = builder.icmp_signed("<=", builder.load(counts), in_every_lane(arguments[3]))
         return builder.zext(builder.bitcast(is_near, ir.IntType(LANES)), ir.IntType(64))
 
-    return uint64(tile, column, first, most_bits), generate
+    return uint64(bucket, column, first, most_bits), generate
 
 
 @_instruction

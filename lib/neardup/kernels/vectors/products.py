@@ -1,4 +1,4 @@
-"""Links among crowded vectors, of which most pairs share a band: matrix products in float32 rule out all but a few.
+"""Links among vectors of which most pairs share a band. Matrix products in float32 rule out all but a few pairs.
 
 They only give a lower bound on a distance, so the links are those of `link_score`, whatever order BLAS adds in.
 """
@@ -37,7 +37,7 @@ def are_crowded_vectors(rows: ComparableRows) -> bool:
 
 
 def _points(rows: ComparableRows) -> Points:
-    """Centred, so that rounding errs by a share of the group's spread. Under euclidean, in units of the limit."""
+    """Centre the vectors, so that rounding errs by a share of their spread. Distances are in thresholds."""
     words, offsets = rows.features
     vectors = words[offsets[0] : offsets[-1]].view(np.float64).reshape(len(offsets) - 1, -1)
     with np.errstate(all="ignore"):  # what overflows gets a floor that rules nothing out
@@ -53,12 +53,12 @@ def _points(rows: ComparableRows) -> Points:
 
 @inlined
 def _most_squared(measure: Measure, score: float) -> float:
-    """The squared distance of `Points` with this score, and room for the score's own rounding."""
+    """Bound the squared distance of `Points` with this score, with room for the score's own rounding."""
     return (2 - 2 * score if measure.kind == COSINE else (score / measure.threshold) ** 2) + 1e-11
 
 
 def connecting_links(rows: ComparableRows, most_links: int, budget: int) -> tuple[Links, bool]:
-    """As in kernels/hot.py. Once links are many, tiles that lie within one component are passed over."""
+    """Find every link or a spanning forest, as search/spanning.py does. It then skips tiles within one component."""
     (vectors, floors), room = _points(rows), most_links + rows.features.rows + 1
     links, spans = Links(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)), np.empty(room, bool)
     parent, found, spare = np.arange(len(vectors)), 0, float(budget)
@@ -103,7 +103,7 @@ def _connect(
 
 
 def best_links(rows: ComparableRows, is_reference: np.ndarray, top: int, budget: int) -> Links:
-    """As in kernels/search.py."""
+    """Find each input row's `top` links to reference rows, as search/best.py does."""
     (vectors, floors), inputs, references = _points(rows), np.flatnonzero(~is_reference), np.flatnonzero(is_reference)
     held, found, count, spare = vectors[references].T, [], 0, float(budget)
     for some in np.array_split(inputs, len(inputs) * len(references) // PRODUCTS_AT_ONCE + 1):
@@ -119,13 +119,13 @@ def best_links(rows: ComparableRows, is_reference: np.ndarray, top: int, budget:
 def _best(
     rows: ComparableRows, floors: np.ndarray, products: np.ndarray, inputs: np.ndarray, references: np.ndarray, top: int
 ) -> tuple[Links, int]:
-    """A row that has `top` links looks no farther than the worst of them."""
+    """Keep a heap of each row's best links. Once it is full, the row looks no farther than the worst of them."""
     measure, table, room = rows.measure, np.empty(0, np.uint32), len(inputs) * min(top, len(references))
     links, found, compared = Links(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)), 0, 0
-    for line, a in enumerate(inputs):
+    for row, a in enumerate(inputs):
         best, most = [(0.0, 0)][:0], _most_squared(measure, measure.threshold)  # a heap of closeness and negated row
         for column, b in enumerate(references):
-            if floors[a] + floors[b] - 2 * products[line, column] <= most:
+            if floors[a] + floors[b] - 2 * products[row, column] <= most:
                 score, compared = link_score(rows, a, rows, b, table), compared + 1
                 if not np.isnan(score):
                     heapq.heappush(best, (closeness(measure, score), -b))

@@ -1,7 +1,7 @@
-"""Methods whose bands only sample a short pool of symbols.
+"""Methods whose bands only sample a short *pool* of hashes or bits.
 
 The pool is far shorter than its band keys, so it travels in their place, in a row's *code*: the sketch, the scope,
-the pool, and for a vector an *outline*, which is a byte for each number. Stores keep codes, so they may not change.
+the pool, and for a vector its numbers quantised to int8. Stores keep codes, so they may not change.
 """
 
 from abc import abstractmethod
@@ -10,22 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from neardup.kernels.core.ragged import Ragged
-from neardup.kernels.vectors.codes import Tests, near_groups
+from neardup.kernels.vectors.codes import Filters, near_groups
 from neardup.methods.base import Method, Signatures
 from neardup.methods.codes.sampling import band_keys, for_every_row
 
 
 class Encoded(NamedTuple):
-    """Words, with a line for each row that has features."""
+    """The pieces of a code, as words, for each row that has features."""
 
     sketch: np.ndarray
     pool: np.ndarray
-    outline: np.ndarray
+    quantised: np.ndarray
 
 
 class Coder(Method):
-    outline_words = 0
-    # The outlines of linked rows differ by no more than this sum of squares.
+    quantised_words = 0
+    # The quantised vectors of linked rows differ by no more than this sum of squares.
     most_squares = 0
 
     @property
@@ -42,32 +42,32 @@ class Coder(Method):
 
     @property
     def code_words(self) -> int:
-        return self.sketch_words + 1 + self.masks.shape[1] + self.outline_words
+        return self.sketch_words + 1 + self.masks.shape[1] + self.quantised_words
 
     def codes(self, words: Ragged, scope: np.ndarray) -> np.ndarray:
-        sketch, pool, outline = self.encode(words)
-        return for_every_row(np.column_stack([sketch, scope[words.sizes > 0], pool, outline]), words)
+        sketch, pool, quantised = self.encode(words)
+        return for_every_row(np.column_stack([sketch, scope[words.sizes > 0], pool, quantised]), words)
 
     def bucketing(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The words of the codes that decide their buckets, and a mask of them for each band."""
+        """Select the words of the codes that decide their buckets, and give a mask of them for each band."""
         masks = np.column_stack([~np.zeros(self.bands, np.uint64), self.masks])
         return codes[:, self.sketch_words : self.sketch_words + masks.shape[1]], masks
 
     def groups(
         self, codes: np.ndarray, pools: np.ndarray, masks: np.ndarray, left: int | None, budget: int
     ) -> np.ndarray:
-        """`near_groups`. Two rows that are linked, and agree under one of the masks, are in one group."""
-        tests = Tests(
+        """Find `near_groups`. Two rows that are linked, and agree under one of the masks, are in one group."""
+        filters = Filters(
             codes[:, : self.sketch_words],
             int(self.sketch_tests[0].bits),
-            codes[:, self.code_words - self.outline_words :].copy().view(np.int8),
+            codes[:, self.code_words - self.quantised_words :].copy().view(np.int8),
             self.most_squares,
         )
-        return near_groups(_transposed(pools), np.ascontiguousarray(masks), tests, left, budget)
+        return near_groups(_transposed(pools), np.ascontiguousarray(masks), filters, left, budget)
 
 
 def _transposed(matrix: np.ndarray, step: int = 1024) -> np.ndarray:
-    """A few rows at a time, so that each is read from memory once."""
+    """Transpose a few rows at a time, so that each is read from memory once."""
     turned = np.empty(matrix.shape[::-1], matrix.dtype)
     for first in range(0, len(matrix), step):
         turned[:, first : first + step] = matrix[first : first + step].T

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from neardup.errors import InputError
 from neardup.kernels.core.ragged import Ragged
-from neardup.kernels.hashing.projections import Projected, fill_cells, fill_outlines
+from neardup.kernels.hashing.projections import Projected, fill_cells, quantise
 from neardup.kernels.hashing.sampling import DIRECTIONS, SHIFTS, fill_random
 from neardup.methods.banding import Banding, binomial_limit
 from neardup.methods.base import Features, Method, SketchTest
@@ -36,9 +36,9 @@ QUANTILE_BITS = 14
 ROWS_AT_ONCE = 256
 # The width of a cell, in greatest distances. Near 4, bands and sketches both separate best.
 CELL = 4
-# Numbers of vectors at the limit differ by 20 to 40 steps of an outline. So rounding loosens the limit by 5% at most,
+# Numbers of vectors at the threshold differ by 20 to 40 steps once quantised. So rounding loosens it by 5% at most,
 # and few differences wrap around.
-LEAST_OUTLINE_STEPS = 20
+LEAST_QUANTISED_STEPS = 20
 # Where float32 would leave a larger share of the symbols in doubt, float64 is quicker.
 MOST_DOUBTFUL = 0.02
 
@@ -72,11 +72,11 @@ class Projecting(Coder):
 
     @abstractmethod
     def whole(self, vectors: np.ndarray) -> np.ndarray:
-        """The vectors in whole numbers, of 30 bits at most."""
+        """Round the vectors to whole numbers, of 30 bits at most."""
 
     @abstractmethod
     def hashes(self, projected: Projected) -> tuple[np.ndarray, np.ndarray]:
-        """Each vector's pool of hashes and its sketch, both packed into words."""
+        """Compute each vector's pool of hashes and its sketch, both packed into words."""
 
     def for_width(self, width: int) -> Method:
         if width > MOST_NUMBERS:
@@ -84,14 +84,14 @@ class Projecting(Coder):
                 f"a vector has {width:,} numbers, and the limit is {MOST_NUMBERS:,}. Reduce its dimension first."
             )
         fitted = copy(self)
-        fitted.width, fitted.outline_words, fitted.coder = width, math.ceil(width / 8), fitted
+        fitted.width, fitted.quantised_words, fitted.coder = width, math.ceil(width / 8), fitted
         # Dropping the low bits changes each difference by less than one step.
-        fitted.most_squares = math.ceil((self.radius / 2**fitted.outline_shift + math.sqrt(width)) ** 2)
+        fitted.most_squares = math.ceil((self.radius / 2**fitted.quantising_shift + math.sqrt(width)) ** 2)
         return fitted
 
     @property
-    def outline_shift(self) -> int:
-        return max(0, int(self.radius / math.sqrt(self.width) / LEAST_OUTLINE_STEPS).bit_length() - 1)
+    def quantising_shift(self) -> int:
+        return max(0, int(self.radius / math.sqrt(self.width) / LEAST_QUANTISED_STEPS).bit_length() - 1)
 
     @property
     def masks(self) -> np.ndarray:
@@ -101,7 +101,7 @@ class Projecting(Coder):
         return Features(as_ragged(*self.vectors_in(values)), np.zeros(len(values), np.uint64))
 
     def vectors_in(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-        """A float64 vector for each value that is neither null nor empty, and which values those are."""
+        """Read a float64 vector from each value that is neither null nor empty, and tell which values those are."""
         if values.null_count == len(values):
             return np.empty((0, self.width)), np.zeros(len(values), bool)
         lists = values.cast(pa.large_list(values.type.value_type))
@@ -118,17 +118,17 @@ class Projecting(Coder):
         return numbers.reshape(-1, self.width), sizes > 0
 
     def encode(self, words: Ragged) -> Encoded:
-        vectors, widths = as_matrix(words, self.width).view(np.float64), (self.masks.shape[1], self.outline_words)
-        sketch, pool, outline = (np.zeros((len(vectors), count), np.uint64) for count in (SKETCH_WORDS, *widths))
+        vectors, widths = as_matrix(words, self.width).view(np.float64), (self.masks.shape[1], self.quantised_words)
+        sketch, pool, quantised = (np.zeros((len(vectors), count), np.uint64) for count in (SKETCH_WORDS, *widths))
         for start in range(0, len(vectors), ROWS_AT_ONCE):
             part = slice(start, start + ROWS_AT_ONCE)
             whole = self.whole(vectors[part])
             pool[part], sketch[part] = self.hashes(self.project(whole))
-            fill_outlines(whole, self.outline_shift, outline[part].view(np.int8))
-        return Encoded(sketch, pool, outline)
+            quantise(whole, self.quantising_shift, quantised[part].view(np.int8))
+        return Encoded(sketch, pool, quantised)
 
     def project(self, whole: np.ndarray) -> Projected:
-        """Onto `pool` directions, drawn from a normal distribution.
+        """Project onto `pool` directions, drawn from a normal distribution.
 
         The error bound holds for any order of adding (Higham, "Accuracy and Stability of Numerical Algorithms", 3.1).
         """
@@ -153,7 +153,7 @@ class Projecting(Coder):
 
 
 def packed_cells(projected: Projected, cell: float, shifts: np.ndarray, bits: int) -> np.ndarray:
-    """Words with 1 or 4 bits for each cell, the first in the lowest."""
+    """Pack 1 or 4 bits of each cell's number into words, the first in the lowest bits."""
     cells = np.empty((len(projected.whole), len(shifts)), np.uint8)
     fill_cells(projected, float(cell), shifts, cells)
     if bits == 1:
@@ -177,7 +177,7 @@ def normal_quantiles() -> np.ndarray:
 
 @lru_cache(maxsize=2)
 def _directions(seed: int, width: int, count: int, scale: int) -> tuple[np.ndarray, float]:
-    """A line for each, and their greatest length.
+    """Draw the directions, a row each, and give their greatest length.
 
     No scaled quantile is near a half, so rounding hides how one maths library differs from another.
     """
@@ -195,7 +195,7 @@ def _wide_directions(seed: int, width: int, count: int, scale: int) -> np.ndarra
 
 @lru_cache(maxsize=8)
 def _shifts(seed: int, count: int) -> np.ndarray:
-    """Shares of a cell, with so few bits that adding one to a projection is exact."""
+    """Draw each axis's shift as a share of a cell, with so few bits that adding one to a projection is exact."""
     words = np.empty(count, np.uint64)
     fill_random(seed, SHIFTS, words)
     return (words >> np.uint64(64 - 24)) / float(1 << 24)

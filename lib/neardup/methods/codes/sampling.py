@@ -61,9 +61,9 @@ class Differences(NamedTuple):
         return min(1.0, float(self.chances @ (1 - in_one_band) ** bands))
 
     def widest_banding(self, miss: float, most_bands: int, most_rows: int) -> Banding:
-        """The widest bands that meet `miss` within both limits, and the fewest of those.
+        """Choose the widest bands that meet `miss` within both limits, and the fewest of those.
 
-        Real vectors are not centred and real bits are not balanced, so a hash tells strangers apart far less often
+        Real vectors are not centred and real bits are not balanced, so a hash tells non-matches apart far less often
         than theory has it, and a crowded bucket costs much more than a band.
         """
         rows = max(1, bisect_left(range(1, most_rows + 1), True, key=lambda rows: self.miss(most_bands, rows) > miss))
@@ -94,12 +94,12 @@ def require_width(sizes: np.ndarray, width: int, unit: str) -> None:
 
 
 def as_ragged(matrix: np.ndarray, present: np.ndarray) -> Ragged:
-    """The vectors of `matrix` go to the rows that are `present`; the other rows are empty."""
+    """Give the vectors of `matrix` to the rows that are `present`. The other rows are empty."""
     return Ragged(matrix.reshape(-1).view(np.uint64), np.append(0, np.cumsum(present)) * matrix.shape[1])
 
 
 def as_matrix(words: Ragged, width: int) -> np.ndarray:
-    """A vector for each row that is not empty."""
+    """View the rows that are not empty as a matrix."""
     return words.values[words.offsets[0] : words.offsets[-1]].reshape(-1, width)
 
 

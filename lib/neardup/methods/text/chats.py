@@ -45,7 +45,7 @@ class Chat:
 
     @property
     def texts(self) -> list[bytes]:
-        """In the order of `PART_NAMES`."""
+        """The text of each part, in the order of `PART_NAMES`."""
         return ["\n".join(part).encode(errors="surrogatepass") for part in (self.user, self.answer, self.system)]
 
     @property
@@ -55,7 +55,7 @@ class Chat:
 
 
 def require_few_parts(are_chats: Iterable[bool]) -> None:
-    """Given, for each column, whether it holds chats."""
+    """Refuse columns that make too many parts, given for each whether it holds chats."""
     if (parts := sum(len(PART_NAMES) if is_chat else 1 for is_chat in are_chats)) > MOST_PARTS:
         raise InputError(
             f"these columns make {parts} parts, and --preset texts compares {MOST_PARTS} at most. "
@@ -77,19 +77,19 @@ def read_chat(turns_as_json: bytes) -> Chat:
 
 
 def _users_among(speakers: list[str]) -> set[str]:
-    """Where speakers have names of their own, such as "customer", the first to speak is the user."""
+    """Choose the speakers who count as the user. Among names such as "customer", that is the first to speak."""
     if _USERS.intersection(speakers):
         return _USERS
     return set([speaker for speaker in speakers if speaker not in _SYSTEMS][:1]) - _ANSWERERS
 
 
 def _filled(entries: dict[str, Any]) -> dict[str, Any]:
-    """Spark gives every object the keys of all the others, as nulls."""
+    """Drop an object's empty keys, and lower the others. Spark gives every object the keys of all the others."""
     return {key.lower(): value for key, value in entries.items() if value not in (None, "", [], {})}
 
 
 def _add_turn(chat: Chat, part: list[str], turn: dict[str, Any]) -> None:
-    """Other keys, such as a time or a model's name, say nothing of the content."""
+    """Add a turn's text, calls and files. Other keys, such as a time or a model's name, say nothing of the content."""
     for key in filter(turn.__contains__, _REASONING_KEYS):
         _add_content(chat, chat.answer, turn[key])
     for key in filter(turn.__contains__, CONTENT_KEYS):
@@ -102,7 +102,7 @@ def _add_turn(chat: Chat, part: list[str], turn: dict[str, Any]) -> None:
 
 
 def _add_content(chat: Chat, part: list[str], content: Any) -> None:
-    """`content` is a text, or a list of blocks. Where a file holds both, a reader gives the list as JSON text."""
+    """Add a text, or a list of blocks. Where a file holds both, a reader gives the list as JSON text."""
     if isinstance(content, str) and _LIST_OF_OBJECTS.match(content) and _are_blocks(blocks := _parsed(content)):
         content = blocks
     for block in content if isinstance(content, list) else [content]:
@@ -113,7 +113,7 @@ def _add_content(chat: Chat, part: list[str], content: Any) -> None:
 
 
 def _are_blocks(parsed: Any) -> bool:
-    """JSON that somebody wrote in a turn is text."""
+    """Whether parsed JSON is a list of content blocks. Any other JSON that somebody wrote in a turn is text."""
 
     def is_block(entry: Any) -> bool:
         kind = entry.get("type") if isinstance(entry, dict) else None
@@ -145,7 +145,7 @@ def _add_calls(chat: Chat, calls: Any) -> None:
 
 
 def _parsed(value: Any) -> Any:
-    """The object or list that a text spells, so that spacing and the order of keys do not count."""
+    """Parse the object or list that a text spells, so that spacing and the order of keys do not count."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         with suppress(ValueError, RecursionError):
             return json.loads(value)
@@ -157,7 +157,7 @@ def _as_text(value: Any) -> str:
 
 
 def _canonical(value: Any) -> Any:
-    """Without what depends on the other rows of a file: null keys, and whole numbers that became floats."""
+    """Remove what depends on the other rows of a file: null keys, and the fractions that whole numbers gained."""
     if isinstance(value, dict):
         return {key: _canonical(inner) for key, inner in value.items() if inner is not None}
     if isinstance(value, list):

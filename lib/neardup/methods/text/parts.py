@@ -70,7 +70,7 @@ class PartByPart(Method):
         return Signatures(keys, sketch)
 
     def chance(self, score: float) -> float:
-        """Where every part has this score. It is higher where only one has."""
+        """Give the chance where every part has this score. It is higher where only one has."""
         return Banding(self.bands, self.rows_per_band).chance(score)
 
     @property

@@ -15,7 +15,7 @@ LAST_WORDS = 16
 
 
 def shingles_in_pieces(shingler: Shingler, pieces: Iterable[bytes], scope: np.ndarray) -> Iterator[Ragged]:
-    """Sets whose union is the shingles of the text, which may be cut anywhere. `scope` is as in `Shingler.units`."""
+    """Yield sets whose union is the text's shingles. It may come cut anywhere. `scope` is as in `Shingler.units`."""
     carried, reached_a_window = np.empty(0, np.uint8), False
     for text in _safely_cut(shingler, pieces):
         units = _units(shingler, text, scope)
@@ -40,7 +40,7 @@ def _joined(shingler: Shingler, left: np.ndarray, right: np.ndarray) -> np.ndarr
 
 
 def _safely_cut(shingler: Shingler, pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """No token or step of normalisation reaches across a space, but a sign looks across it for its number."""
+    """Cut the text anew at spaces that change no token. Only a sign looks across a space, for its number."""
     held, due = bytearray(), PIECE_BYTES
     for piece in pieces:
         held += piece

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Shingler:
-    """A text shorter than `ngram` is one shingle, equal to that window of a longer text (see `windows`)."""
+    """Turns values into shingles. A text shorter than `ngram` is one shingle, equal to that window of a longer text."""
 
     shape: Shape = Shape.TEXT
     unit: str = "word"
@@ -60,7 +60,7 @@ class Shingler:
         )
 
     def features(self, values: pa.Array, tie: bool = True) -> Features:
-        """Each row's distinct shingles, in order of first occurrence. Weights are fitted to those without `tie`."""
+        """Hash each row's distinct shingles, in order of first occurrence. Weights are fitted without `tie`."""
         raw = from_arrow(values)
         scope = np.zeros(raw.rows, np.uint64)
         if self.shape is Shape.TAGS:
@@ -76,7 +76,7 @@ class Shingler:
         return Features(words, scope)
 
     def windows(self, values: pa.Array, widths: Iterable[int]) -> list[Ragged]:
-        """The shingles of plain text at several widths, for one reading of it."""
+        """Shingle plain text at several widths, from one reading of it."""
         raw = from_arrow(values)
         units = self.units(raw, np.zeros(raw.rows, np.uint64))
         # Shingling overwrites its units.
@@ -86,7 +86,7 @@ class Shingler:
         return self._weighed(distinct_shingles(units, width or self.ngram))
 
     def units(self, raw: Ragged, scope: np.ndarray) -> Ragged:
-        """A number for each word, character or byte. Numbers that must match are folded into `scope`."""
+        """Give each word, character or byte a number. Numbers that must match are folded into `scope`."""
         text = self._normalised(raw)
         self._hash_numbers(text, scope)
         return self._units_of(self._tokens(text))
@@ -124,7 +124,7 @@ class Shingler:
         return tagged_sets(distinct_shingles(self._units_of(self._tokens(text)), self.ngram), part_offsets)
 
     def _parts_of_chats(self, raw: Ragged, scope: np.ndarray) -> tuple[Ragged, np.ndarray]:
-        """As `_fields`, with a row for each part of a chat. What must be equal in a chat is folded into `scope`."""
+        """Do as `_fields`, with a row for each part of a chat. What must be equal in one is folded into `scope`."""
         parts: list[bytes] = []
         offsets, systems = [0], []
         for row, value in enumerate(to_arrow(raw).to_pylist()):
@@ -163,7 +163,7 @@ class Shingler:
         return records.record_sets(shingles, field_offsets, tied, left_out)
 
     def _shingles_by_word(self, units: Ragged) -> Ragged:
-        """No window spans two words. A row's shingles may repeat."""
+        """Shingle each word by itself. A row's shingles may repeat."""
         is_letter = units.values != tokens.SPACE
         letters_before = np.append(0, np.cumsum(is_letter))
         ends = np.flatnonzero(is_letter[:-1] & ~is_letter[1:]) + 1
@@ -172,7 +172,7 @@ class Shingler:
         return Ragged(shingles.values, shingles.offsets[np.searchsorted(ends, units.offsets)])
 
     def _joined_record_sets(self, raw: Ragged, scope: np.ndarray) -> Ragged:
-        """A record is the text of its fields in order, so an empty field leaves no trace."""
+        """Shingle a record as the text of its fields in order, in which an empty field leaves no trace."""
         fields, field_offsets = _fields(raw)
         shingles = distinct_shingles(self.units(Ragged(fields.values, raw.offsets), scope), self.ngram)
         found = self.tokens_in(fields)
@@ -182,7 +182,7 @@ class Shingler:
 
 
 def _fields(raw: Ragged) -> tuple[Ragged, np.ndarray]:
-    """A row for each field, which ends in a space where its separator stood, and the offsets of each record's."""
+    """Split records into a row for each field, with a space for its separator, and give each record's offsets."""
     fields, field_offsets = tokens.split(raw, SEPARATOR[0])
     spaced = np.where(raw.values == SEPARATOR[0], np.uint8(tokens.SPACE), raw.values)
     return Ragged(spaced, fields.offsets), field_offsets

@@ -31,7 +31,7 @@ _HEADER = struct.Struct("<4sHH4sBxxxQ")
 
 @dataclass(frozen=True)
 class Weights:
-    """Whole numbers, so that no sum depends on its order."""
+    """The weights of the common shingles. They are whole numbers, so that no sum depends on its order."""
 
     unit: str
     ngram: int
@@ -40,7 +40,7 @@ class Weights:
 
     @classmethod
     def fit(cls, settings: "Comparison", rows: int, shingles: np.ndarray, counts: np.ndarray) -> "Weights":
-        """From how many of `rows` hold each shingle."""
+        """Fit weights to how many of `rows` hold each shingle."""
         power, rarest = PRODUCTS_SCALE if settings.preset == "products" else RECORDS_SCALE
         one_in = np.minimum((rows + UNSEEN_ROWS) / np.append(np.maximum(counts, 2), 2), rarest)
         weights = np.maximum(np.rint(np.log(one_in) ** power), 1).astype(np.uint64)
@@ -48,7 +48,7 @@ class Weights:
         return cls(settings.unit, settings.ngram, int(weights[-1]), np.sort(words).astype("<u8").tobytes())
 
     def weigh(self, shingles: Ragged) -> Ragged:
-        """In place."""
+        """Put each shingle's weight into its hash, in place."""
         weigh(shingles.values, *_table(self.known), self.rare)
         return shingles
 
@@ -75,7 +75,7 @@ class Weights:
         raise InputError(f"the weights in {source} are damaged. Restore them from a backup, or fit new ones.")
 
     def save(self, folder: str | Path) -> None:
-        """Into a local folder, which `weights=` can then name."""
+        """Write the weights into a local folder, which `weights=` can then name."""
         Path(folder).mkdir(parents=True, exist_ok=True)
         Path(folder, WEIGHTS_FILE).write_bytes(self.to_bytes())
 

@@ -32,32 +32,32 @@ _FLOATS = (T.FloatType, T.DoubleType)
 
 
 def is_text(kind: T.DataType) -> bool:
-    """Text under a collation has an order of its own."""
+    """Whether values are plain text. Text under a collation has an order of its own."""
     return kind in (T.StringType(), T.NullType())
 
 
 def reading_of_type(kind: T.DataType) -> str | None:
-    """The reading whose keys can stand beside those of this type."""
+    """Name the reading whose keys can stand beside those of this type."""
     if isinstance(kind, (T.NumericType, T.BooleanType)):
         return "number_point"
     return "date_iso" if isinstance(kind, (T.DateType, T.TimestampType, T.TimestampNTZType)) else None
 
 
 def filled_text(value: Column) -> Column:
-    """Without white space at its ends, and null for the usual spellings of a missing value."""
+    """Strip white space, and give null for the usual spellings of a missing value."""
     text = F.btrim(value.cast("string"), F.lit(" \t\r\n\u00a0"))
     return F.when(~text.isin(*NULL_SPELLINGS, "None", "NaT", "-"), text)
 
 
 def key_of_text(text: Column, reading: str) -> Column:
-    """For `filled_text`. Null where it does not fit the reading."""
+    """Build the key of `filled_text` under a reading. It is null where the text does not fit."""
     if reading in text_dates.READINGS:
         return let(text_dates.microseconds_of(text, reading), _number_key)
     return let(text_numbers.plain_number(text, reading), _number_key)
 
 
 def sort_key(value: Column, kind: T.DataType, term: Term, reading: str | None, row_id: Column) -> Column:
-    """Null for a missing value. Without a reading, any other value is its own key."""
+    """Build a term's key, which is null for a missing value. Without a reading, any other value is its own key."""
     if isinstance(kind, _FLOATS):
         value = F.when(~F.isnan(value), value)
     elif isinstance(kind, (T.StringType, T.NullType)):
@@ -95,7 +95,7 @@ def _as_number(value: Column, kind: T.DataType) -> Column:
 
 
 def _number_key(number: Column) -> Column:
-    """`number` is a number, or text that casts to one."""
+    """Build the key of a number, or of text that casts to one."""
     nearest = number.cast("double")
     rest = F.when(F.abs(nearest) < _MOST_EXACT, number.cast(_EXACT) - nearest.cast(_EXACT)).otherwise(0)
     return F.when(number.isNotNull(), F.struct(nearest, rest, F.lit(None)).cast(_KEY))

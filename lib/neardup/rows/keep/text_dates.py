@@ -56,7 +56,7 @@ DATE_IN_WORDS = r"\A\d\d?\.?(?: de)?[- ]\p{L}{3,12}\.?(?: de)?[- ](?:19|20)\d\d(
 
 
 def microseconds_of(text: Column, reading: str) -> Column:
-    """Since 1970, taking a time without a zone for UTC. Null where the text is no date."""
+    """Parse a date to microseconds since 1970, or to null. A time without a zone is taken for UTC."""
     fields = F.lower(text)
     for spelling in (*READINGS[reading], *_UNAMBIGUOUS):
         fields = F.regexp_replace(fields, rf"\A{spelling}\z", "".join(f"\x01${{{name}}}" for name in _FIELDS))

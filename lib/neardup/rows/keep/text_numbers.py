@@ -32,7 +32,7 @@ def is_number(text: Column, reading: str) -> Column:
 
 
 def plain_number(text: Column, reading: str) -> Column:
-    """As Spark's cast reads it, such as -1900.00. Null where the text is no number."""
+    """Respell a number for Spark's cast, as in -1900.00. It is null where the text is no number."""
     marks = READINGS[reading]
     digits = F.regexp_extract(F.regexp_replace(text, CURRENCY, ""), r"[.,]?\d(?:.*\d)?|(?i:inf)", 0)
     digits = F.translate(F.regexp_replace(digits, f"[{marks.thousands}]|{_GROUPING}", ""), marks.decimal, ".")

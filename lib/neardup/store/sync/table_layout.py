@@ -25,13 +25,13 @@ class Layout(NamedTuple):
 
 
 def iceberg_layout(rows: DataFrame, partitioning: Sequence[str], _before: object) -> Layout:
-    """A table that is replaced keeps its properties by itself."""
+    """Lay out an Iceberg table. One that is replaced keeps its properties by itself."""
     has_variants = '"variant"' in rows.schema.json().replace('"name":"variant"', "")
     return Layout(_clause("PARTITIONED", partitioning), {"format-version": "3"} if has_variants else {}, [])
 
 
 def delta_layout(rows: DataFrame, partitioning: Sequence[str], before: DeltaSnapshot | None) -> Layout:
-    """Delta partitions by whole columns only, and a table that is replaced has only the properties that it is given."""
+    """Lay out a Delta table, which partitions by whole columns only, and on replacing keeps no property by itself."""
     names = [name for term in partitioning for name in rows.columns if quoted(name) == term]
     unnamed = with_unnamed_values(rows, names)
     notes = [f'TARGET is not partitioned by "{name}", whose empty values Delta would read as null.' for name in unnamed]

@@ -37,7 +37,7 @@ class EmptyPartitionValueError(Exception):
 
 class Target:
     def __init__(self, spark: SparkSession, location: str) -> None:
-        """Touches nothing."""
+        """Open TARGET, if it exists, and touch nothing."""
         self.spark, self.is_folder = spark, not location.startswith(TABLE_PREFIX)
         self.location = filesystem_for(spark, location).qualify(location) if self.is_folder else location
         self.name = name_of_folder(self.location) if self.is_folder else location.removeprefix(TABLE_PREFIX)
@@ -57,11 +57,11 @@ class Target:
 
     @property
     def identity(self) -> str | None:
-        """That of the version which this run found or made. None if another writer may have come between."""
+        """The identity of the version that this run found or made. None if another writer may have come between."""
         return self.pinned.identity if self.pinned and self._is_undisturbed else None
 
     def require_writable(self, store_id: str | None, was_begun: bool) -> None:
-        """A first run that was killed, which `was_begun` tells of, leaves files that no commit names."""
+        """Refuse a TARGET that is not this store's. `was_begun` tells of a killed first run, which leaves files."""
         if self.table:
             is_ours = bool(store_id and self.pinned and self.pinned.properties.get(OWNER) == store_id)
         else:
@@ -84,7 +84,7 @@ class Target:
 
     @staticmethod
     def storable(rows: DataFrame) -> DataFrame:
-        """With a type for every column, and of its metadata only the comment: a varchar's limit may rise in SOURCE."""
+        """Give every column a type, and of its metadata only the comment: a varchar's limit may rise in SOURCE."""
         return rows.select(
             *(
                 F.col(quoted(field.name))
@@ -132,7 +132,7 @@ class Target:
             raise EmptyPartitionValueError
 
     def _folder(self) -> str | None:
-        """Where a new Delta table's files will lie, unless its catalog chooses that."""
+        """Find where a new Delta table's files will lie, unless its catalog chooses that."""
         if self.is_folder:
             return self.location
         *namespace, table = [part.strip("`") for part in re.findall("`[^`]+`|[^.]+", self.name)]
@@ -161,7 +161,7 @@ class Target:
 
     @contextmanager
     def _writing(self, rows: DataFrame, may_recover: bool = True) -> Iterator[str]:
-        """Yields a name for the rows in SQL. With `may_recover`, a failure is left for a rewrite to mend."""
+        """Yield a name for the rows in SQL. With `may_recover`, a failure is left for a rewrite to mend."""
         view = f"neardup_{uuid.uuid4().hex}"
         rows.createTempView(view)
         try:
