@@ -75,8 +75,8 @@ def cut_text(first, second, min_tokens, **options):
     return [second[start:end] for start, end, _ in cuts]
 
 
-@pytest.minimizer.parametrize("against", [False, True])
-@pytest.minimizer.parametrize(("lines", "sentences"), [(False, False), (False, True), (True, False), (True, True)])
+@pytest.mark.parametrize("against", [False, True])
+@pytest.mark.parametrize(("lines", "sentences"), [(False, False), (False, True), (True, False), (True, True)])
 def test_cuts_and_sources_are_those_of_a_search_through_every_window(monkeypatch, lines, sentences, against):
     monkeypatch.setattr(passages_module, "SLICE_BYTES", 700)
     cut = 0
@@ -103,7 +103,7 @@ def test_cuts_and_sources_are_those_of_a_search_through_every_window(monkeypatch
     assert cut > 300
 
 
-@pytest.minimizer.parametrize("lines", [False, True])
+@pytest.mark.parametrize("lines", [False, True])
 def test_rows_of_unlike_scopes_repeat_nothing_of_each_other(lines):
     text = words(0, 60)
     found, _ = trim([text] * 4, Passages(50, lines), scopes=[0, 1, 1, 0])
@@ -138,7 +138,7 @@ def test_the_edges_of_a_common_footer_are_spread_over_the_parts():
     assert max(sent) < 1.1 * min(sent)
 
 
-@pytest.minimizer.parametrize(
+@pytest.mark.parametrize(
     ("first", "second", "cut"),
     [
         ("strasse fine day", "so: STRAßE ﬁne ＤＡＹ!", ["STRAßE ﬁne ＤＡＹ"]),
@@ -159,8 +159,8 @@ def test_a_cut_takes_whole_characters_of_the_text_as_given(first, second, cut):
     assert cut_text(first, second, 3) == cut
 
 
-@pytest.minimizer.parametrize("punctuation", ["none", "numbers", "all"])
-@pytest.minimizer.parametrize(
+@pytest.mark.parametrize("punctuation", ["none", "numbers", "all"])
+@pytest.mark.parametrize(
     ("first", "second", "cut"),
     [
         ("W the fee is $1,250.00 a year", "W the fee is $1,900.00 a year", "W the fee is"),

@@ -2,7 +2,7 @@ from pyspark.sql import SparkSession
 
 from neardup.api.dedup import run_dedup
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.publishing import Summary, describe_clusters, run_and_publish, stage_weights, tell
+from neardup.commands.publishing import Summary, describe_clusters, run_and_publish, stage_tables, tell, with_notes
 from neardup.inference import inferred
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
@@ -19,12 +19,9 @@ def run(spark: SparkSession, options: DedupJob, input_path: str, output_path: st
 
     def work(workspace: Workspace) -> Summary:
         result = run_dedup(workspace, source.rows, options)
-        with workspace.stage("write"):
-            output.stage("clusters", result.clusters, result.summary["clustered_rows"])
-            output.stage("pairs", result.pairs, result.summary["pairs"])
-        stage_weights(output, result)
+        stage_tables(output, workspace, result, clusters="clustered_rows", pairs="pairs")
         stage_kept(output, workspace, result.kept_rows, source, options)
-        return result.summary | {"notes": [*result.summary["notes"], *source.notes]}
+        return with_notes(result.summary, source)
 
     header = {"command": "dedup", "input": input_path, "snapshot": source.snapshot}
     summary = run_and_publish(output, options, header, [source.fingerprint()], work)

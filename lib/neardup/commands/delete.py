@@ -1,8 +1,15 @@
 from pyspark.sql import SparkSession
 
 from neardup.api.store import run_delete
-from neardup.commands.batches import batch_header, describe_commit, stage_changes
-from neardup.commands.publishing import Summary, run_and_publish, tell
+from neardup.commands.publishing import (
+    Summary,
+    batch_header,
+    describe_commit,
+    run_and_publish,
+    stage_tables,
+    tell,
+    with_notes,
+)
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
@@ -22,7 +29,8 @@ def run(spark: SparkSession, options: DeleteJob, ids_path: str, store_path: str,
     def work(workspace: Workspace) -> Summary:
         # A generated id would name a line of this file, not a stored row.
         ids = source.rows.select(*map(quoted, source.columns))
-        return stage_changes(workspace, output, run_delete(workspace, ids, store, options)) | {"notes": source.notes}
+        result = run_delete(workspace, ids, store, options)
+        return with_notes(stage_tables(output, workspace, result, changes="changes"), source)
 
     header = batch_header("delete", located(spark, ids_path), source, store, options)
     summary = run_and_publish(output, options, header, [None], work)

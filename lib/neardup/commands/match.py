@@ -2,7 +2,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from neardup.api.match import run_match, settings_for_store
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.publishing import Summary, run_and_publish, stage_weights, tell
+from neardup.commands.publishing import Summary, run_and_publish, stage_tables, tell, with_notes
 from neardup.inference import inferred
 from neardup.io.provenance import located
 from neardup.io.readers import read_input, read_reference
@@ -35,12 +35,9 @@ def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path:
         result = run_match(workspace, source.rows, reference, options)
         if dataset:
             dataset.require_unchanged()
-        with workspace.stage("write"):
-            output.stage("matches", result.matches, result.summary["matches"])
-        stage_weights(output, result)
+        stage_tables(output, workspace, result, matches="matches")
         stage_kept(output, workspace, result.kept_rows, source, options)
-        of_reference = (f"In the reference: {note}" for note in (dataset.notes if dataset else ()))
-        return result.summary | {"notes": [*result.summary["notes"], *source.notes, *of_reference]}
+        return with_notes(result.summary, source, dataset)
 
     header["snapshot"] = source.snapshot
     summary = run_and_publish(output, options, header, [source.fingerprint(), state], work)

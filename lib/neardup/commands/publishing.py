@@ -19,7 +19,8 @@ from neardup.methods.text.weights import WEIGHTS_FILE
 from neardup.rows.expressions import explaining_failed_sql
 from neardup.settings.base import described
 from neardup.settings.running import Writing
-from neardup.store.manifest import is_store
+from neardup.settings.stores import Batched
+from neardup.store.manifest import Store, is_store
 from neardup.version import __version__
 from neardup.wording import agreeing, counted
 
@@ -70,9 +71,20 @@ def read_against(spark: SparkSession, options: Any) -> Input:
     return read_reference(spark, location, options, lean=True)
 
 
-def stage_weights(output: Output, result: Result) -> None:
+def stage_tables(output: Output, workspace: Workspace, result: Result, **counts: str) -> Summary:
+    """Stage a result's tables and its weights. Each keyword names a table, and the count of its rows in the summary."""
+    with workspace.stage("write"):
+        for table, count in counts.items():
+            output.stage(table, getattr(result, table), result.summary[count])
     if result.weights:
         output.stage_file(WEIGHTS_FILE, result.weights.to_bytes())
+    return result.summary
+
+
+def with_notes(summary: Summary, source: Input, reference: Input | None = None) -> Summary:
+    """Add what the readers noticed to a summary's notes."""
+    of_reference = (f"In the reference: {note}" for note in (reference.notes if reference else ()))
+    return summary | {"notes": [*summary.get("notes", ()), *source.notes, *of_reference]}
 
 
 def describe_clusters(summary: Summary) -> str:
@@ -107,4 +119,17 @@ def tell(summary: Summary, output: Output, *lines: str) -> None:
         *summary.get("notes", ()),
         f"Written to {output.folder.removeprefix('file://')}",
         sep="\n",
+    )
+
+
+def batch_header(command: str, input_path: str, source: Input, store: Store, options: Batched) -> Summary:
+    read = {"command": command, "input": input_path, "snapshot": source.snapshot}
+    return read | {"store": store.folder, "batch_id": options.batch_id}
+
+
+def describe_commit(summary: Summary) -> str:
+    replay = " This batch was already stored, so nothing changed." if summary["replayed"] else ""
+    return (
+        f"Commit {summary['commit']}: {counted(summary['dropped'], 'row')} newly dropped, "
+        f"{summary['restored']:,} restored, {summary['store_rows']:,} in the store.{replay}"
     )

@@ -1,7 +1,7 @@
 from pyspark.sql import SparkSession
 
 from neardup.api.sign import run_sign
-from neardup.commands.publishing import Summary, run_and_publish, tell
+from neardup.commands.publishing import Summary, run_and_publish, stage_tables, tell
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
 from neardup.io.writers.output import Output
@@ -15,8 +15,7 @@ def run(spark: SparkSession, options: SignJob, input_path: str, output_path: str
 
     def work(workspace: Workspace) -> Summary:
         result = run_sign(workspace, source.rows, options.secret, options)
-        with workspace.stage("write"):
-            output.stage("signatures", result.signatures, result.summary["rows"])
+        stage_tables(output, workspace, result, signatures="rows")
         source.require_unchanged()
         return result.summary
 

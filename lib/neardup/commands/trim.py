@@ -2,7 +2,7 @@ from pyspark.sql import SparkSession
 
 from neardup.api.trim import run_trim
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.publishing import Summary, read_against, run_and_publish, tell
+from neardup.commands.publishing import Summary, read_against, run_and_publish, stage_tables, tell, with_notes
 from neardup.inference import inferred
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
@@ -27,14 +27,11 @@ def run(spark: SparkSession, options: TrimJob, input_path: str, output_path: str
 
     def work(workspace: Workspace) -> Summary:
         result = run_trim(workspace, source.rows, reference.rows if reference else None, options)
-        notes = [*result.summary["notes"], *source.notes]
         if reference:
             reference.require_unchanged()
-            notes += [f"In the reference: {note}" for note in reference.notes]
-        with workspace.stage("write"):
-            output.stage("spans", result.spans, result.summary["spans"])
+        stage_tables(output, workspace, result, spans="spans")
         stage_kept(output, workspace, result.kept_rows, source, options)
-        return result.summary | {"notes": notes}
+        return with_notes(result.summary, source, reference)
 
     summary = run_and_publish(output, options, header, [dataset.fingerprint() for dataset in inputs], work)
     cut, tokens = summary["tokens_cut"], summary["tokens"]

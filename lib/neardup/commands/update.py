@@ -1,9 +1,16 @@
 from pyspark.sql import SparkSession
 
 from neardup.api.store import updating
-from neardup.commands.batches import batch_header, describe_commit, stage_changes
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.publishing import Summary, run_and_publish, tell
+from neardup.commands.publishing import (
+    Summary,
+    batch_header,
+    describe_commit,
+    run_and_publish,
+    stage_tables,
+    tell,
+    with_notes,
+)
 from neardup.inference import inferred_for_store
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
@@ -26,9 +33,9 @@ def run(spark: SparkSession, options: UpdateJob, input_path: str, store_path: st
 
     def work(workspace: Workspace) -> Summary:
         with updating(workspace, source.rows, store, options) as result:
-            summary = stage_changes(workspace, output, result)
+            summary = stage_tables(output, workspace, result, changes="changes")
             kept = stage_kept(output, workspace, result.kept_rows, source, options)
-        return summary | {"notes": [*summary["notes"], *source.notes]} | ({} if kept is None else {"kept": kept})
+        return with_notes(summary, source) | ({} if kept is None else {"kept": kept})
 
     header = batch_header("update", input_path, source, store, options)
     summary = run_and_publish(output, options, header, [None], work)

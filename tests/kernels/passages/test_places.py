@@ -13,7 +13,7 @@ AWKWARD = [
 ]
 
 
-@pytest.minimizer.parametrize("punctuation", ["none", "all"])
+@pytest.mark.parametrize("punctuation", ["none", "all"])
 @given(
     st.lists(st.lists(st.sampled_from(AWKWARD), max_size=40).map("".join), max_size=20), st.sampled_from([1, 5, 999])
 )

@@ -3,11 +3,10 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from neardup.engine.session.connect import connected
 from neardup.engine.session.workers import prefer_installed_pyspark, runs_installed_pyspark
 from neardup.errors import InputError
 from neardup.paths import split_uri
@@ -38,36 +37,47 @@ def spark_for(
 
 
 @contextmanager
+def _connected(remote: str | None, settings: Mapping[str, str]) -> Iterator["SparkSession"]:
+    """Open a session on a Spark Connect server: this one, or else that of $SPARK_REMOTE."""
+    from pyspark.sql import SparkSession
+
+    if not (find_spec("grpc") and find_spec("grpc_status")):
+        raise InputError("--remote needs the Spark Connect client. Install neardup with its [connect] extra.")
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # for --remote local[N], which starts a server here
+    if remote and remote.startswith("local"):
+        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+        settings = {**LOCAL_SERVER, **settings}
+    spark = (
+        (SparkSession.builder.remote(remote) if remote else SparkSession.builder)
+        .config(map=dict(settings))
+        .getOrCreate()
+    )
+    try:
+        yield spark
+    finally:
+        with suppress(Exception):  # the server may be what failed
+            spark.stop()
+
+
 def _session(
     options: Connecting, paths: Mapping[str, str], meanwhile: Callable[[], object]
-) -> Iterator["SparkSession"]:
+) -> "AbstractContextManager[SparkSession]":
     from pyspark.sql import SparkSession
 
     settings = options.spark_settings
     if options.remote:
-        if not (find_spec("grpc") and find_spec("grpc_status")):
-            raise InputError("--remote needs the Spark Connect client. Install neardup with its [connect] extra.")
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # for --remote local[N], which starts a server here
-        if options.remote.startswith("local"):
-            os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-            settings = LOCAL_SERVER | settings
-        with connected(SparkSession.builder.remote(options.remote), settings) as spark:
-            yield spark
-    elif active := SparkSession.getActiveSession():
-        with _borrowing(active, settings):
-            yield active
-    else:
+        return _connected(options.remote, settings)
+    if active := SparkSession.getActiveSession():
+        return _borrowing(active, settings)
+    if not {"PYSPARK_GATEWAY_PORT", "SPARK_REMOTE"} & os.environ.keys():
         from neardup.engine.session.launch import launched
-        from neardup.engine.session.s3 import use_magic_committer
-        from neardup.engine.session.submitted import submitted
 
-        is_submitted = bool({"PYSPARK_GATEWAY_PORT", "SPARK_REMOTE"} & os.environ.keys())
-        if is_submitted and options.master:
-            raise InputError("spark-submit has chosen the master. Give --master to spark-submit, before the script.")
-        with submitted(settings, meanwhile) if is_submitted else launched(options, paths, meanwhile) as spark:
-            if "SPARK_REMOTE" not in os.environ and any(path.startswith("s3a:") for path in paths.values()):
-                use_magic_committer(spark)
-            yield spark
+        return launched(options, paths, meanwhile)
+    if options.master:
+        raise InputError("spark-submit has chosen the master. Give --master to spark-submit, before the script.")
+    from neardup.engine.session.submitted import submitted
+
+    return _connected(None, settings) if "SPARK_REMOTE" in os.environ else submitted(settings, paths, meanwhile)
 
 
 def drivers_file(name: str) -> str:
@@ -87,11 +97,11 @@ def _are_local(paths: Mapping[str, str], options: Connecting) -> bool:
 
 
 @contextmanager
-def _borrowing(spark: "SparkSession", settings: Mapping[str, str]) -> Iterator[None]:
+def _borrowing(spark: "SparkSession", settings: Mapping[str, str]) -> Iterator["SparkSession"]:
     """Apply --conf to a session that was running already, and leave that as it was."""
     from neardup.engine.settings import cleaning_up_after_readers, temporary_settings
 
     with cleaning_up_after_readers(spark), temporary_settings(spark, settings, overriding=True):
         for key in (key for key, value in settings.items() if spark.conf.get(key, None) != value):
             raise InputError(f"the running Spark session refuses --conf {key}. Check its value.")
-        yield
+        yield spark

@@ -19,7 +19,7 @@ from neardup.engine.session.formats import format_settings
 from neardup.engine.session.java import ClassArchive, require_java
 from neardup.engine.session.local import local_settings, private_folder
 from neardup.engine.session.log import NotStartedError, spark_log
-from neardup.engine.session.s3 import committer_package
+from neardup.engine.session.s3 import committer_package, use_magic_committer
 from neardup.engine.session.stand_by import daemon_standing_by
 from neardup.settings.running import Connecting
 
@@ -69,6 +69,7 @@ def launched(options: Connecting, paths: Mapping[str, str], meanwhile: Callable[
         # A Spark with nothing outside `folder` to tidy or to finish writing can just be ended.
         has_loose_ends = not is_local or bool(users.keys() - {"spark.master"}) or "SPARK_LOCAL_DIRS" in os.environ
         try:
+            use_magic_committer(spark, paths)
             yield spark
         finally:
             if has_loose_ends or archive.is_new:

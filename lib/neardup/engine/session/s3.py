@@ -33,9 +33,10 @@ def committer_package(given: Mapping[str, str], spark_version: str) -> dict[str,
     }
 
 
-def use_magic_committer(spark: Any) -> None:
+def use_magic_committer(spark: Any, paths: Mapping[str, str]) -> None:
     """Switch to S3A's magic committer, where Spark has its module and no committer has been chosen."""
-    if not any(map(spark.sparkContext.getConf().contains, _OWN_CHOICES)):
+    is_on_s3 = any(path.startswith("s3a:") for path in paths.values())
+    if is_on_s3 and not any(map(spark.sparkContext.getConf().contains, _OWN_CHOICES)):
         with suppress(Exception):  # Without the module, the result is the same, only slower.
             spark._jsc.hadoopConfiguration().getClassByName(_PROTOCOL)
             for key, value in MAGIC_COMMITTER.items():

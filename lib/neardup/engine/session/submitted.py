@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,19 +12,18 @@ from urllib.parse import unquote, urlsplit
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
-from neardup.engine.session.connect import connected
 from neardup.engine.session.ending import keeping_signals, silence_accumulators
 from neardup.engine.session.local import LOOPBACK, TUNING, private_folder
+from neardup.engine.session.s3 import use_magic_committer
 from neardup.engine.session.stand_by import daemon_standing_by
 from neardup.engine.session.workers import runs_installed_pyspark
 
 
 @contextmanager
-def submitted(settings: dict[str, str], meanwhile: Callable[[], object]) -> Iterator[SparkSession]:
+def submitted(
+    settings: dict[str, str], paths: Mapping[str, str], meanwhile: Callable[[], object]
+) -> Iterator[SparkSession]:
     with ExitStack() as stack:
-        if "SPARK_REMOTE" in os.environ:
-            yield stack.enter_context(connected(SparkSession.builder, settings))
-            return
         with ThreadPoolExecutor(1) as pool, keeping_signals():
             pool.submit(meanwhile)
             SparkContext._ensure_initialized()  # connects to spark-submit's JVM, which has the user's settings
@@ -39,6 +38,7 @@ def submitted(settings: dict[str, str], meanwhile: Callable[[], object]) -> Iter
             spark = SparkSession.builder.config(conf=given).getOrCreate()
             silence_accumulators(spark.sparkContext)
         stack.callback(spark.stop)
+        use_magic_committer(spark, paths)
         yield spark
 
 

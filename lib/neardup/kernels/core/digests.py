@@ -4,8 +4,7 @@ import numpy as np
 
 from neardup.kernels.core.bits import mix
 from neardup.kernels.core.jit import kernel
-from neardup.kernels.core.ragged import Ragged
-from neardup.kernels.search.measures import row_of
+from neardup.kernels.core.ragged import Ragged, row_of
 
 
 @kernel

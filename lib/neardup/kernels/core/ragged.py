@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from neardup.kernels.core.jit import inlined
+
 
 class Ragged(NamedTuple):
     """Row `i` is `values[offsets[i] : offsets[i + 1]]`. Offsets are int64 and need not start at 0."""
@@ -84,3 +86,8 @@ def concatenated(parts: Sequence[Ragged]) -> Ragged:
 
 def from_matrix(matrix: np.ndarray) -> Ragged:
     return Ragged(matrix.reshape(-1), np.arange(len(matrix) + 1) * matrix.shape[1])
+
+
+@inlined
+def row_of(features: Ragged, row: int) -> np.ndarray:
+    return features.values[features.offsets[row] : features.offsets[row + 1]]

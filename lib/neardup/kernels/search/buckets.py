@@ -9,10 +9,9 @@ import numpy as np
 from neardup.kernels.core.bits import mix
 from neardup.kernels.core.jit import kernel
 from neardup.kernels.core.memory import U
-from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.core.ragged import Ragged, row_of
 from neardup.kernels.core.union_find import root_of, unite
 from neardup.kernels.search.linking import ComparableRows, may_link
-from neardup.kernels.search.measures import row_of
 
 SHORT_DIGEST_BITS, NAME_BITS = U(36), U(28)
 _SHORT_DIGEST = U((1 << 36) - 1)

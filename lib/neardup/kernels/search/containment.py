@@ -12,10 +12,10 @@ from neardup.kernels.core.grouping import first_equal
 from neardup.kernels.core.hash_table import HashTable, hash_table, position_of
 from neardup.kernels.core.jit import kernel
 from neardup.kernels.core.memory import U
-from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.core.ragged import Ragged, row_of
 from neardup.kernels.search.best import Postings, postings_of, search
 from neardup.kernels.search.linking import ComparableRows, Links
-from neardup.kernels.search.measures import CONTAINMENT, Measure, row_of
+from neardup.kernels.search.measures import CONTAINMENT, Measure
 from neardup.kernels.search.prefixes import ITEM_BITS, Probes, rarest_first
 
 _NO_LIMIT = 1 << 62

@@ -7,8 +7,8 @@ import numpy as np
 from neardup.kernels.core.hash_table import HashTable, find_slot, position_of
 from neardup.kernels.core.jit import kernel
 from neardup.kernels.core.memory import U
-from neardup.kernels.core.ragged import Ragged
-from neardup.kernels.search.measures import exact_score, row_of
+from neardup.kernels.core.ragged import Ragged, row_of
+from neardup.kernels.search.measures import exact_score
 
 END = -1
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from neardup.kernels.core.bits import popcount
 from neardup.kernels.core.jit import inlined, kernel
-from neardup.kernels.core.ragged import Ragged
-from neardup.kernels.search.measures import Measure, exact_score, measuring_table, reaches, row_of
+from neardup.kernels.core.ragged import Ragged, row_of
+from neardup.kernels.search.measures import Measure, exact_score, measuring_table, reaches
 
 # Rounding must never make a size bound stricter than the measure.
 SIZE_SLACK = 1e-6

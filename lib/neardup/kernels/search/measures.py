@@ -12,7 +12,7 @@ from neardup.kernels.core.bits import popcount
 from neardup.kernels.core.hash_table import find_slot, table_size
 from neardup.kernels.core.jit import inlined, kernel
 from neardup.kernels.core.memory import U
-from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.core.ragged import Ragged, row_of
 from neardup.kernels.text.parts import part_end, part_of
 from neardup.kernels.text.weights import total_weight, weight_of
 
@@ -163,11 +163,6 @@ def exact_score(kind: int, left: np.ndarray, right: np.ndarray, table: np.ndarra
         return total / len(left)
     a, b = left.view(np.float64), right.view(np.float64)
     return _euclidean(a, b) if kind == EUCLIDEAN else _cosine(a, b)
-
-
-@inlined
-def row_of(features: Ragged, row: int) -> np.ndarray:
-    return features.values[features.offsets[row] : features.offsets[row + 1]]
 
 
 @kernel

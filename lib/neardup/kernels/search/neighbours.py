@@ -4,9 +4,9 @@ import numpy as np
 
 from neardup.kernels.core.hash_table import HashTable, position_of
 from neardup.kernels.core.jit import kernel
-from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.core.ragged import Ragged, row_of
 from neardup.kernels.search.linking import ComparableRows, link_score
-from neardup.kernels.search.measures import Measure, measuring_table, reaches, row_of
+from neardup.kernels.search.measures import Measure, measuring_table, reaches
 
 # A task compares only a bucket's first rows with the sample, which keeps the work linear. Where those match, more
 # of them would change a row's chance of being dropped by under 2%. Where they do not, other bands find those that do.

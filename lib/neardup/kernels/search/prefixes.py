@@ -14,7 +14,7 @@ from neardup.kernels.core.grouping import first_equal, is_first, ragged_by
 from neardup.kernels.core.hash_table import table_size
 from neardup.kernels.core.jit import inlined, kernel
 from neardup.kernels.core.memory import U
-from neardup.kernels.core.ragged import Ragged, from_matrix
+from neardup.kernels.core.ragged import Ragged, from_matrix, row_of
 from neardup.kernels.search.measures import (
     FIRST_DISTANCE,
     PART_MEASURES,
@@ -23,7 +23,6 @@ from neardup.kernels.search.measures import (
     WEIGHTED_MEASURES,
     Measure,
     least_jaccard,
-    row_of,
     set_score,
 )
 from neardup.kernels.text.parts import PART_SHIFT, only_part

@@ -6,9 +6,9 @@ import numpy as np
 
 from neardup.kernels.core.grouping import first_equal, ragged_by
 from neardup.kernels.core.jit import kernel
-from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.core.ragged import Ragged, row_of
 from neardup.kernels.search.linking import ComparableRows, Links, OverBudgetError, link_score
-from neardup.kernels.search.measures import FIRST_DISTANCE, measuring_table, row_of
+from neardup.kernels.search.measures import FIRST_DISTANCE, measuring_table
 
 KEPT = -1
 

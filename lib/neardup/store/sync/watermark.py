@@ -10,7 +10,6 @@ from pyspark.sql import DataFrame
 from neardup.io.lake.snapshot import UnprovenError
 from neardup.io.provenance import fingerprint_of
 from neardup.io.readers import Input
-from neardup.kernels.text.unicode_tables import MARK
 from neardup.settings.rows import Guard
 from neardup.settings.stores import Batched, SyncOptions
 from neardup.sql.volatility import why_unrepeatable
@@ -32,7 +31,7 @@ class Watermark(BaseModel):
 
     @staticmethod
     def of(store: Store, target: Target) -> "Watermark":
-        path = f"{store.folder}/{MARK}"
+        path = f"{store.folder}/{WATERMARK_FILE}"
         try:
             watermark = (
                 Watermark.model_validate_json(store.files.read_bytes(path)) if store.files.exists(path) else Watermark()
@@ -55,7 +54,7 @@ class Watermark(BaseModel):
         )
 
     def save(self, store: Store) -> None:
-        store.files.write_bytes(f"{store.folder}/{MARK}", self.model_dump_json(indent=1).encode())
+        store.files.write_bytes(f"{store.folder}/{WATERMARK_FILE}", self.model_dump_json(indent=1).encode())
 
 
 def appended_since(
