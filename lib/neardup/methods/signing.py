@@ -28,8 +28,8 @@ class SignedBatch(NamedTuple):
     digest_rest: np.ndarray
 
     @classmethod
-    def joined(cls, parts: Sequence["SignedBatch"]) -> "SignedBatch":
-        features, *others = zip(*parts)
+    def joined(cls, pieces: Sequence["SignedBatch"]) -> "SignedBatch":
+        features, *others = zip(*pieces)
         return cls(concatenated(features), *map(np.concatenate, others))
 
     def take(self, rows: np.ndarray) -> "SignedBatch":
@@ -88,7 +88,7 @@ def value_slices(values: pa.Array) -> Iterator[tuple[int, pa.Array]]:
     start = 0
     is_vector = pa.types.is_nested(values.type)
     layout = Ragged(np.empty(0), values.offsets.to_numpy().astype(np.int64)) if is_vector else from_arrow(values)
-    for rows in [part.rows for part in layout.slices(SLICE_BYTES)] or [0]:
+    for rows in [piece.rows for piece in layout.slices(SLICE_BYTES)] or [0]:
         yield start, values.slice(start, rows)
         start += rows
 

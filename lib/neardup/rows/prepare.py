@@ -147,8 +147,8 @@ def _separated(texts: list[Column]) -> Column:
 
 def _scope_of(rows: DataFrame, comparison: Comparison) -> Column:
     # As strings, so that the two sides of a match agree where one has int and the other bigint.
-    parts = [as_text(*find_column(rows, name, "--within"), comparison.number_rule) for name in comparison.within]
-    return F.xxhash64(*parts, *(part.isNull() for part in parts)) if parts else F.lit(0).cast("long")
+    texts = [as_text(*find_column(rows, name, "--within"), comparison.number_rule) for name in comparison.within]
+    return F.xxhash64(*texts, *(text.isNull() for text in texts)) if texts else F.lit(0).cast("long")
 
 
 def _sort_keys(rows: DataFrame, naming: Rows, row_id: Column) -> dict[Term, Column]:

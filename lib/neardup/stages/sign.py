@@ -84,8 +84,8 @@ def _signed_in_bulk(batches: Iterator[pd.DataFrame], method: Method) -> Iterator
         yield _joined(about), SignedBatch.joined(signed)
 
 
-def _joined(parts: list[Columns]) -> Columns:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def _joined(pieces: list[Columns]) -> Columns:
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
 def _has_equal_id_hashes(signed: DataFrame, rows: int) -> bool:

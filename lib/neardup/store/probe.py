@@ -35,8 +35,8 @@ def key_blocks(rows: DataFrame, method: Method) -> DataFrame:
 
     def pack(batches: Batches) -> Batches:
         for batch in batches:
-            parts = sign_values(batch["value"], numbers(batch["within"]), method, for_search)
-            signed = SignedBatch.joined([part.only_sizes() for part in parts])
+            pieces = sign_values(batch["value"], numbers(batch["within"]), method, for_search)
+            signed = SignedBatch.joined([piece.only_sizes() for piece in pieces])
             hashes, keys = as_words(numbers(batch["id_hash"])), signed.sketch if method.coder else signed.keys
             matrix = np.column_stack([hashes, keys])[signed.features.sizes > 0]
             starts = np.arange(0, len(matrix), max(1, BLOCK_WORDS // matrix.shape[1])) * matrix.shape[1]

@@ -77,11 +77,11 @@ def to_arrow(rows: Ragged) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), rows.rows, buffers).cast(pa.binary())
 
 
-def concatenated(parts: Sequence[Ragged]) -> Ragged:
-    if len(parts) == 1:
-        return parts[0]
-    values = np.concatenate([part.values[part.offsets[0] : part.offsets[-1]] for part in parts])
-    return Ragged(values, np.cumsum(np.concatenate([[0], *(part.sizes for part in parts)])))
+def concatenated(pieces: Sequence[Ragged]) -> Ragged:
+    if len(pieces) == 1:
+        return pieces[0]
+    values = np.concatenate([piece.values[piece.offsets[0] : piece.offsets[-1]] for piece in pieces])
+    return Ragged(values, np.cumsum(np.concatenate([[0], *(piece.sizes for piece in pieces)])))
 
 
 def from_matrix(matrix: np.ndarray) -> Ragged:

@@ -121,10 +121,10 @@ class Projecting(Coder):
         vectors, widths = as_matrix(words, self.width).view(np.float64), (self.masks.shape[1], self.quantised_words)
         sketch, pool, quantised = (np.zeros((len(vectors), count), np.uint64) for count in (SKETCH_WORDS, *widths))
         for start in range(0, len(vectors), ROWS_AT_ONCE):
-            part = slice(start, start + ROWS_AT_ONCE)
-            whole = self.whole(vectors[part])
-            pool[part], sketch[part] = self.hashes(self.project(whole))
-            quantise(whole, self.quantising_shift, quantised[part].view(np.int8))
+            piece = slice(start, start + ROWS_AT_ONCE)
+            whole = self.whole(vectors[piece])
+            pool[piece], sketch[piece] = self.hashes(self.project(whole))
+            quantise(whole, self.quantising_shift, quantised[piece].view(np.int8))
         return Encoded(sketch, pool, quantised)
 
     def project(self, whole: np.ndarray) -> Projected:

@@ -125,5 +125,7 @@ def _terms_of(
         shingler.windows(values, range(shingler.ngram, 0, -1)) if any_width else [shingler.features(values).words]
     )
     found = [terms_in(index.table, index.present, words, as_words(within)) for words in shingles]
-    by_page = ragged_by(np.concatenate([np.repeat(np.arange(len(values)), part.sizes) for part in found]), len(values))
-    return shingles[0].sizes, Ragged(np.concatenate([part.values for part in found])[by_page.values], by_page.offsets)
+    by_page = ragged_by(
+        np.concatenate([np.repeat(np.arange(len(values)), piece.sizes) for piece in found]), len(values)
+    )
+    return shingles[0].sizes, Ragged(np.concatenate([piece.values for piece in found])[by_page.values], by_page.offsets)

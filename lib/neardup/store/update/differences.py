@@ -68,8 +68,8 @@ def _differences(decided: Decided) -> DataFrame:
     was = decided.before.select("id", *old, F.col("commit").alias("replaces"))
     stored = decided.stored.select("id", "is_added", F.lit(True).alias("was_stored"))
     # One shuffle, where outer joins would take three.
-    parts = decided.after.unionByName(was, allowMissingColumns=True).unionByName(stored, allowMissingColumns=True)
-    by_id = parts.groupBy("id").agg(*(F.max(name).alias(name) for name in parts.columns if name != "id"))
+    pieces = decided.after.unionByName(was, allowMissingColumns=True).unionByName(stored, allowMissingColumns=True)
+    by_id = pieces.groupBy("id").agg(*(F.max(name).alias(name) for name in pieces.columns if name != "id"))
     is_changed = ~F.struct(*compared).eqNullSafe(F.struct(*(F.col(f"old_{name}").alias(name) for name in compared)))
     deleted = F.col("is_added").eqNullSafe(False)
     return by_id.where(is_changed | deleted | (F.col("is_added") & F.isnotnull("cluster_id"))).withColumns(

@@ -43,9 +43,9 @@ def touched_by(
     deleted: Counted | None,
 ) -> Touched:
     """Probe the store with the `keys` of the rows `added`, and read the verdicts of every cluster that is reached."""
-    given = [(part, part is added) for part in (added, deleted) if part]
-    ids = union_of(part.frame.select("id", F.lit(is_added).alias("is_added")) for part, is_added in given)
-    sent, verdicts = Counted(ids, sum(part.rows for part, _ in given)), live_verdicts(store, state)
+    given = [(piece, piece is added) for piece in (added, deleted) if piece]
+    ids = union_of(piece.frame.select("id", F.lit(is_added).alias("is_added")) for piece, is_added in given)
+    sent, verdicts = Counted(ids, sum(piece.rows for piece, _ in given)), live_verdicts(store, state)
     hashes = ids.select(id_hash().alias("id_hash"))
     if not state.live_rows:
         return Touched(store, state, sent, Counted(hashes.limit(0), 0), Counted(verdicts.limit(0), 0))
