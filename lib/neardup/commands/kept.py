@@ -1,7 +1,7 @@
 """Writing kept/. Spark writes it where it holds every value as it is. Otherwise the input's files are copied."""
 
 import uuid
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
 import pyarrow as pa
@@ -14,7 +14,7 @@ from neardup.engine.metrics import Observed
 from neardup.engine.settings import temporary_settings
 from neardup.engine.sizing import Size
 from neardup.errors import InputError
-from neardup.io.formats.arrow_types import for_spark, has_leaf, is_nanoseconds, without_views
+from neardup.io.formats.arrow_types import for_spark, has_leaf, is_nanoseconds, with_times, without_views
 from neardup.io.formats.columnar import SPARK_SCHEMA, ColumnarParser, OrcParser
 from neardup.io.formats.streams import BY_HADOOP
 from neardup.io.parquet import read_parquet
@@ -24,13 +24,12 @@ from neardup.io.readers.errors import explaining_read_errors
 from neardup.io.readers.losses import losses_of
 from neardup.io.readers.positions import FILE, ROW
 from neardup.io.workspace import Workspace
-from neardup.io.writers.copying.copier import Copier
-from neardup.io.writers.copying.donors import donor_place, with_donated_values
-from neardup.io.writers.copying.edits import Changes
-from neardup.io.writers.copying.pieces import exact_parser, stored_schema
+from neardup.io.writers.copying.copier import Copier, exact_parser
+from neardup.io.writers.copying.donors import with_donated_values
+from neardup.io.writers.copying.edits import EditLayout
 from neardup.io.writers.copying.side_files import Counts
 from neardup.io.writers.output import Output
-from neardup.io.writers.text import readable_by_spark, write_csv, write_json_lines
+from neardup.io.writers.text import write_text
 from neardup.names import OURS, quoted
 from neardup.rows.expressions import chosen_rows, explaining_failed_sql
 from neardup.rows.kept import DIGEST, DROPPED, KeptRows
@@ -105,9 +104,10 @@ def stage_kept(
     written = None
     if options.writes_kept:
         source.require_unchanged()  # for the clearer message
-        write = _copy if _is_copied(output, kept_rows, source, options) else _write_by_spark
+        is_copied = _is_copied(output, kept_rows, source, options)
+        write = partial(_copy, workspace) if is_copied else _write_by_spark
         with workspace.stage("write", Size(whole_rows=kept_rows.input_rows)):
-            written = write(output, workspace, kept_rows, source, options)
+            written = write(output, kept_rows, source, options)
     source.require_unchanged()
     return written
 
@@ -130,7 +130,7 @@ def _is_copied(output: Output, kept_rows: KeptRows, source: Input, options: Kept
     return not spark_holds_all or (spares_a_shuffle and kept_rows.dropped.rows > MOST_DROPPED_BY_SPARK)
 
 
-def _copy(output: Output, workspace: Workspace, kept_rows: KeptRows, source: Input, options: KeptLayout) -> int:
+def _copy(workspace: Workspace, output: Output, kept_rows: KeptRows, source: Input, options: KeptLayout) -> int:
     left_out, folder = kept_rows.left_out(), output.folder_for("kept")
     copier = _copier(workspace, kept_rows, source, options, left_out)
     if options.kept_format == "same":
@@ -138,7 +138,7 @@ def _copy(output: Output, workspace: Workspace, kept_rows: KeptRows, source: Inp
     elif _copies_records(source, options):
         counts = copier.as_json_lines(folder, options.partition_by)
     elif options.kept_format == "parquet":
-        counts = copier.as_parquet(folder, options.partition_by)
+        counts = copier.as_parquet(folder, options.partition_by, copier.kept_schema())
     else:
         counts = _copy_through_spark(copier, folder, options)
     seen, kept = (sum(numbers) for numbers in zip(*counts.values()))
@@ -153,25 +153,24 @@ def _copier(
     assert source.files
     files, parser = source.files[0], exact_parser(source.files[1])
     stored = [name for name in source.columns if name not in source.partition_columns]
-    donated = dict.fromkeys(stored if getattr(options, "fill_blanks", False) else (), donor_place())
+    donated = dict.fromkeys(stored if getattr(options, "fill_blanks", False) else (), F.struct(FILE, ROW))
     marked = kept_rows.marked(stored if options.kept_format == "same" else source.columns, donated)
     new = dict(marked.new)
     added = getattr(kept_rows.options, "copies_column", None)
     copies = new.pop((added,)) if added else F.lit(1).cast("long")
     is_changed = reduce(or_, (value.isNotNull() for value in new.values()), F.col(DROPPED) | (copies > 1))
     values = (value.alias(f"v{number}") for number, value in enumerate(new.values()))
-    lines = marked.rows.where(is_changed).select(
-        FILE, ROW, F.col(DROPPED).alias("dropped"), copies.alias("copies"), *values
-    )
+    changed = marked.rows.where(is_changed)
+    edits = changed.select(FILE, ROW, F.col(DROPPED).alias("dropped"), copies.alias("copies"), *values)
     is_literal = files.listing.format == "json" and _copies_records(source, options)
-    kinds = {field.name.lower(): None if is_literal else without_views(field.type) for field in stored_schema(parser)}
-    changes = Changes(list(new), added, {(name,): kinds.get(name.lower()) for name in donated if (name,) in new})
-    if changes.packed:
-        lines = with_donated_values(workspace, files, parser, lines, changes)
+    kinds = {field.name.lower(): None if is_literal else without_views(field.type) for field in parser.stored_schema()}
+    layout = EditLayout(list(new), added, {(name,): kinds.get(name.lower()) for name in donated if (name,) in new})
+    if layout.packed:
+        edits = with_donated_values(workspace, files, parser, edits, layout)
     if left_out is not None:
         gone = left_out.select(FILE, ROW, F.lit(True).alias("dropped"), F.lit(1).alias("copies"))
-        lines = lines.unionByName(gone, allowMissingColumns=True)
-    return Copier(workspace, files, parser, lines, changes)
+        edits = edits.unionByName(gone, allowMissingColumns=True)
+    return Copier(workspace, files, parser, edits, layout)
 
 
 def _copy_through_spark(copier: Copier, folder: str, options: KeptLayout) -> Counts:
@@ -179,33 +178,26 @@ def _copy_through_spark(copier: Copier, folder: str, options: KeptLayout) -> Cou
     workspace, parser = copier.workspace, copier.parser
     workspace.files.make_private_folder(workspace.folder)
     scratch = f"{workspace.folder}/kept-{uuid.uuid4().hex[:8]}"
-    schema = readable_by_spark(copier.kept_schema(), getattr(parser, "in_nanoseconds", ()))
+    schema = for_spark(with_times(copier.kept_schema(), getattr(parser, "in_nanoseconds", ()), None))
     counts = copier.as_parquet(scratch, (), schema)
     declared = declared_by_spark(copier.kept_schema())
     typed = T.StructType([declared.get(field.name, field) for field in from_arrow_schema(schema, True)])
-    _write_text(read_parquet(workspace.spark, typed, scratch), folder, options)
+    write_text(read_parquet(workspace.spark, typed, scratch), folder, options.kept_format, options.partition_by)
     return counts
 
 
-def _write_by_spark(
-    output: Output, _workspace: Workspace, kept_rows: KeptRows, source: Input, options: KeptLayout
-) -> int:
+def _write_by_spark(output: Output, kept_rows: KeptRows, source: Input, options: KeptLayout) -> int:
     marked = kept_rows.marked(source.columns)
     metrics = {"rows": F.count(F.lit(1)), "digest": digest_sum(F.col(DIGEST)), "kept": F.count_if(~F.col(DROPPED))}
     observed = Observed(marked.rows, metrics)
     kept = observed.frame.where(~F.col(DROPPED)).select(*marked.as_kept())
     if options.kept_format == "parquet":
         # Spark's default, INT96, is read in nanoseconds by pyarrow, which then holds no date after 2262.
-        with temporary_settings(
-            output.spark, {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}, overriding=True
-        ):
+        in_microseconds = {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}
+        with temporary_settings(output.spark, in_microseconds, overriding=True):
             output.stage("kept", kept, None, options.partition_by)
     else:
-        _write_text(kept, output.folder_for("kept"), options)
+        write_text(kept, output.folder_for("kept"), options.kept_format, options.partition_by)
     seen = observed.metrics()
     kept_rows.require_decided(seen["rows"], seen["digest"])
     return seen["kept"]
-
-
-def _write_text(rows: DataFrame, folder: str, options: KeptLayout) -> None:
-    (write_csv if options.kept_format == "csv" else write_json_lines)(rows, folder, options.partition_by)

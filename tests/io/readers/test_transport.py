@@ -19,7 +19,8 @@ def test_no_worker_writes_before_it_has_read_all_of_the_remote_files(spark, save
         return map_in_arrow(rows, work, schema)
 
     monkeypatch.setattr(frames, "mapInArrow", noted)
-    map_pieces(source, pieces_of(source), lambda files: (pa.record_batch({"n": [n]}) for n, _, _ in files), "n long")
+    schema = pa.schema({"n": pa.int64()})
+    map_pieces(source, pieces_of(source), lambda files: (pa.record_batch({"n": [n]}) for n, *_ in files), schema)
     assert len(workers) == 2
     for rows, work in workers:
         unread = (batch[row : row + 1] for batch in rows._collect_as_arrow() for row in range(len(batch)))

@@ -1,6 +1,6 @@
 """One schema for files whose schemas differ, and the nearest types that Spark holds."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -64,11 +64,15 @@ def has_leaf(kind: pa.DataType, test: Callable[[pa.DataType], bool]) -> bool:
     return any(test(leaf) for _, leaf in leaves(kind))
 
 
-def in_unit(kind: pa.DataType, unit: str) -> pa.DataType:
-    """The type with all its timestamps in this unit."""
-    if not has_leaf(kind, types.is_timestamp):
-        return kind
-    return with_leaves(kind, lambda leaf: pa.timestamp(unit, leaf.tz) if types.is_timestamp(leaf) else leaf)
+def with_times(schema: pa.Schema, columns: Collection[str], unit: str | None) -> pa.Schema:
+    """Give another unit to the timestamps in these columns, named in lower case. With None, they become text."""
+
+    def retyped(leaf: pa.DataType) -> pa.DataType:
+        return leaf if not types.is_timestamp(leaf) else pa.timestamp(unit, leaf.tz) if unit else pa.string()
+
+    timed = {f.name for f in schema if f.name.lower() in columns and has_leaf(f.type, types.is_timestamp)}
+    fields = (field.with_type(with_leaves(field.type, retyped)) if field.name in timed else field for field in schema)
+    return pa.schema(fields, schema.metadata)
 
 
 def without_views(kind: pa.DataType) -> pa.DataType:

@@ -88,6 +88,10 @@ class Parser(ABC):
     @abstractmethod
     def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]: ...
 
+    def stored_schema(self) -> pa.Schema:
+        """Return one schema that holds the values of all the files as they are."""
+        return self.schema()
+
     def learn(self, found: Any) -> None:  # noqa: B027
         """Take in what another copy has `found`."""
 
@@ -105,7 +109,8 @@ class Parser(ABC):
             with pa.input_stream(source, compression=None) as file:
                 yield from self.chunks(piece, file)
         except Misread as fault:
-            line = fault.line + _lines_before(source, piece.start)
+            with pa.input_stream(source, compression=None) as file:
+                line = fault.line + lines_before(file, piece.start)
             raise InputError(f"cannot read {piece.path}: {self.line_word} {line} {fault.cause}.") from None
         except (OSError, UnicodeDecodeError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             option, cause = _UNREADABLE.get(type(error), ("ignoreCorruptFiles", self.damage))
@@ -114,6 +119,5 @@ class Parser(ABC):
             self.passed_over["files that could not be read to their end"] += 1
 
 
-def _lines_before(source: str | pa.Buffer, end: int, step: int = 1 << 24) -> int:
-    with pa.input_stream(source, compression=None) as file:
-        return sum(file.read(min(step, end - start)).count(b"\n") for start in range(0, end, step))
+def lines_before(file: pa.NativeFile, end: int, step: int = 16 << 20) -> int:
+    return sum(file.read_at(min(step, end - start), start).count(b"\n") for start in range(0, end, step))

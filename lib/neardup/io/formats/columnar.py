@@ -7,9 +7,10 @@ from operator import itemgetter
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from neardup.io.formats.arrow_types import conformed_table, for_spark, in_unit, leaves, merged, with_leaves
+from neardup.io.formats.arrow_types import conformed_table, for_spark, leaves, merged, with_leaves, with_times
 from neardup.io.formats.base import Chunk, Parser, Piece, ReadOptions
 from neardup.io.formats.losses import Losses
+from neardup.io.formats.unpacking import LZ4_MAGIC
 
 CHUNK_BYTES = 8 << 20
 ARROW_FILE_MAGIC = b"ARROW1"
@@ -35,10 +36,7 @@ class ColumnarParser(Parser):
         return for_spark(pa.schema(field for field in merged(self.found) if not self.wanted or self.wanted(field.name)))
 
     def stored_schema(self) -> pa.Schema:
-        """One schema that holds the values of all the files as they are."""
-        schema = merged(self.found)
-        fields = (f.with_type(in_unit(f.type, "ns")) if f.name.lower() in self.in_nanoseconds else f for f in schema)
-        return pa.schema(fields, schema.metadata)
+        return with_times(merged(self.found), self.in_nanoseconds, "ns")
 
     def learn(self, found: dict[str, pa.Schema]) -> None:
         known = self.found | found
@@ -55,7 +53,7 @@ class ArrowParser(ColumnarParser):
         file.seek(0)
         self.is_stream = not head.startswith(ARROW_FILE_MAGIC)
         # The reader does not tell, but a compressed buffer starts with its codec's magic number.
-        self.compression = "zstd" if b"\x28\xb5\x2f\xfd" in head else "lz4" if b"\x04\x22\x4d\x18" in head else None
+        self.compression = "zstd" if b"\x28\xb5\x2f\xfd" in head else "lz4" if LZ4_MAGIC in head else None
         reader = pa.ipc.open_stream(file) if self.is_stream else pa.ipc.open_file(file)
         list(leaves(pa.struct(reader.schema)))  # a name that is no UTF-8 must fail here, where the file is known
         self.own_schema = reader.schema
@@ -67,8 +65,7 @@ class ArrowParser(ColumnarParser):
 
 
 class ParquetParser(ColumnarParser):
-    may_hide_nanoseconds = False
-    """Whether a file has INT96 timestamps, and is not by Spark, which writes whole microseconds."""
+    may_hide_nanoseconds = False  # whether a file has INT96, and is not by Spark, which writes whole microseconds
 
     def cuts(self, path: str, step: int) -> list[int]:
         footer = pq.read_metadata(path)

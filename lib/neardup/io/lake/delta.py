@@ -35,7 +35,7 @@ class DeltaSnapshot(Snapshot):
     version: int
 
     def __init__(self, spark: SparkSession, name: str, folder: str, options: dict[str, str]) -> None:
-        super().__init__(spark, name)
+        self.spark, self.name = spark, name
         self._folder, self._options = folder, dict(options)
         version, instant = (self._options.pop(option, None) for option in ("versionasof", "timestampasof"))
         if version is None:
@@ -56,7 +56,7 @@ class DeltaSnapshot(Snapshot):
     def identity(self) -> str | None:
         return self._identity_of(self.version)
 
-    @property
+    @cached_property
     def properties(self) -> dict[str, str]:
         return self.detail["properties"]
 

@@ -15,28 +15,28 @@ class IcebergSnapshot(Snapshot):
     format = "iceberg"
 
     def __init__(self, spark: SparkSession, name: str, options: dict[str, str]) -> None:
-        self._options = dict(options)
+        self.spark, self.name, self._options = spark, name, dict(options)
         given = [self._options.pop(option, None) for option in ("versionasof", "snapshot-id", "branch", "tag")]
-        super().__init__(spark, name)
         spark.catalog.refreshTable(name)  # a catalog remembers a table for half a minute
-        self._properties = {row[0]: row[1] for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}
+        self.properties = {row[0]: row[1] for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}
         chosen = self._chosen_version(next(filter(None, given), None))
-        latest = self._properties["current-snapshot-id"]
+        latest = self.properties["current-snapshot-id"]
         self.version = chosen if chosen is not None or latest == "none" else int(latest)
         current = self._read()
         if self.version is None:
             self.rows, self._schema_id = current.limit(0), None
         else:
             self.rows, self._schema_id = with_current_schema(self._at(self.version), current, name, self.version)
+        # A snapshot's id is random. A change of columns makes no snapshot, but gives the schema another id.
+        self.identity = None if self._schema_id is None else f"{self.version} {self._schema_id}"
 
     def _chosen_version(self, reference: str | None) -> int | None:
         instant, milliseconds = (self._options.pop(option, None) for option in ("timestampasof", "as-of-timestamp"))
         if reference:
             found = self.spark.table(f"{self.name}.refs").where(F.col("name") == reference)
         elif instant or milliseconds:
-            limit = (
-                F.try_to_timestamp(F.lit(instant)) if instant else F.timestamp_millis(F.lit(milliseconds).cast("long"))
-            )
+            given = F.lit(instant or milliseconds)
+            limit = F.try_to_timestamp(given) if instant else F.timestamp_millis(given.cast("long"))
             history = self.spark.table(f"{self.name}.history").where(F.col("made_current_at") <= limit)
             found = history.orderBy(F.desc("made_current_at"))
         else:
@@ -55,15 +55,6 @@ class IcebergSnapshot(Snapshot):
 
     def _read(self, **options: Any) -> DataFrame:
         return self.spark.read.options(**self._options, **options).table(self.name)
-
-    @property
-    def identity(self) -> str | None:
-        """A snapshot's id is random. A change of columns makes no snapshot, but gives the schema another id."""
-        return None if self._schema_id is None else f"{self.version} {self._schema_id}"
-
-    @property
-    def properties(self) -> dict[str, str]:
-        return self._properties
 
     def follows(self, version: int | None) -> bool:
         return self.version in self._snapshots and self._snapshots[self.version]["parent_id"] == version

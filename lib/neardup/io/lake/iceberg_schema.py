@@ -20,9 +20,8 @@ from neardup.sql.columns import let
 def with_current_schema(rows: DataFrame, current: DataFrame, name: str, version: int) -> tuple[DataFrame, int | None]:
     """The snapshot's `rows` with the columns of `current`, and the id of that schema."""
     spark = rows.sparkSession
-    entries = (
-        spark.table(f"{name}.metadata_log_entries").select("file", "latest_snapshot_id", "latest_schema_id").collect()
-    )
+    log = spark.table(f"{name}.metadata_log_entries")
+    entries = log.select("file", "latest_snapshot_id", "latest_schema_id").collect()
     try:
         content = filesystem_for(spark, entries[-1]["file"]).read_bytes(entries[-1]["file"])
     except InputError as error:  # Only Iceberg may hold the credentials.

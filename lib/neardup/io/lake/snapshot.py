@@ -3,9 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
 from neardup.errors import missing_runtime
 
@@ -28,22 +27,8 @@ class Snapshot(ABC):
     format: str
     rows: DataFrame
     version: int | None  # None for an Iceberg table that was never written to
-
-    def __init__(self, spark: SparkSession, name: str) -> None:
-        """`name` is as SQL takes it."""
-        self.spark, self.name = spark, name
-
-    def named(self) -> dict[str, Any]:
-        return {"format": self.format, "version": self.version}
-
-    @property
-    @abstractmethod
-    def identity(self) -> str | None:
-        """Equal only for the same rows and columns, also after a table was replaced or restored. None if unknown."""
-
-    @property
-    @abstractmethod
-    def properties(self) -> dict[str, str]: ...
+    identity: str | None  # equal only for the same rows and columns, even after a replace or restore; None if unknown
+    properties: dict[str, str]
 
     @abstractmethod
     def follows(self, version: int | None) -> bool:

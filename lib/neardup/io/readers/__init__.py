@@ -25,8 +25,6 @@ from neardup.io.readers.source import Source
 from neardup.io.readers.table import Table, open_table
 from neardup.names import ADDED, GENERATED_ID, OURS
 
-__all__ = ["Input", "explaining_read_errors", "read_input", "read_reference"]
-
 _PARSERS: dict[str, Callable[[ReadOptions], Parser]] = {
     "parquet": ParquetParser,
     "orc": OrcParser,
@@ -68,9 +66,9 @@ class Input:
 
     def with_id_prefix(self, prefix: str) -> "Input":
         """Ids that the input brought stay as they are."""
-        name = GENERATED_ID if GENERATED_ID in self.rows.columns else "id"
         if not self.generated_ids:
             return self
+        name = GENERATED_ID if GENERATED_ID in self.rows.columns else "id"
         prefixed = self.rows.withColumn(name, F.concat(F.lit(prefix), name))
         return replace(self, rows=prefixed.withMetadata(name, self.rows.schema[name].metadata))
 
@@ -97,9 +95,8 @@ def read_input(spark: SparkSession, location: str, job: Any, id_column: str = "i
             listing = list_input(spark, location, job.format, options)
             if listing.format == "excel" and getattr(job, "kept_format", None) == "same":
                 raise InputError("--kept-format same cannot write workbooks. Give --kept-format csv, parquet or jsonl.")
-            lean &= getattr(job, "kept_format", "same") in ("parquet", "same") and not getattr(
-                job, "fill_blanks", False
-            )
+            lean &= getattr(job, "kept_format", "same") in ("parquet", "same")
+            lean &= not getattr(job, "fill_blanks", False)
             return _read_files(Source(spark, listing, options, job, id_column, lean))
     except (AnalysisException, IllegalArgumentException) as error:
         raise InputError(f"cannot read {location}: {headline(error)}.") from None

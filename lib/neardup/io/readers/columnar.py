@@ -4,7 +4,7 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial, reduce
+from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
@@ -32,7 +32,7 @@ from neardup.io.readers.positions import FILE, ROW, file_name, metadata
 from neardup.io.readers.source import Source
 from neardup.names import quoted
 from neardup.settings.stores import SyncOptions
-from neardup.sql.columns import wall_clock
+from neardup.sql.columns import union_of, wall_clock
 from neardup.sql.nested import holds
 
 # Past this many files, the executors compare the schemas sooner than the driver can read them.
@@ -69,13 +69,11 @@ def read_parquet(source: Source, parser: ParquetParser) -> DataFrame:
         named = "\n".join([source.id_column, source.sql, *source.setting(*_NAMING)]).lower()
         parser.wanted = partial(_is_named_in, named)
     shared = [field for field in schema if all(_spark_reads(field, own) for own, _ in groups)]
-    is_closed = not opens_float16(source.spark) and any(
-        leaf == pa.float16() for own, _ in groups for _, leaf in leaves(pa.struct(own))
-    )
-    if is_closed or any(field not in shared and (not parser.wanted or parser.wanted(field.name)) for field in schema):
+    has_float16 = any(has_leaf(pa.struct(own), pa.types.is_float16) for own, _ in groups)
+    is_refused = has_float16 and not opens_float16(source.spark)
+    if is_refused or any(field not in shared and (not parser.wanted or parser.wanted(field.name)) for field in schema):
         return parse(source, parser)
-    parts = (_read_alike(source, paths, own, shared) for own, paths in groups)
-    return reduce(lambda some, more: some.union(more), parts)
+    return union_of(_read_alike(source, paths, own, shared) for own, paths in groups)
 
 
 def _is_named_in(options: str, column: str) -> bool:

@@ -22,17 +22,16 @@ _DECIMAL_NUMBER = r"[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-
 def read_csv(source: Source, parser: Parser) -> DataFrame:
     rows = parse(source, parser)
     names = [field.name for field in parser.schema() if field.type == "string"]
+    ids = [name for name in names if name.lower() == source.id_column.lower() and not source.job.generate_ids]
     for name in names:
-        is_id = name.lower() == source.id_column.lower() and not source.job.generate_ids
-        if (null := source.options.get("nullvalue", "" if is_id else None)) is not None:
+        if (null := source.options.get("nullvalue", "" if name in ids else None)) is not None:
             rows = rows.withColumn(name, F.when(F.col(quoted(name)) != null, F.col(quoted(name))))
-    return _with_numbers(source, rows, names) if source.options.flag("inferSchema", True) else rows
+    return _with_numbers(source, rows, names, ids) if source.options.flag("inferSchema", True) else rows
 
 
-def _with_numbers(source: Source, rows: DataFrame, names: list[str]) -> DataFrame:
+def _with_numbers(source: Source, rows: DataFrame, names: list[str], ids: list[str]) -> DataFrame:
     """Ids, and the columns that SQL names, must order as numbers where they are: 9 before 10."""
     infers_all = source.options.flag("inferSchema")
-    ids = [name for name in names if name.lower() == source.id_column.lower() and not source.job.generate_ids]
     compared = [name for name in names if name.lower() in map(str.lower, source.setting("column"))]
     others = [name for name in names if name not in ids + compared]
     if source.setting("number_rule") == ["spelling"]:

@@ -38,18 +38,13 @@ def explaining_read_errors() -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        if (file := _FILE.search(str(error))) and (cause := _cause_of(error)):
+        text = str(error)
+        causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, text))
+        if (file := _FILE.search(text)) and "OutOfMemoryError" not in text and (cause := next(causes, None)):
             raise InputError(f"cannot read {unquote(file[1].rstrip('.:'))}: {cause}.") from None
-        if kind := re.search(r"Illegal Parquet type: (.*\))", str(error)):
+        if kind := re.search(r"Illegal Parquet type: (.*\))", text):
             raise InputError(f"this Spark cannot read Parquet's {kind[1]}. Name the table's folder instead.") from None
         raise
-
-
-def _cause_of(error: Exception) -> str | None:
-    """What is wrong with a file that Spark failed to read, if the fault is the file's."""
-    text = str(error)
-    causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, text))
-    return None if "OutOfMemoryError" in text else next(causes, None)
 
 
 @contextmanager

@@ -81,9 +81,8 @@ class Listing:
         """One for each file."""
         codecs = [found[1].lower() if (found := _COMPRESSED.search(file.name)) else "" for file in self.files]
         is_framed = "lz4" in codecs and self.filesystem.read_bytes(self.files[codecs.index("lz4")].path, 4) == LZ4_MAGIC
-        by_hadoop = (
-            () if self.format in ("parquet", "orc", "arrow") else ("snappy",) if is_framed else ("snappy", "lz4")
-        )
+        is_columnar = self.format in ("parquet", "orc", "arrow")
+        by_hadoop = () if is_columnar else ("snappy",) if is_framed else ("snappy", "lz4")
         return [
             Piece(file.path, self.name_of(file), file.size, BY_HADOOP if codec in by_hadoop else codec)
             for file, codec in zip(self.files, codecs)

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+
+from pyspark.sql import SparkSession
 
 from neardup.errors import InputError
 from neardup.io.fs.base import Entry, FileSystem
 from neardup.paths import literal, parent_of
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 _TABLE_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata": "an Iceberg"}
 _STREAM_LOG = "_spark_metadata"
@@ -47,14 +45,14 @@ def logs_above(filesystem: FileSystem, roots: Iterable[Entry]) -> Iterator[Entry
     return (entry for entry in map(filesystem.entry, sorted(places)) if entry and is_stream_log(filesystem, entry))
 
 
-def committed(spark: "SparkSession", files: Sequence[Entry], log: Entry, roots: Sequence[str]) -> list[Entry]:
+def committed(spark: SparkSession, files: Sequence[Entry], log: Entry, roots: Sequence[str]) -> list[Entry]:
     folder = parent_of(log.path)
     # A stream gives each file a name of its own, and names still hold once the folder has been copied.
     names = {path.rpartition("/")[2] for path in spark.read.format("binaryFile").load(literal(folder)).inputFiles()}
-    strays = {file for file in files if file.path.startswith(f"{folder}/") and file.name not in names}
-    if strays and folder not in roots:  # Spark would read them here, and they may as well be a compaction's
+    extras = {file for file in files if file.path.startswith(f"{folder}/") and file.name not in names}
+    if extras and folder not in roots:  # Spark would read them here, and they may as well be a compaction's
         raise InputError(
-            f"{min(strays).path} is not in the log of the stream that writes {folder}, so a failed task may have left "
+            f"{min(extras).path} is not in the log of the stream that writes {folder}, so a failed task may have left "
             f"it. Name that folder itself and choose rows with --where, or remove {_STREAM_LOG} if it is out of date."
         )
-    return [file for file in files if file not in strays]
+    return [file for file in files if file not in extras]

@@ -1,17 +1,15 @@
 """Finds, before any work, which ways of writing an input's rows would alter one of their values."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from functools import partial
 
 import pyarrow as pa
 from pyarrow.types import is_duration, is_timestamp
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from neardup.io.formats.arrow_types import has_leaf, is_nanoseconds, leaf_values, leaves
-from neardup.io.formats.base import Piece
 from neardup.io.formats.columnar import ColumnarParser, OrcParser, ParquetParser
 from neardup.io.formats.json.parser import JsonParser
 from neardup.io.formats.losses import BY_CLUSTERS, Loss, Losses, kept_only_by_arrow
@@ -26,12 +24,10 @@ _TRAITS = pa.schema({"column": pa.string(), "has_nanoseconds": pa.bool_(), "is_f
 
 def losses_of(opened: Input) -> Losses:
     """Reads the columns of times where their types do not tell, once. A table's values are what Spark reads."""
-    if not opened.files:
-        return Losses()
-    source, parser = opened.files
+    source, parser = opened.files or (None, None)
     if isinstance(parser, JsonParser):
         return _json_losses(parser)
-    if not isinstance(parser, ColumnarParser):
+    if not (source and isinstance(parser, ColumnarParser)):
         return Losses()
     if parser.losses is None:
         with explaining_read_errors():
@@ -68,8 +64,7 @@ def _columnar_losses(source: Source, parser: ColumnarParser) -> Losses:
     elif source.setting("kept_format") not in (["parquet"], ["same"]):  # Those two keep a declared unit anyway.
         names = {field.name.lower() for field in fields if has_leaf(field.type, is_nanoseconds)}
     if names:
-        pieces = pieces_of(source, parser)
-        traits = map_pieces(source, pieces, partial(_traits, parser, pieces, names), from_arrow_schema(_TRAITS))
+        traits = map_pieces(source, pieces_of(source, parser), partial(_traits, parser, names), _TRAITS)
         found = traits.groupBy("column").agg(F.max("has_nanoseconds"), F.max("is_far")).collect()
         parser.in_nanoseconds = sorted(name for name, has_nanoseconds, _ in found if has_nanoseconds)
         for name in sorted(name for name, has_nanoseconds, is_far in found if has_nanoseconds and is_far):
@@ -85,20 +80,18 @@ def _columnar_losses(source: Source, parser: ColumnarParser) -> Losses:
     return Losses()
 
 
-def _traits(
-    parser: ColumnarParser, pieces: Sequence[Piece], names: set[str], arrivals: Iterable[Arrival]
-) -> Iterator[pa.RecordBatch]:
+def _traits(parser: ColumnarParser, names: set[str], arrivals: Iterable[Arrival]) -> Iterator[pa.RecordBatch]:
     """Find the `_TRAITS` of these columns. INT96 is read twice: microseconds cut it, and nanoseconds may wrap round."""
     coarse, fine = deepcopy(parser), deepcopy(parser)
     coarse.wanted = fine.wanted = lambda name: name.lower() in names
     fine.in_nanoseconds = names
     found = set()
-    for number, path, _ in arrivals:
-        for (cut, _), (whole, _) in zip(coarse.read(pieces[number], path), fine.read(pieces[number], path)):
+    for _, piece, path, _ in arrivals:
+        for (cut, _), (whole, _) in zip(coarse.read(piece, path), fine.read(piece, path)):
             for name in filter(coarse.wanted, cut.column_names):
                 columns = (leaf_values(rows[name].combine_chunks()) for rows in (cut, whole))
                 found |= {(name.lower(), *_traits_of(*pair)) for pair in zip(*columns) if is_timestamp(pair[0].type)}
-    yield pa.RecordBatch.from_pylist([dict(zip(_TRAITS.names, line)) for line in found], _TRAITS)
+    yield pa.RecordBatch.from_pylist([dict(zip(_TRAITS.names, row)) for row in found], _TRAITS)
 
 
 def _traits_of(cut: pa.Array, whole: pa.Array) -> tuple[bool, bool]:

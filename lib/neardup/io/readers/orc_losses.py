@@ -17,7 +17,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from neardup.io.formats.arrow_types import for_spark, has_leaf, in_unit
+from neardup.io.formats.arrow_types import for_spark, has_leaf, with_times
 from neardup.io.formats.columnar import SPARK_VERSION, ColumnarParser
 from neardup.io.formats.losses import BY_CLUSTERS, TO_PARQUET, Loss, Losses
 from neardup.io.fs.base import Entry, FileSystem
@@ -137,7 +137,7 @@ def _footer(filesystem: FileSystem, file: Entry) -> _Footer | None:
 
     with suppress(pa.ArrowException, OSError):
         reader = orc.ORCFile(pa.PythonFile(_Ranges(filesystem, file), "r"))
-        schema = pa.schema(field.with_type(in_unit(field.type, "us")) for field in reader.schema)
+        schema = with_times(reader.schema.remove_metadata(), set(map(str.lower, reader.schema.names)), "us")
         return _Footer(schema, reader.writer != "ORC_CPP", SPARK_VERSION in reader.metadata)
     return None
 

@@ -21,7 +21,6 @@ from pyspark import StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from neardup.engine.capabilities import task_slots
 from neardup.engine.settings import small_batch_settings, temporary_settings
@@ -74,10 +73,8 @@ def parse(source: Source, parser: Parser) -> DataFrame:
 def _learn_from_head(source: Source, pieces: Sequence[Piece], parser: Parser) -> None:
     first, listing = next((piece for piece in pieces if piece.size), pieces[0]), source.listing
     with suppress(InputError):  # A task will meet any real fault.
-        path = first.path
-        head = (
-            split_uri(path)[2] if listing.is_local else pa.py_buffer(listing.filesystem.read_bytes(path, _HEAD_BYTES))
-        )
+        read = partial(listing.filesystem.read_bytes, first.path)
+        head = split_uri(first.path)[2] if listing.is_local else pa.py_buffer(read(_HEAD_BYTES))
         for _ in islice(parser.read(first, head), _HEAD_CHUNKS):
             pass
 
@@ -86,13 +83,12 @@ def _parsed(source: Source, pieces: Sequence[Piece], parser: Parser) -> tuple[Da
     spark, schema = source.spark, parser.schema()
     ours = {FILE: pa.string(), ROW: pa.int64(), PIECE: pa.int32()} if source.needs_positions(schema.names) else {}
     sent = pa.schema([*schema, *ours.items(), (_FINDINGS, pa.binary())])
-    rows = map_pieces(source, pieces, partial(_batches, parser, pieces, sent), from_arrow_schema(sent, True))
+    rows = map_pieces(source, pieces, partial(_batches, parser, sent), sent)
     weights = list(map(weight, pieces))
     if max(weights) > max(SMALL_BYTES, 1.25 * sum(weights) / task_slots(spark)):
         rows = rows.repartition(task_count(source, pieces))  # Else later stages would wait for one file's partition.
-    with temporary_settings(
-        spark, small_batch_settings(spark) | {"spark.sql.inMemoryColumnarStorage.compressed": "false"}, overriding=True
-    ):
+    settings = small_batch_settings(spark) | {"spark.sql.inMemoryColumnarStorage.compressed": "false"}
+    with temporary_settings(spark, settings, overriding=True):
         with suppress(PySparkException):  # Where a platform refuses this, each read parses the files again.
             view = f"neardup_{uuid.uuid4().hex}"  # Spark Connect finds a cached plan again only by name.
             rows.createTempView(view)
@@ -101,14 +97,11 @@ def _parsed(source: Source, pieces: Sequence[Piece], parser: Parser) -> tuple[Da
     return rows, [pickle.loads(found) for (found,) in findings]
 
 
-def _batches(
-    parser: Parser, pieces: Sequence[Piece], sent: pa.Schema, arrivals: Iterable[Arrival]
-) -> Iterator[pa.RecordBatch]:
+def _batches(parser: Parser, sent: pa.Schema, arrivals: Iterable[Arrival]) -> Iterator[pa.RecordBatch]:
     findings, schema = _Findings(), parser.schema()
 
     def tables() -> Iterator[pa.Table]:
-        for number, path, _ in arrivals:
-            piece = pieces[number]
+        for number, piece, path, _ in arrivals:
             for rows, _ in parser.read(piece, path):
                 before, count = findings.rows[number], len(rows)
                 findings.rows[number] += count

@@ -30,7 +30,7 @@ class Source:
 
     def setting(self, *options: str) -> list[str]:
         values = (getattr(self.job, option, None) or () for option in options)
-        return [part for value in values for part in ([value] if isinstance(value, str) else value)]
+        return [item for value in values for item in ([value] if isinstance(value, str) else value)]
 
     @property
     def sql(self) -> str:
@@ -51,11 +51,8 @@ class Source:
         return sought | ({name.lower() for name in [self.id_column, *(self.setting("column") or ["text"])]} - computed)
 
     def needs_id(self, columns: Iterable[str]) -> bool:
-        names = [
-            *columns,
-            *(select.replace("`", " ").rsplit(None, 1)[-1] for select in self.setting("select") if select),
-        ]
-        return self.job.generate_ids or (self.id_column == "id" and "id" not in map(str.lower, names))
+        aliases = [select.replace("`", " ").rsplit(None, 1)[-1] for select in self.setting("select") if select]
+        return self.job.generate_ids or (self.id_column == "id" and "id" not in map(str.lower, [*columns, *aliases]))
 
     def needs_positions(self, columns: Iterable[str]) -> bool:
         is_copied = self.setting("kept_format") == ["same"] or self.listing.format in ("parquet", "arrow", "text")

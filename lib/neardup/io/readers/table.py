@@ -37,18 +37,18 @@ class Table:
     @property
     def snapshot(self) -> dict[str, Any] | None:
         """For a summary. The read option versionAsOf opens that version again."""
-        return self.pinned.named() if self.pinned else None
+        return {"format": self.pinned.format, "version": self.pinned.version} if self.pinned else None
 
     @property
     def partitioning(self) -> tuple[str, ...]:
         """As PARTITIONED BY takes them: quoted columns, nested fields, or Iceberg's transforms."""
         if isinstance(self.pinned, DeltaSnapshot):
             return tuple(map(quoted, self.pinned.detail["partitionColumns"]))
-        section = dropwhile(lambda line: not line[0].startswith("# Partition"), self.described)
-        lines = list(takewhile(lambda line: line[0], section))
-        # Without transforms, each line has a column and its type.
-        place = bool(lines) and lines[0][0] != "# Partition Information"
-        terms = [line[place] for line in lines if not line[0].startswith("#")]
+        section = dropwhile(lambda row: not row[0].startswith("# Partition"), self.described)
+        description = list(takewhile(lambda row: row[0], section))
+        # Without transforms, each row has a column and its type.
+        place = bool(description) and description[0][0] != "# Partition Information"
+        terms = [row[place] for row in description if not row[0].startswith("#")]
         return tuple(quoted(term) if term in self.rows.columns else term for term in terms)
 
     def roots(self) -> tuple[str, ...]:
@@ -102,8 +102,8 @@ def _in_catalog(spark: SparkSession, name: str, options: dict[str, str]) -> Tabl
     columns = spark.read.table(name).columns  # This also proves that `name` is no more than a name.
     described: tuple[tuple[str, str], ...] = ()
     with suppress(AnalysisException):
-        lines = spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()
-        described = tuple((line[0], line[1]) for line in lines[len(columns) :])
+        description = spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()
+        described = tuple((row[0], row[1]) for row in description[len(columns) :])
     location, provider = dict(described).get("Location"), dict(described).get("Provider", "").lower()
     pinned: Snapshot | None = None
     if provider == "delta":

@@ -5,6 +5,7 @@ credentials, and is put together again in the executor's temporary folder.
 """
 
 import codecs
+import json
 import math
 import os
 import shutil
@@ -14,6 +15,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain, groupby, pairwise
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
@@ -21,14 +23,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
+from pyspark.sql.pandas.types import from_arrow_schema
 
-from neardup.engine.batches import map_batches
+from neardup.engine.batches import Batches, map_batches
 from neardup.engine.capabilities import task_slots
 from neardup.errors import InputError
 from neardup.io.formats.base import Parser, Piece
+from neardup.io.formats.columnar import ColumnarParser
 from neardup.io.readers.listing import hidden_from_spark
-from neardup.io.readers.positions import ROW
+from neardup.io.readers.positions import FILE, ROW
 from neardup.io.readers.source import Source
 from neardup.names import OURS
 from neardup.paths import split_uri
@@ -43,9 +46,14 @@ _AS_IT_IS = "org.apache.hadoop.io.compress.PassthroughCodec"
 # Spark's own build of Hadoop has this option under the second name, by an accident of shading.
 _ITS_EXTENSION = ("io.compress.passthrough.extension", "org.apache.hadoop.shaded.io.compress.passthrough.extension")
 
-Batches = Iterator[pa.RecordBatch]
-Arrival = tuple[int, str, Batches]
-"""A piece's number, a local path to its file until the next arrives, and the lines that were sent with it."""
+
+class Arrival(NamedTuple):
+    """A piece, as its task receives it."""
+
+    number: int
+    piece: Piece
+    path: str  # of a local file, which lasts until the next piece arrives
+    rows: Batches  # that were sent with it
 
 
 def weight(piece: Piece) -> int:
@@ -72,40 +80,53 @@ def pieces_of(source: Source, cutter: Parser | None = None) -> list[Piece]:
     return pieces
 
 
+def pieces_by_row(source: Source, parser: Parser) -> list[Piece]:
+    """List pieces that know the number of their first row. A piece of text does not, so only Parquet is split."""
+    return pieces_of(source, parser if isinstance(parser, ColumnarParser) else None)
+
+
 def map_pieces(
     source: Source,
     pieces: Sequence[Piece],
     work: Callable[[Iterator[Arrival]], Iterable[pa.RecordBatch]],
-    schema: StructType | str,
-    lines: DataFrame | None = None,
+    schema: pa.Schema,
+    rows: DataFrame | None = None,
 ) -> DataFrame:
     """`work` runs once a task. Each of `lines` goes to its PIECE, in order of ROW."""
     spark, tasks = source.spark, task_count(source, pieces)
     fetched = {} if source.listing.is_local else dict(enumerate(pieces))
-    if lines is None and not fetched:
+    if rows is None and not fetched:
         weights = np.array(list(map(weight, pieces)))
         task_of = np.unique((weights.cumsum() - weights / 2) * tasks // weights.sum(), return_inverse=True)[1]
         tasks = int(task_of[-1]) + 1
         sent, arrivals = spark.range(tasks, numPartitions=tasks), partial(_in_place, pieces, task_of)
     else:
         carried = _read_by_driver(source, fetched)
-        calls = spark.range(len(pieces), numPartitions=1).select(
-            F.col("id").alias(PIECE), F.lit(None).cast("long").alias(ROW)
-        )
-        parts = [calls, *_blocks(source, {n: piece for n, piece in fetched.items() if n not in carried})]
-        sent = union_by_name(parts if lines is None else [*parts, lines])
+        numbers = spark.range(len(pieces), numPartitions=1).selectExpr(f"id as {PIECE}", f"bigint(null) as {ROW}")
+        frames = [numbers, *_blocks(source, {n: piece for n, piece in fetched.items() if n not in carried})]
+        sent = union_by_name(frames if rows is None else [*frames, _with_piece(rows, pieces)])
         # Pieces fall to tasks by hash, so it takes more tasks to keep the cores evenly busy.
         sent = sent.repartition(1 if tasks == 1 else max(tasks, min(2 * len(pieces), 4 * task_slots(spark))), PIECE)
         sent = sent.sortWithinPartitions(PIECE, ROW, *{"place"} & set(sent.columns))
         arrivals = partial(_arrivals, pieces, set(fetched), carried)
+    return map_batches(sent, lambda incoming: work(arrivals(incoming)), from_arrow_schema(schema, True))
 
-    return map_batches(sent, lambda incoming: work(arrivals(incoming)), schema)
+
+def _with_piece(rows: DataFrame, pieces: Sequence[Piece]) -> DataFrame:
+    """Replace each row's FILE by the PIECE that holds its ROW."""
+    # As one JSON text, since a list would cost calls to the JVM for each file.
+    listed = F.lit(json.dumps([{"n": n, "name": p.name, "start": p.start, "end": p.end} for n, p in enumerate(pieces)]))
+    parsed = F.from_json(listed, "array<struct<n:long,name:string,start:long,end:long>>")
+    ranges = rows.sparkSession.range(1).select(F.inline(parsed))
+    is_within = (F.col(FILE) == F.col("name")) & (F.col(ROW) > F.col("start")) & (F.col(ROW) <= F.col("end"))
+    rows = rows.join(F.broadcast(ranges), is_within, "inner").withColumnRenamed("n", PIECE)
+    return rows.drop(FILE, "name", "start", "end")
 
 
 def _in_place(pieces: Sequence[Piece], task_of: np.ndarray, batches: Batches) -> Iterator[Arrival]:
     tasks = [task for batch in batches for task in batch.column(0).to_pylist()]
     for number in np.flatnonzero(np.isin(task_of, tasks)).tolist():
-        yield number, split_uri(pieces[number].path)[2], iter(())
+        yield Arrival(number, pieces[number], split_uri(pieces[number].path)[2], iter(()))
 
 
 def _read_by_driver(source: Source, pieces: dict[int, Piece]) -> dict[int, bytes]:
@@ -150,16 +171,18 @@ def _arrivals(
         piece = pieces[number]
         with tempfile.TemporaryDirectory(prefix="neardup-") as folder:
             copy = Path(folder, "file")
-            lines: Batches = iter(())
+            rows: Batches = iter(())
             with copy.open("wb") as file:
                 file.write(carried.get(number, b""))
                 for batch in slices:
                     if not batch[ROW].null_count:
-                        lines = chain([batch], slices)  # noqa: B031
+                        rows = chain([batch], slices)  # noqa: B031
                         break
                     for block in batch["block"].drop_null() if "block" in batch.schema.names else ():
                         file.writelines([block.as_buffer(), b"\n"])
-            yield number, _mended(copy, piece) if number in fetched else split_uri(piece.path)[2], lines
+            yield Arrival(
+                number, piece, _restored(copy, piece) if number in fetched else split_uri(piece.path)[2], rows
+            )
 
 
 def _runs(batch: pa.RecordBatch, *keys: pa.Array) -> Batches:
@@ -168,7 +191,7 @@ def _runs(batch: pa.RecordBatch, *keys: pa.Array) -> Batches:
     return (batch[start:end] for start, end in pairwise([0, *sorted(ends)]))
 
 
-def _mended(copy: Path, piece: Piece) -> str:
+def _restored(copy: Path, piece: Piece) -> str:
     """The text source drops a byte-order mark, and hides whether the last line had a break. The size tells both."""
     missing = piece.size - copy.stat().st_size
     if missing not in (-1, 0, 2, 3):

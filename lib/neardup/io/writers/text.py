@@ -1,16 +1,13 @@
 """Writes a DataFrame as JSON Lines or CSV, in spellings from which every value can be read back."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from neardup.engine.metrics import Observed
 from neardup.errors import InputError
-from neardup.io.formats.arrow_types import for_spark, with_leaves
 from neardup.io.fs import filesystem_for
 from neardup.io.parquet import data_files
 from neardup.names import quoted
@@ -24,56 +21,43 @@ _AS_CSV = {"header": "true", "escape": '"', "ignoreLeadingWhiteSpace": "false", 
 _NESTED = (T.ArrayType, T.MapType, T.StructType)
 
 
-def readable_by_spark(schema: pa.Schema, in_nanoseconds: Collection[str]) -> pa.Schema:
-    """Spark's types for the columns, but text for the times in those that are named, in lower case."""
-
-    def text_for_times(kind: pa.DataType) -> pa.DataType:
-        return with_leaves(kind, lambda leaf: pa.string() if pa.types.is_timestamp(leaf) else leaf)
-
-    fields = (f.with_type(text_for_times(f.type)) if f.name.lower() in in_nanoseconds else f for f in schema)
-    return for_spark(pa.schema(fields))
-
-
-def write_json_lines(rows: DataFrame, folder: str, partition_by: Sequence[str]) -> None:
-    columns = (_with_text_keys(F.col(quoted(field.name)), field.dataType).alias(field.name) for field in rows.schema)
-    with _refusing_bad_bytes(rows) as checked:
-        checked.select(*columns).write.options(**_AS_JSON).partitionBy(*partition_by).json(folder)
-    files = filesystem_for(rows.sparkSession, folder)
-    for name in data_files(files, folder):
-        files.move(f"{folder}/{name}", f"{folder}/{name}l")
-        files.delete("/.".join(f"{folder}/{name}.crc".rsplit("/", 1)))
-
-
-def write_csv(rows: DataFrame, folder: str, partition_by: Sequence[str]) -> None:
-    in_folders = set(map(str.lower, partition_by))
-
-    def cell(field: T.StructField) -> Column:
-        column = F.col(quoted(field.name))
-        # Spark writes no line at all for a lone null.
-        if len(rows.columns) - len(in_folders) == 1 and field.name.lower() not in in_folders:
-            return F.coalesce(_as_text(column, field.dataType), F.lit(""))
-        return _as_text(column, field.dataType) if isinstance(field.dataType, (*_NESTED, T.BinaryType)) else column
-
-    with _refusing_bad_bytes(rows) as checked:
-        cells = checked.select(*(cell(field).alias(field.name) for field in rows.schema))
-        cells.write.options(**_AS_CSV, **_TIMES).partitionBy(*partition_by).csv(folder)
-
-
-@contextmanager
-def _refusing_bad_bytes(rows: DataFrame) -> Iterator[DataFrame]:
-    """Yields the rows to write, and fails afterwards if a string was not UTF-8, as one from Parquet or ORC may be."""
-
-    def is_changed_by_decoding(text: Column) -> Column:
-        return F.format_string("%s", text).cast("binary") != text.cast("binary")
-
-    tests = (any_value(F.col(quoted(f.name)), f.dataType, T.StringType, is_changed_by_decoding) for f in rows.schema)
-    first_bad = F.min(F.coalesce(*(F.when(test, name) for test, name in zip(tests, rows.columns))))
-    observed = Observed(rows, {"name": first_bad})
-    yield observed.frame
+def write_text(rows: DataFrame, folder: str, format: str, partition_by: Sequence[str]) -> None:
+    """Write csv or jsonl, and then fail if a string was not UTF-8, as one from Parquet or ORC may be."""
+    observed = Observed(rows, {"name": _column_with_bad_bytes(rows)})
+    if format == "csv":
+        writer = observed.frame.select(*_cells(rows.schema, partition_by)).write.format("csv").options(**_AS_CSV)
+    else:
+        columns = (_with_text_keys(F.col(quoted(f.name)), f.dataType).alias(f.name) for f in rows.schema)
+        writer = observed.frame.select(*columns).write.format("json").options(**_AS_JSON)
+    writer.options(**_TIMES).partitionBy(*partition_by).save(folder)
     if name := observed.metrics()["name"]:
         raise InputError(
             f'column "{name}" has bytes that are not UTF-8, which JSON and CSV cannot hold. Give --kept-format parquet.'
         )
+    files = filesystem_for(rows.sparkSession, folder)
+    for name in data_files(files, folder) if format == "jsonl" else ():  # Spark names them .json.
+        files.move(f"{folder}/{name}", f"{folder}/{name}l")
+        files.delete("/.".join(f"{folder}/{name}.crc".rsplit("/", 1)))
+
+
+def _cells(schema: T.StructType, partition_by: Sequence[str]) -> Iterator[Column]:
+    """Select each column for CSV, as text where Spark could not write it."""
+    in_folders = set(map(str.lower, partition_by))
+    for field in schema:
+        column = F.col(quoted(field.name))
+        if len(schema) - len(in_folders) == 1 and field.name.lower() not in in_folders:
+            column = F.coalesce(_as_text(column, field.dataType), F.lit(""))  # Spark writes no line for a lone null.
+        elif isinstance(field.dataType, (*_NESTED, T.BinaryType)):
+            column = _as_text(column, field.dataType)
+        yield column.alias(field.name)
+
+
+def _column_with_bad_bytes(rows: DataFrame) -> Column:
+    def is_changed_by_decoding(text: Column) -> Column:
+        return F.format_string("%s", text).cast("binary") != text.cast("binary")
+
+    tests = (any_value(F.col(quoted(f.name)), f.dataType, T.StringType, is_changed_by_decoding) for f in rows.schema)
+    return F.min(F.coalesce(*(F.when(test, name) for test, name in zip(tests, rows.columns))))
 
 
 def _as_text(column: Column, kind: T.DataType) -> Column:

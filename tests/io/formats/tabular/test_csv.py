@@ -149,7 +149,7 @@ def test_a_row_that_equals_the_header_is_data_in_one_column_and_is_counted_in_mo
 @given(st.text('a ,"\\\r\n'), st.sampled_from([(), ("escape=\\",)]))
 def test_a_changed_record_reads_back_with_its_new_values(text, options):
     parser = CsvParser(ReadOptions.of(options), ",", [])
-    parser.add_column("z")
+    parser.added_column = "z"
     [(_, [record])] = parsed(parser, "id,text,\r\n007,old,\r\n")
     changed = parser.changed(record, {("Text",): text, ("z",): 2})
     assert parse(parser.opening + changed, *options) == [["007", text, "2"]]

@@ -18,8 +18,8 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from neardup.io.formats import streams
-from neardup.io.formats.arrow_types import leaves
-from neardup.io.formats.base import Chunk, Misread, Piece, ReadOptions
+from neardup.io.formats.arrow_types import has_leaf
+from neardup.io.formats.base import Chunk, Misread, Piece, ReadOptions, lines_before
 from neardup.io.formats.json.numbers import LongNumber, may_hold_long_number, parse_float
 from neardup.io.formats.json.records import LONE_SURROGATE, with_new_key, with_value
 from neardup.io.formats.json.types import MAX_KEYS, alike_but_for_case, array_of, as_json, fields_of, is_known, widened
@@ -27,7 +27,6 @@ from neardup.io.formats.json.types import MAX_KEYS, alike_but_for_case, array_of
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
 _REST_OF_LINE = re.compile(r"([ \t\r]*\n)?")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_COUNTED_BYTES = 16 << 20
 
 
 @dataclass
@@ -41,8 +40,7 @@ class Found:
 
 class JsonParser(streams.TextParser):
     takes = ("mode", "primitivesAsString", "allowUnquotedControlChars", "multiLine")
-    keeps_digits = False
-    """Whether a key that has a `LongNumber` is text. Otherwise it is a double, as SQL and vectors need."""
+    keeps_digits = False  # whether a key with a `LongNumber` is text, and not the double that SQL and vectors need
 
     def __init__(self, options: ReadOptions) -> None:
         super().__init__(options)
@@ -85,7 +83,7 @@ class JsonParser(streams.TextParser):
             if not block or len(held) >= min(2 * tried, streams.MAX_ROW_BYTES):
                 chunk, rest, losses = self._by_python(held.decode(), is_last=not block)
                 for loss in losses.keys() - self.found.losses.keys():
-                    self.found.losses[loss] = piece.path, _lines_in(file, piece.start) + losses[loss]
+                    self.found.losses[loss] = piece.path, lines_before(file, piece.start) + losses[loss]
                 yield chunk
                 held = bytearray(rest.encode())
                 if (tried := len(held)) > streams.MAX_ROW_BYTES:
@@ -101,15 +99,14 @@ class JsonParser(streams.TextParser):
         if pc.and_(pc.starts_with(lines, "{"), ends).false_count:
             return None
         schema = self.schema()
-        if any(kind == pa.float64() for _, kind in leaves(pa.struct(schema))) and may_hold_long_number(block):
+        if has_leaf(pa.struct(schema), pa.types.is_float64) and may_hold_long_number(block):
             return None
         reading = pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
         parsing = pa.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             rows = pa.json.read_json(pa.BufferReader(block), reading, parsing)
-            if len(rows) == len(lines) and all(
-                is_known(self.found.examples, part.to_struct_array()) for part in rows.to_batches()
-            ):
+            records = (batch.to_struct_array() for batch in rows.to_batches())
+            if len(rows) == len(lines) and all(is_known(self.found.examples, each) for each in records):
                 return Chunk(rows, lines)
         return None
 
@@ -181,11 +178,6 @@ def _object_of(lost: set[str], members: list[tuple[str, Any]]) -> dict[str, Any]
     ):
         lost.add("a key with two values")
     return last
-
-
-def _lines_in(file: pa.NativeFile, end: int) -> int:
-    starts = range(0, end, _COUNTED_BYTES)
-    return sum(file.read_at(min(_COUNTED_BYTES, end - start), start).count(b"\n") for start in starts)
 
 
 def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:

@@ -40,12 +40,13 @@ class _Layout(NamedTuple):
 class CsvParser(streams.TextParser):
     takes = ("sep", "quote", "escape", "header", "skipRows", "nullValue", "inferSchema", "mode", "multiLine")
     takes += ("ignoreLeadingWhiteSpace",)  # type: ignore[assignment]
+    added_column: str | None = None  # a name to add to the header in each file's `opening`
 
     def __init__(self, options: ReadOptions, usual_separator: str, sought: Iterable[str]) -> None:
         """`sought` are names by which to know a header that is not on the first line."""
         super().__init__(ReadOptions({key: "\t" if value == "\\t" else value for key, value in options.items()}))
         self.found: header.FileHeader | None = None  # of the first file
-        self._sought, self._added = set(map(str.lower, sought)), ""
+        self._sought = set(map(str.lower, sought))
         self._quote, self._escape = self.options.get("quote", '"').strip("\0"), self.options.get("escape", "")
         self._separator, self._is_padded = self.options.get("sep", usual_separator), False
         marks = [self._separator, self._quote, self._escape]
@@ -63,15 +64,10 @@ class CsvParser(streams.TextParser):
     def fault(self) -> str | None:
         return None if self.found else header.NO_HEADER
 
-    def add_column(self, name: str) -> None:
-        """To the `opening` of each file that is read from now on."""
-        self._added = name
-
     def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]:
         csv.field_size_limit(streams.MAX_ROW_BYTES)
-        lines = chain.from_iterable(
-            io.StringIO(block.decode(), newline="") for block in self.blocks(piece, file, b"\r")
-        )
+        texts = map(bytes.decode, self.blocks(piece, file, b"\r"))
+        lines = chain.from_iterable(io.StringIO(text, newline="") for text in texts)
         above, sample = self._find_dialect(lines)
         rows = self._rows(chain(sample, lines), len(above))
         self.opening = "".join(above)
@@ -83,7 +79,8 @@ class CsvParser(streams.TextParser):
         names = header.column_names(heading, header_line)
         self.learn((piece.path, names))
         self._places = {name.lower(): place for place, name in enumerate(names)}
-        self.opening += self.changed(text, {(self._added,): self._added}) if text and self._added else text
+        added = self.added_column
+        self.opening += self.changed(text, {(added,): added}) if text and added else text
         held: list[Row] = []
         size = 0
         for row in rows:

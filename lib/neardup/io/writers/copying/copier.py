@@ -1,166 +1,120 @@
-"""Sends each task its files and the changes to their rows. The rows themselves cross no shuffle."""
+"""Copying the kept rows. Each task gets its files and the edits to their rows; the rows themselves cross no shuffle."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
+from itertools import chain, tee
 from pathlib import Path
-from typing import NamedTuple
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
 
+from neardup.engine.batches import Batches
 from neardup.engine.settings import small_batch_settings, temporary_settings
 from neardup.io.formats.arrow_types import conformed_table
 from neardup.io.formats.base import Parser, Piece
+from neardup.io.formats.columnar import ColumnarParser
 from neardup.io.formats.json.parser import JsonParser
 from neardup.io.formats.tabular.csv import CsvParser
 from neardup.io.fs import filesystem_for
 from neardup.io.readers.source import Source
-from neardup.io.readers.transport import Arrival, map_pieces, pieces_of, task_count
+from neardup.io.readers.transport import Arrival, map_pieces, pieces_by_row, pieces_of, task_count
 from neardup.io.workspace import Workspace
 from neardup.io.writers.copying.delivery import BLOCKS, delivered, drafts_for, write_blocks
 from neardup.io.writers.copying.donors import columns_filled_by_file
-from neardup.io.writers.copying.edits import Changes, Edits
+from neardup.io.writers.copying.edits import EditLayout, Editor
 from neardup.io.writers.copying.files import copy_file, with_columns, write_parquet
 from neardup.io.writers.copying.json_lines import append_json_lines, with_keys
-from neardup.io.writers.copying.pieces import folder_values, in_pieces, pieces_by_row, stored_schema
 from neardup.io.writers.copying.side_files import Counts, side_files
+from neardup.names import HIVE_NULL
 
 _SENT_BACK = pa.schema([*BLOCKS, ("piece", pa.int64()), ("seen", pa.int64()), ("kept", pa.int64())])
+# Writes a task's pieces to a folder of drafts, and yields whenever that holds only finished files.
+# It is pickled for the executors, so it must not refer to the `Copier`.
+_Writer = Callable[[Iterator[Editor], Path], Iterator[None]]
 
 
-class _Edited(NamedTuple):
-    number: int
-    piece: Piece
-    path: str  # local
-    edits: Edits
-
-
-@dataclass
-class _Task(ABC):
-    parser: Parser
-    pieces: Sequence[Piece]
-    changes: Changes
-    folder: str
-
-    def __call__(self, arrivals: Iterable[Arrival]) -> Iterator[pa.RecordBatch]:
-        edits: dict[int, Edits] = {}
-
-        def edited() -> Iterator[_Edited]:
-            for number, path, lines in arrivals:
-                edits[number] = Edits(lines, self.changes, self.pieces[number].start)
-                yield _Edited(number, self.pieces[number], path, edits[number])
-
-        with drafts_for(self.folder) as drafts:
-            for _ in self.write(edited(), drafts):
-                yield from (pa.RecordBatch.from_pylist([line], _SENT_BACK) for line in delivered(drafts, self.folder))
-        counts = [{"piece": number, "seen": done.seen, "kept": done.kept} for number, done in edits.items()]
-        yield pa.RecordBatch.from_pylist(counts, _SENT_BACK)
-
-    @abstractmethod
-    def write(self, pieces: Iterator[_Edited], drafts: Path) -> Iterator[None]:
-        """Pauses whenever `drafts` holds only finished files."""
-
-
-@dataclass
-class _Same(_Task):
-    filled: Mapping[str, Sequence[pa.Field]]  # by file
-
-    def write(self, pieces: Iterator[_Edited], drafts: Path) -> Iterator[None]:
-        for _, piece, path, edits in pieces:
-            (target := drafts / piece.name).parent.mkdir(parents=True, exist_ok=True)
-            copy_file(
-                self.parser, piece, path, edits, target, self.changes.copies_column, self.filled.get(piece.name, ())
-            )
-            yield
-
-
-@dataclass
-class _JsonLines(_Task):
-    from_folders: Mapping[str, pa.DataType]
-    partition_by: Sequence[str]
-
-    def write(self, pieces: Iterator[_Edited], drafts: Path) -> Iterator[None]:
-        assert isinstance(self.parser, JsonParser)
-        # Known as keys, they take a filled value in place of the folder's.
-        self.parser.found.examples |= dict.fromkeys(self.from_folders, "")
-        name = ""
-        for number, piece, path, edits in pieces:
-            name = name or f"part-{number:05}.jsonl"
-            values = {key: value.as_py() for key, value in folder_values(piece, self.from_folders).items()}
-            for _, records in self.parser.read(piece, path):
-                kept = edits.of_records(with_keys(records, values), self.parser)
-                append_json_lines(kept, self.partition_by, drafts, name)
-        yield
-
-
-@dataclass
-class _Parquet(_Task):
-    schema: pa.Schema  # of the rows, without the copies column
-    written: pa.Schema
-    from_folders: Mapping[str, pa.DataType]
-    partition_by: Sequence[str]
-
-    def write(self, pieces: Iterator[_Edited], drafts: Path) -> Iterator[None]:
-        if first := next(pieces, None):
-            tables = chain.from_iterable(map(self._tables, chain([first], pieces)))
-            yield from write_parquet(tables, self.written, self.partition_by, drafts / f"part-{first.number:05}")
-
-    def _tables(self, edited: _Edited) -> Iterator[pa.Table]:
-        _, piece, path, edits = edited
-        values = folder_values(piece, self.from_folders)
-        for rows, _ in self.parser.read(piece, path):
-            for name, value in values.items():
-                rows = rows.append_column(name, pa.repeat(value, len(rows)))
-            yield conformed_table(
-                edits.of_table(conformed_table(rows, self.schema, piece.path)), self.written, piece.path
-            )
+def exact_parser(parser: Parser) -> Parser:
+    """Copy an input's parser, so that it reads the columns and digits that were left out for Spark's sake."""
+    parser = deepcopy(parser)
+    if isinstance(parser, ColumnarParser):
+        parser.wanted = None
+    elif isinstance(parser, JsonParser):
+        parser.keeps_digits = True
+    return parser
 
 
 @dataclass(frozen=True)
 class Copier:
-    """Each method writes the kept rows to a folder."""
+    """A writer of an input's kept rows to a folder, with a method for each format."""
 
     workspace: Workspace
     source: Source
-    parser: Parser
-    """From `exact_parser`."""
-    lines: DataFrame
-    """FILE, and what `changes` describes."""
-    changes: Changes
+    parser: Parser  # from `exact_parser`
+    edits: DataFrame  # FILE, and what `layout` describes
+    layout: EditLayout
 
     def as_same(self, folder: str) -> Counts:
-        """A file for each of the input's."""
-        parser, added = deepcopy(self.parser), self.changes.copies_column
-        if isinstance(parser, CsvParser) and added:
-            parser.add_column(added)
-        filled = columns_filled_by_file(parser, self.lines, self.changes)
-        counts = self._run(_Same(parser, pieces_of(self.source), self.changes, folder, filled))
+        """Write a file for each of the input's, in its own format, and bring the side files along."""
+        parser, added = deepcopy(self.parser), self.layout.copies_column
+        if isinstance(parser, CsvParser):
+            parser.added_column = added
+        filled = columns_filled_by_file(parser, self.edits, self.layout)
+
+        def write(editors: Iterator[Editor], drafts: Path) -> Iterator[None]:
+            for editor in editors:
+                copy_file(parser, editor, drafts / editor.piece.name, filled.get(editor.piece.name, ()))
+                yield
+
+        counts = self._run(write, pieces_of(self.source), folder)
         for name, content in side_files(self.source.listing, counts, added):
             filesystem_for(self.source.spark, folder).write_bytes(f"{folder}/{name}", content)
         return counts
 
     def as_json_lines(self, folder: str, partition_by: Sequence[str]) -> Counts:
-        """The objects of JSON files, each on a line."""
-        keys = _as_spelled(partition_by, [*self.parser.schema().names, *self._from_folders()])
-        pieces = pieces_by_row(self.source, self.parser)
-        counts = self._run(_JsonLines(self.parser, pieces, self.changes, folder, self._from_folders(), keys))
+        """Write the objects of JSON files, each on a line."""
+        parser, from_folders = self.parser, self._from_folders()
+        keys = _as_spelled(partition_by, [*parser.schema().names, *from_folders])
+
+        def write(editors: Iterator[Editor], drafts: Path) -> Iterator[None]:
+            assert isinstance(parser, JsonParser)
+            # As known keys, these take a filled value in place of the folder's.
+            parser.found.examples |= dict.fromkeys(from_folders, "")
+            name = ""
+            for editor in editors:
+                name = name or f"part-{editor.number:05}.jsonl"
+                values = {key: value.as_py() for key, value in _folder_values(editor.piece, from_folders).items()}
+                for _, records in parser.read(editor.piece, editor.path):
+                    append_json_lines(editor.edit_records(with_keys(records, values), parser), keys, drafts, name)
+            yield
+
+        counts = self._run(write, pieces_by_row(self.source, parser), folder)
         if not any(kept for _, kept in counts.values()):
             filesystem_for(self.source.spark, folder).write_bytes(f"{folder}/part-00000.jsonl", b"")
         return counts
 
-    def as_parquet(self, folder: str, partition_by: Sequence[str], written: pa.Schema | None = None) -> Counts:
-        """`written` has other types for the columns of `kept_schema`."""
-        schema, written = self._schema(), written or self.kept_schema()
-        pieces, keys = pieces_by_row(self.source, self.parser), _as_spelled(partition_by, schema.names)
-        counts = self._run(
-            _Parquet(self.parser, pieces, self.changes, folder, schema, written, self._from_folders(), keys)
-        )
+    def as_parquet(self, folder: str, partition_by: Sequence[str], written: pa.Schema) -> Counts:
+        """Write Parquet with the columns of `kept_schema`, in the types of `written`."""
+        parser, from_folders, schema = self.parser, self._from_folders(), self._schema()
+        keys = _as_spelled(partition_by, schema.names)
+
+        def tables_of(editor: Editor) -> Iterator[pa.Table]:
+            values, file = _folder_values(editor.piece, from_folders), editor.piece.path
+            for rows, _ in parser.read(editor.piece, editor.path):
+                for name, value in values.items():
+                    rows = rows.append_column(name, pa.repeat(value, len(rows)))
+                yield conformed_table(editor.edit_table(conformed_table(rows, schema, file)), written, file)
+
+        def write(editors: Iterator[Editor], drafts: Path) -> Iterator[None]:
+            if first := next(editors, None):
+                tables = chain.from_iterable(map(tables_of, chain([first], editors)))
+                yield from write_parquet(tables, written, keys, drafts / f"part-{first.number:05}")
+
+        counts = self._run(write, pieces_by_row(self.source, parser), folder)
         if not any(kept for _, kept in counts.values()):
             pq.write_table(written.empty_table(), empty := pa.BufferOutputStream())
             files = filesystem_for(self.source.spark, folder)
@@ -168,31 +122,46 @@ class Copier:
         return counts
 
     def kept_schema(self) -> pa.Schema:
-        added = self.changes.copies_column
-        return with_columns(self._schema(), {added: pa.int64()} if added else {})
+        return with_columns(self._schema(), self.layout.added_columns)
 
     def _schema(self) -> pa.Schema:
-        return with_columns(stored_schema(self.parser), self._from_folders())
+        return with_columns(self.parser.stored_schema(), self._from_folders())
 
     def _from_folders(self) -> dict[str, pa.DataType]:
-        taken = set(map(str.lower, stored_schema(self.parser).names))
+        taken = set(map(str.lower, self.parser.stored_schema().names))
         return {name: kind for name, kind in self.source.listing.partitions.values() if name.lower() not in taken}
 
-    def _run(self, task: _Task) -> Counts:
-        source, spark, pieces = self.source, self.source.spark, task.pieces
-        filesystem_for(spark, task.folder).make_folder(task.folder)
-        sent_back = map_pieces(source, pieces, task, from_arrow_schema(_SENT_BACK), in_pieces(self.lines, pieces))
+    def _run(self, write: _Writer, pieces: Sequence[Piece], folder: str) -> Counts:
+        source, spark = self.source, self.source.spark
+        filesystem_for(spark, folder).make_folder(folder)
+        sent_back = map_pieces(source, pieces, partial(_task, write, self.layout, folder), _SENT_BACK, self.edits)
         with temporary_settings(spark, small_batch_settings(spark), overriding=True):
-            if not task.folder.startswith("file:"):
+            if not folder.startswith("file:"):
                 sent_back = self.workspace.save("kept files", sent_back).frame
-                blocks = sent_back.where(F.col("name").isNotNull())
-                write_blocks(blocks, task_count(source, pieces), f"{task.folder}/_blocks", task.folder)
+                write_blocks(sent_back.where(F.col("name").isNotNull()), task_count(source, pieces), folder)
             found = sent_back.where(F.col("piece").isNotNull()).select("piece", "seen", "kept").collect()
         counts: Counts = {}
         for number, seen, kept in sorted(found):
             before = counts.get(pieces[number].name, (0, 0))
             counts[pieces[number].name] = before[0] + seen, before[1] + kept
         return counts
+
+
+def _task(write: _Writer, layout: EditLayout, folder: str, arrivals: Iterable[Arrival]) -> Batches:
+    """Write a task's pieces, deliver each file once it is finished, and send back the counts of each piece."""
+    editors, finished = tee(Editor(arrival, layout) for arrival in arrivals)
+    with drafts_for(folder) as drafts:
+        for _ in write(editors, drafts):
+            yield from (pa.RecordBatch.from_pylist([row], _SENT_BACK) for row in delivered(drafts, folder))
+    counts = [{"piece": editor.number, "seen": editor.seen, "kept": editor.kept} for editor in finished]
+    yield pa.RecordBatch.from_pylist(counts, _SENT_BACK)
+
+
+def _folder_values(piece: Piece, columns: Mapping[str, pa.DataType]) -> dict[str, pa.Scalar]:
+    """Read the values that folders named key=value give to a file's rows."""
+    pairs = (folder.partition("=") for folder in reversed(piece.name.split("/")[:-1]))
+    values = {unquote(key): unquote(value) for key, _, value in pairs if value not in ("", HIVE_NULL)}
+    return {name: pa.scalar(values.get(name), pa.string()).cast(kind) for name, kind in columns.items()}
 
 
 def _as_spelled(keys: Sequence[str], names: Sequence[str]) -> list[str]:

@@ -23,6 +23,7 @@ from neardup.paths import split_uri
 BLOCKS = pa.schema({"name": pa.string(), "ending": pa.int32(), "place": pa.int64(), "block": pa.binary()})
 _BLOCK_BYTES = 1 << 20
 _NO_ENDING = -1  # of an empty file
+_RAW_BYTES = {"encoding": "ISO-8859-1", "compression": "none", "maxRecordsPerFile": "0"}
 
 
 @contextmanager
@@ -56,28 +57,23 @@ def delivered(drafts: Path, folder: str) -> Iterator[dict[str, object]]:
         shutil.rmtree(emptied)
 
 
-def write_blocks(blocks: DataFrame, partitions: int, drafts: str, folder: str) -> None:
+def write_blocks(blocks: DataFrame, partitions: int, folder: str) -> None:
     """`blocks` are saved. `drafts` is a free path on the file system of `folder`."""
-    spark = blocks.sparkSession
+    spark, drafts = blocks.sparkSession, f"{folder}/_blocks"
     files, key = filesystem_for(spark, folder), F.xxhash64("name").alias("key")
     found = blocks.select("ending", key, "name").distinct().collect()
-    for ending in {line.ending for line in found} - {_NO_ENDING}:
+    for ending in {row.ending for row in found} - {_NO_ENDING}:
         rows = blocks.where(F.col("ending") == ending).select(key, "place", F.col("block").cast("string"))
         rows = rows.repartition(partitions, "key").sortWithinPartitions("key", "place").drop("place")
-        as_they_are = {
-            "lineSep": chr(ending),
-            "encoding": "ISO-8859-1",
-            "compression": "none",
-            "maxRecordsPerFile": "0",
-        }
-        rows.write.options(**as_they_are, **local_options(drafts)).partitionBy("key").text(f"{drafts}/{ending}")
+        writer = rows.write.options(lineSep=chr(ending), **_RAW_BYTES, **local_options(drafts))
+        writer.partitionBy("key").text(f"{drafts}/{ending}")
 
     def move(ending: int, key: int, name: str) -> None:
         if ending == _NO_ENDING:
             return files.write_bytes(f"{folder}/{name}", b"")
-        [part] = (entry for entry in files.entries(f"{drafts}/{ending}/key={key}") if entry.name.startswith("part-"))
-        files.move(part.path, f"{folder}/{name}")
+        [written] = (entry for entry in files.entries(f"{drafts}/{ending}/key={key}") if entry.name.startswith("part-"))
+        files.move(written.path, f"{folder}/{name}")
 
     with ThreadPoolExecutor(16) as pool:
-        list(pool.map(lambda line: move(*line), found))
+        list(pool.map(lambda row: move(*row), found))
     files.delete(drafts)

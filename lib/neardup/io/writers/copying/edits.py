@@ -1,6 +1,6 @@
 """The changes to one file's rows, met in step with those rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +11,21 @@ from neardup.io.formats.arrow_types import conformed, without_views
 from neardup.io.formats.json.records import Literal
 from neardup.io.formats.streams import TextParser
 from neardup.io.readers.positions import ROW
+from neardup.io.readers.transport import Arrival
 
 Path = tuple[str, ...]
 
 
-class Changes(NamedTuple):
-    """How to read the lines that are sent with a file. Each has a ROW, `dropped`, and nulls where nothing is new."""
+class EditLayout(NamedTuple):
+    """The columns of an edit, which is a row with ROW, `dropped`, `copies`, and new values or else nulls."""
 
-    paths: Sequence[Path]  # the input's columns that the lines' v0, v1 and so on are for
-    copies_column: str | None  # takes the lines' `copies`, and 1 in any row without a line
-    packed: Mapping[Path, pa.DataType | None] = {}  # those whose values come `packed`, with their type; None for JSON
+    paths: Sequence[Path]  # the input's columns that the new values v0, v1 and so on are for
+    copies_column: str | None  # takes `copies`, and 1 in any row without an edit
+    packed: Mapping[Path, pa.DataType | None]  # those whose values come `packed`, with their type; None for JSON
+
+    @property
+    def added_columns(self) -> dict[str, pa.DataType]:
+        return {self.copies_column: pa.int64()} if self.copies_column else {}
 
 
 def packed(value: pa.Array, kind: pa.DataType) -> bytes:
@@ -34,14 +39,14 @@ def _unpacked(values: pa.Array, kind: pa.DataType) -> pa.Array:
     return pa.concat_arrays(present).take(pa.array(is_there.cumsum() - 1, mask=~is_there))
 
 
-class Lines:
-    """The lines that were sent with a file, in order of ROW."""
+class Cursor:
+    """A reader of the rows that were sent with a piece, which keeps in step with the piece's own rows."""
 
-    def __init__(self, batches: Iterator[pa.RecordBatch], rows_before: int) -> None:
-        self._lines, self._held, self._position = batches, next(batches, None), rows_before
+    def __init__(self, arrival: Arrival) -> None:
+        self._batches, self._held, self._position = arrival.rows, next(arrival.rows, None), arrival.piece.start
 
-    def about_next(self, count: int) -> tuple[pa.RecordBatch, np.ndarray] | None:
-        """The lines about the file's next rows, if any, and the place of each one's row among those."""
+    def advance(self, count: int) -> tuple[pa.RecordBatch, np.ndarray] | None:
+        """Take what was sent about the piece's next `count` rows, if anything, and the index of each among those."""
         first, taken = self._position + 1, []
         self._position += count
         while self._held is not None:
@@ -50,56 +55,57 @@ class Lines:
             if end < len(self._held):
                 self._held = self._held[end:]
                 break
-            self._held = next(self._lines, None)
+            self._held = next(self._batches, None)
         if not any(map(len, taken)):
             return None
-        lines = pa.concat_batches(taken)
-        return lines, lines[ROW].to_numpy() - first
+        sent = pa.concat_batches(taken)
+        return sent, sent[ROW].to_numpy() - first
 
 
-class Edits:
-    def __init__(self, lines: Iterator[pa.RecordBatch], changes: Changes, rows_before: int) -> None:
-        self._lines, self._changes = Lines(lines, rows_before), changes
+class Editor:
+    """The edits to one piece, which it applies to each chunk in turn while it counts the rows."""
+
+    def __init__(self, arrival: Arrival, layout: EditLayout) -> None:
+        self.number, self.piece, self.path, _ = arrival
+        self._cursor, self.layout = Cursor(arrival), layout
         self.seen, self.kept = 0, 0
 
     def may_change(self, column: str) -> bool:
-        return any(path[0].lower() == column.lower() for path in self._changes.paths)
+        return any(path[0].lower() == column.lower() for path in self.layout.paths)
 
     def _advance(self, count: int) -> tuple[np.ndarray, list[tuple[Path, pa.Array]]]:
         """For the next rows: which are kept, and the new values of all."""
         keeps, copies, new = np.ones(count, bool), np.ones(count, np.int64), []
-        if found := self._lines.about_next(count):
-            lines, places = found
-            keeps[places], copies[places] = ~lines["dropped"].to_numpy(False), lines["copies"].to_numpy()
-            line_of = pc.index_in(np.arange(count), value_set=pa.array(places))
-            new = [(path, lines[f"v{number}"].take(line_of)) for number, path in enumerate(self._changes.paths)]
-        if self._changes.copies_column:
-            new.append(((self._changes.copies_column,), pa.array(copies)))
+        if found := self._cursor.advance(count):
+            edits, places = found
+            keeps[places], copies[places] = ~edits["dropped"].to_numpy(False), edits["copies"].to_numpy()
+            edit_of = pc.index_in(np.arange(count), value_set=pa.array(places))
+            new = [(path, edits[f"v{number}"].take(edit_of)) for number, path in enumerate(self.layout.paths)]
+        if self.layout.copies_column:
+            new.append(((self.layout.copies_column,), pa.array(copies)))
         self.seen, self.kept = self.seen + count, self.kept + int(keeps.sum())
-        kinds = {path: kind for path, kind in self._changes.packed.items() if kind is not None}
+        kinds = {path: kind for path, kind in self.layout.packed.items() if kind is not None}
         return keeps, [
             (path, _unpacked(values, kinds[path]) if path in kinds else values)
             for path, values in new
             if values.null_count < count
         ]
 
-    def of_table(self, rows: pa.Table) -> pa.Table:
+    def edit_table(self, rows: pa.Table) -> pa.Table:
         keeps, new = self._advance(len(rows))
         for (name, *fields), values in new:
-            if name == self._changes.copies_column:
+            if name == self.layout.copies_column:
                 rows = rows.append_column(name, values)
             else:
                 place = [column.lower() for column in rows.column_names].index(name.lower())
-                rows = rows.set_column(
-                    place, rows.field(place), _replaced(rows[place].combine_chunks(), fields, values)
-                )
+                values = _replaced(rows[place].combine_chunks(), fields, values)
+                rows = rows.set_column(place, rows.field(place), values)
         if keeps.all():
             return rows
-        return pa.table(
-            [_taken(column.combine_chunks(), np.flatnonzero(keeps)) for column in rows.columns], rows.schema
-        )
+        kept = np.flatnonzero(keeps)
+        return pa.table([_taken(column.combine_chunks(), kept) for column in rows.columns], rows.schema)
 
-    def of_records(self, records: Any, parser: TextParser) -> pa.Array:
+    def edit_records(self, records: Any, parser: TextParser) -> pa.Array:
         keeps, new = self._advance(len(records))
         if new:
             records = records.to_pylist() if isinstance(records, pa.Array) else records
@@ -110,20 +116,16 @@ class Edits:
         return (records if isinstance(records, pa.Array) else pa.array(records, pa.large_string())).filter(keeps)
 
     def _in_python(self, path: Path, values: pa.Array) -> list[Any]:
-        if path in self._changes.packed and self._changes.packed[path] is None:
+        if path in self.layout.packed and self.layout.packed[path] is None:
             return [text and Literal(text.decode()) for text in values.to_pylist()]
         return values.to_pylist()
 
 
 def _replaced(old: pa.Array, fields: Sequence[str], new: pa.Array) -> pa.Array:
     if fields:
-        parts = [
-            _replaced(old.field(place), fields[1:], new)
-            if field.name.lower() == fields[0].lower()
-            else old.field(place)
-            for place, field in enumerate(old.type)
-        ]
-        return pa.StructArray.from_arrays(parts, fields=list(old.type), mask=old.is_null())
+        named = [(field.name.lower(), old.field(place)) for place, field in enumerate(old.type)]
+        children = [_replaced(child, fields[1:], new) if name == fields[0].lower() else child for name, child in named]
+        return pa.StructArray.from_arrays(children, fields=list(old.type), mask=old.is_null())
     places = np.arange(len(old))
     is_new = new.is_valid().to_numpy(zero_copy_only=False)
     return _taken(pa.concat_arrays([old, conformed(new, old.type)]), np.where(is_new, places + len(old), places))

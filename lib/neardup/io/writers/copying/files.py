@@ -13,18 +13,19 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from neardup.io.formats.arrow_types import conformed_table, gathered
-from neardup.io.formats.base import Chunk, Parser, Piece
+from neardup.io.formats.base import Chunk, Parser
 from neardup.io.formats.columnar import SPARK_SCHEMA, ArrowParser, ColumnarParser, OrcParser
 from neardup.io.formats.plain import WholeFileParser
 from neardup.io.formats.streams import CODECS, TextParser, zstd
-from neardup.io.writers.copying.edits import Edits
+from neardup.io.writers.copying.edits import Editor
 
 ROW_GROUP_BYTES, FILE_BYTES = 64 << 20, 128 << 20
-_NOTES_OF_COLUMNS = (SPARK_SCHEMA, b"pandas", b"huggingface")
+_COLUMN_METADATA = (SPARK_SCHEMA, b"pandas", b"huggingface")
 # At the levels of their command-line tools, but for xz, whose default is ten times as slow.
-_PACKERS: dict[str | None, Callable[[Path], Any]] = {
+_COMPRESSORS: dict[str | None, Callable[[Path], Any]] = {
     None: partial(open, mode="wb"),
     "gzip": partial(gzip.GzipFile, mode="wb", compresslevel=6, mtime=0),
     "bz2": partial(bz2.open, mode="wb"),
@@ -35,26 +36,25 @@ _PACKERS: dict[str | None, Callable[[Path], Any]] = {
 }
 
 
-def copy_file(
-    parser: Parser, piece: Piece, path: str, edits: Edits, target: Path, added: str | None, filled: Sequence[pa.Field]
-) -> None:
+def copy_file(parser: Parser, editor: Editor, target: Path, filled: Sequence[pa.Field]) -> None:
     """`added` names a column that the edits bring. The columns that they fill take the types in `filled`."""
-    chunks = parser.read(piece, path)
-    first = next(chunks, None)  # By then the parser knows the file's ways.
+    target.parent.mkdir(parents=True, exist_ok=True)
+    chunks, file = parser.read(editor.piece, editor.path), editor.piece.path
+    first = next(chunks, None)  # By then the parser knows the file's encoding, dialect or schema.
     chunks = chain([first] if first else [], chunks)
     if isinstance(parser, TextParser):
-        _copy_text(parser, piece, chunks, edits, target)
-        if isinstance(parser, WholeFileParser) and not edits.kept:
+        _copy_text(parser, chunks, editor, target)
+        if isinstance(parser, WholeFileParser) and not editor.kept:
             target.unlink()
     elif isinstance(parser, ColumnarParser) and (first or not parser.passed_over):
         schema = _widened(parser.own_schema, filled)
-        widened = (rows if schema == rows.schema else conformed_table(rows, schema, piece.path) for rows, _ in chunks)
-        tables: Iterator[pa.Table] = map(edits.of_table, widened)
+        widened = (rows if schema == rows.schema else conformed_table(rows, schema, file) for rows, _ in chunks)
+        tables: Iterator[pa.Table] = map(editor.edit_table, widened)
         # An Arrow file has one dictionary for all its batches, and a new value may add to it.
-        is_categorical = (pa.types.is_dictionary(field.type) for field in schema if edits.may_change(field.name))
+        is_categorical = (pa.types.is_dictionary(field.type) for field in schema if editor.may_change(field.name))
         if isinstance(parser, ArrowParser) and not parser.is_stream and any(is_categorical):
             tables = iter([pa.concat_tables(tables).unify_dictionaries()] if first else ())
-        _copy_tables(parser, tables, with_columns(schema, {added: pa.int64()} if added else {}), target)
+        _copy_tables(parser, tables, with_columns(schema, editor.layout.added_columns), target)
 
 
 def _widened(schema: pa.Schema, fields: Sequence[pa.Field]) -> pa.Schema:
@@ -66,19 +66,19 @@ def _widened(schema: pa.Schema, fields: Sequence[pa.Field]) -> pa.Schema:
     if list(own.values()) == list(schema):
         return schema
     # Other programs' notes of the columns would now be wrong.
-    metadata = {key: note for key, note in (schema.metadata or {}).items() if key not in _NOTES_OF_COLUMNS}
+    metadata = {key: note for key, note in (schema.metadata or {}).items() if key not in _COLUMN_METADATA}
     return pa.schema(own.values(), metadata or None)
 
 
-def _copy_text(parser: TextParser, piece: Piece, chunks: Iterable[Chunk], edits: Edits, target: Path) -> None:
+def _copy_text(parser: TextParser, chunks: Iterable[Chunk], editor: Editor, target: Path) -> None:
     def encoded(text: Any) -> Any:
         return text if parser.encoding == "utf-8" else bytes(text).decode().encode(parser.encoding, "replace")
 
-    with _PACKERS[CODECS.get(piece.codec)](target) as file:
+    with _COMPRESSORS[CODECS.get(editor.piece.codec)](target) as file:
         file.write(parser.mark + encoded(parser.opening.encode()))
         between = ""
         for _, records in chunks:
-            if len(kept := edits.of_records(records, parser)):
+            if len(kept := editor.edit_records(records, parser)):
                 as_one = pa.LargeListArray.from_arrays([0, len(kept)], kept.cast(pa.large_string()))
                 text = pc.binary_join(as_one, pa.scalar(parser.between, pa.large_string()))[0].as_buffer()
                 file.write(encoded(between.encode()))
@@ -122,11 +122,7 @@ def with_columns(schema: pa.Schema, added: dict[str, pa.DataType], removed: Sequ
     """Spark believes its own note of a file's columns, so that note has to change with them."""
     metadata = dict(schema.metadata or {})
     if SPARK_SCHEMA in metadata and (added or removed):
-        from pyspark.sql.pandas.types import from_arrow_schema
-
-        fields = (
-            json.loads(metadata[SPARK_SCHEMA])["fields"] + from_arrow_schema(pa.schema(added)).jsonValue()["fields"]
-        )
-        fields = [field for field in fields if field["name"] not in removed]
+        old, new = json.loads(metadata[SPARK_SCHEMA]), from_arrow_schema(pa.schema(added)).jsonValue()
+        fields = [field for field in old["fields"] + new["fields"] if field["name"] not in removed]
         metadata[SPARK_SCHEMA] = json.dumps({"type": "struct", "fields": fields}).encode()
     return pa.schema([*schema, *added.items()], metadata or None)
