@@ -42,7 +42,7 @@ MOST_DROPPED_BY_SPARK = 500_000
 
 
 def kept_tables(source: Input, options: KeptLayout) -> list[str]:
-    """Refuses, before any work, a kept/ that could not be written."""
+    """Return ["kept"] if that is wanted. Refuse, before any work, a kept/ that could not be written."""
     if missing := [name for name in options.partition_by if name.lower() not in map(str.lower, source.columns)]:
         raise InputError(
             f'--partition-by names no column: "{missing[0]}". The columns are {", ".join(source.columns)}.'
@@ -67,7 +67,7 @@ def _copies_records(source: Input, options: KeptLayout) -> bool:
 
 
 def _require_named_partitions(source: Input, options: KeptLayout) -> None:
-    """An empty string would come back from its folder as null. CSV has only the one blank."""
+    """Refuse to partition by empty strings, which would be read back as null. In CSV, the two are the same."""
     wanted = set(map(str.lower, options.partition_by))
     names = [name for name, kind in source.rows.dtypes if name.lower() in wanted and kind in ("string", "binary")]
     if not names or (source.files and source.files[0].listing.format in ("csv", "tsv")):
@@ -100,7 +100,7 @@ def _obstacle_to_copying(source: Input, options: KeptLayout) -> str | None:
 def stage_kept(
     output: Output, workspace: Workspace, kept_rows: KeptRows, source: Input, options: KeptLayout
 ) -> int | None:
-    """Returns the number of rows, if kept/ is wanted. Either way, this is the last read of the input."""
+    """Write kept/ if it is wanted, and return the number of its rows. This is the last read of the input."""
     written = None
     if options.writes_kept:
         source.require_unchanged()  # for the clearer message
@@ -149,7 +149,7 @@ def _copy(workspace: Workspace, output: Output, kept_rows: KeptRows, source: Inp
 def _copier(
     workspace: Workspace, kept_rows: KeptRows, source: Input, options: KeptLayout, left_out: DataFrame | None
 ) -> Copier:
-    """Describe each row that is dropped or changed, by its place in its file."""
+    """Make a copier with an edit for each row that is dropped or changed, by its place in its file."""
     assert source.files
     files, parser = source.files[0], exact_parser(source.files[1])
     stored = [name for name in source.columns if name not in source.partition_columns]

@@ -60,7 +60,7 @@ def test_zstd_with_the_longest_window_is_read():
     assert lines_of(frame, "a.zst") == LINES
 
 
-def test_blank_lines_are_rows_and_line_breaks_are_not_text(any_blocks):
+def test_blank_lines_are_rows_and_line_breaks_are_not_text(any_buffers):
     for encoding in "utf-8", "utf-8-sig", "utf-16", "utf-32":
         assert lines_of("é上\r\n\n b \nlast".encode(encoding), "a.txt") == ["é上", "", " b ", "last"]
 
@@ -90,7 +90,7 @@ def test_the_pieces_of_a_file_hold_its_records_once_and_name_its_lines(tmp_path)
     records = ['{"a": 1}', '{\n"a": [\n{"b": 2},\n{"b": 3}\n]\n}', '{"a": "}"}'] * 30
     (path := tmp_path / "a.json").write_text("\n".join(records) + "\n{oops}\n")
     parser = JsonParser(ReadOptions())
-    cuts = parser.cuts(str(path), 100)
+    cuts = parser.split_points(str(path), 100)
     *pieces, last = (Piece("a.json", "", 0, "", *ends) for ends in zip([0, *cuts], [*cuts, path.stat().st_size]))
     found = [str(record).strip() for piece in pieces for _, texts in parser.read(piece, str(path)) for record in texts]
     assert len(cuts) > 10 and found == records[: len(found)] and len(found) > 80

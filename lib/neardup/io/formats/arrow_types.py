@@ -28,6 +28,7 @@ def _stored(kind: pa.DataType) -> pa.DataType:
 
 
 def leaves(kind: pa.DataType, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], pa.DataType]]:
+    """Yield the path and type of each value that is not nested. A path has "" for a step into a list or map."""
     kind = _stored(kind)
     if not kind.num_fields:
         yield path, kind
@@ -36,7 +37,7 @@ def leaves(kind: pa.DataType, path: tuple[str, ...] = ()) -> Iterator[tuple[tupl
 
 
 def with_leaves(kind: pa.DataType, leaf: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
-    """Every kind of list becomes a plain one, and every field nullable."""
+    """Replace each leaf of a type. Every kind of list becomes a plain one, and every field nullable."""
     kind = _stored(kind)
     if types.is_struct(kind):
         return pa.struct([(field.name, with_leaves(field.type, leaf)) for field in kind])
@@ -46,7 +47,7 @@ def with_leaves(kind: pa.DataType, leaf: Callable[[pa.DataType], pa.DataType]) -
 
 
 def leaf_values(values: pa.Array) -> Iterator[pa.Array]:
-    """The values of each of the type's `leaves`."""
+    """Yield the values of each of the type's `leaves`."""
     values = conformed(values, with_leaves(values.type, lambda leaf: leaf))
     if types.is_struct(values.type):
         yield from (leaf for field in values.flatten() for leaf in leaf_values(field))
@@ -76,7 +77,7 @@ def with_times(schema: pa.Schema, columns: Collection[str], unit: str | None) ->
 
 
 def without_views(kind: pa.DataType) -> pa.DataType:
-    """A type for the same values, in which each can be taken apart from the others."""
+    """Replace string and binary views in a type by plain types, whose values can be taken apart."""
     plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
     return with_leaves(kind, lambda leaf: plain.get(leaf, leaf))
 
@@ -98,7 +99,7 @@ def for_spark(schema: pa.Schema) -> pa.Schema:
 
 
 def merged(schemas: dict[str, pa.Schema]) -> pa.Schema:
-    """The schemas are those of these files. Columns meet by name, in any letter case."""
+    """Merge the schemas of these files. Columns are matched by name, in any letter case."""
     columns: dict[str, dict[pa.Field, str]] = {}
     for file, schema in schemas.items():
         if len(set(map(str.lower, schema.names))) < len(schema):
@@ -126,7 +127,7 @@ def _merged_field(files: dict[pa.Field, str]) -> pa.Field:
 
 
 def conformed(values: pa.Array, kind: pa.DataType) -> pa.Array:
-    """A cast that matches fields by name, and fills absent ones with nulls. It cuts only nanoseconds.
+    """Cast values, matching fields by name and filling absent ones with nulls. Only nanoseconds may be lost.
 
     Timestamps become text as ISO 8601 spells them.
     """
@@ -172,7 +173,7 @@ def conformed_table(rows: pa.Table, schema: pa.Schema, file: str) -> pa.Table:
 
 
 def gathered(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
-    """Join tables until they have this many bytes."""
+    """Concatenate consecutive tables until they have `size` bytes."""
     held, held_bytes = [], 0
     for table in tables:
         held.append(table)

@@ -29,7 +29,7 @@ class ReadOptions(dict[str, str]):
         return cls({_SYNONYMS.get(key, key): value for key, value in pairs})
 
     def choice(self, name: str, *choices: str) -> str:
-        """The first choice is the default."""
+        """Return an option's value in lower case, and refuse any but the `choices`. The first is the default."""
         value = self.get(name.lower(), choices[0]).lower()
         if value not in map(str.lower, choices):
             raise InputError(f"--read-option {name} is {self[name.lower()]!r}: give {' or '.join(choices)}.")
@@ -48,11 +48,11 @@ class ReadOptions(dict[str, str]):
 
 
 class Piece(NamedTuple):
-    """A file, or the part of a large one that a task reads."""
+    """A file, or the range of a large one that a task reads."""
 
     path: str
     name: str  # within INPUT
-    size: int  # of a part, roughly
+    size: int  # of a range, roughly
     codec: str = ""  # the extension that names its compression
     start: int = 0  # in bytes, or for Parquet in rows
     end: int = WHOLE_FILE
@@ -63,18 +63,18 @@ class Chunk(NamedTuple):
     records: Any = None  # the text of each row, as the file has it
 
 
-class Misread(Exception):
-    """What is wrong on a line, counted from the start of the piece, and the remedy."""
+class ParseError(Exception):
+    """A fault on a line, which is counted from the start of the piece. Its `cause` ends with the remedy."""
 
     def __init__(self, line: int, cause: str) -> None:
         self.line, self.cause = line, cause
 
 
 class Parser(ABC):
-    """Each task works with its own copy, and learns the columns as it goes."""
+    """A reader of one format. Each task works with its own copy, and learns the columns as it goes."""
 
     found: Any = None
-    line_word = "line"  # what messages call the place of a `Misread`
+    line_word = "line"  # what messages call the place of a `ParseError`
     damage = TRUNCATED  # what they say of a file that cannot be parsed
 
     def __init__(self, options: ReadOptions) -> None:
@@ -83,7 +83,7 @@ class Parser(ABC):
 
     @abstractmethod
     def schema(self) -> pa.Schema:
-        """The columns found so far, in types that Spark holds."""
+        """Return the columns found so far, in types that Spark holds."""
 
     @abstractmethod
     def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]: ...
@@ -93,22 +93,22 @@ class Parser(ABC):
         return self.schema()
 
     def learn(self, found: Any) -> None:  # noqa: B027
-        """Take in what another copy has `found`."""
+        """Merge in what another copy has `found`."""
 
     def fault(self) -> str | None:
-        """What keeps all that was found from being one table."""
+        """Describe what, if anything, keeps the files from being one table."""
         return None
 
-    def cuts(self, path: str, step: int) -> list[int]:
-        """Where a local file can be cut into pieces of about `step` bytes."""
+    def split_points(self, path: str, step: int) -> list[int]:
+        """Find where a local file can be split into pieces of about `step` bytes."""
         return []
 
     def read(self, piece: Piece, source: str | pa.Buffer) -> Iterator[Chunk]:
-        """`source` is a local path to the file's bytes, or those bytes."""
+        """Parse a piece from a local path or from bytes, and word any failure for the user."""
         try:
             with pa.input_stream(source, compression=None) as file:
                 yield from self.chunks(piece, file)
-        except Misread as fault:
+        except ParseError as fault:
             with pa.input_stream(source, compression=None) as file:
                 line = fault.line + lines_before(file, piece.start)
             raise InputError(f"cannot read {piece.path}: {self.line_word} {line} {fault.cause}.") from None

@@ -19,7 +19,7 @@ SPARK_VERSION = b"org.apache.spark.version"
 
 
 class ColumnarParser(Parser):
-    """Chunks have the file's own types. While it reads a file, it knows that file's `own_schema` and `compression`."""
+    """A parser whose chunks have the file's own types. `own_schema` and `compression` are the current file's."""
 
     own_schema: pa.Schema
     compression: str | None = None
@@ -67,12 +67,12 @@ class ArrowParser(ColumnarParser):
 class ParquetParser(ColumnarParser):
     may_hide_nanoseconds = False  # whether a file has INT96, and is not by Spark, which writes whole microseconds
 
-    def cuts(self, path: str, step: int) -> list[int]:
+    def split_points(self, path: str, step: int) -> list[int]:
         footer = pq.read_metadata(path)
         groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
         starts = accumulate((group.num_rows for group in groups), initial=0)
-        parts = (size // step for size in accumulate((group.total_byte_size for group in groups[:-1]), initial=0))
-        return [next(alike)[1] for _, alike in groupby(zip(parts, starts), itemgetter(0))][1:]
+        pieces = (size // step for size in accumulate((group.total_byte_size for group in groups[:-1]), initial=0))
+        return [next(alike)[1] for _, alike in groupby(zip(pieces, starts), itemgetter(0))][1:]
 
     def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]:
         reader = open_parquet(file)
@@ -105,17 +105,17 @@ class OrcParser(ColumnarParser):
 
 
 def _rows_a_chunk(rows: int, size: int) -> int:
-    """The size may be that of a dictionary of long texts, so the rows are bounded too."""
+    """Choose a chunk's rows. They are bounded too, since `size` may be that of a dictionary of long texts."""
     return max(1, min(rows * CHUNK_BYTES // (size + 1), 2048))
 
 
 def open_parquet(file: pa.NativeFile, int96_unit: str = "us") -> pq.ParquetFile:
-    """In nanoseconds, INT96 timestamps wrap round after the year 2262."""
+    """Open a file, by default with INT96 in microseconds, since nanoseconds wrap round after the year 2262."""
     return pq.ParquetFile(file, coerce_int96_timestamp_unit=int96_unit, buffer_size=1 << 20, pre_buffer=False)
 
 
 def schema_of(reader: pq.ParquetFile, in_nanoseconds: Collection[str] = ()) -> pa.Schema:
-    """An INT96 is an instant, but Arrow reads it as a time without a zone."""
+    """Return a file's schema with INT96 in UTC. It is an instant, but Arrow reads it as a time without a zone."""
     stored = (column.physical_type == "INT96" for column in reader.schema)
     fields = []
     for field in reader.schema_arrow:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neardup.io.formats import streams
-from neardup.io.formats.base import Chunk, Misread, Piece
+from neardup.io.formats.base import Chunk, ParseError, Piece
 
 
 class LinesParser(streams.TextParser):
@@ -18,10 +18,10 @@ class LinesParser(streams.TextParser):
         return pa.schema({"text": pa.string()})
 
     def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]:
-        for lines in map(streams.lines_in, self.blocks(piece, file)):
+        for lines in map(streams.lines_in, self.buffers(piece, file)):
             yield Chunk(pa.table([pc.ascii_rtrim(lines, "\r\n")], self.schema()), lines)
 
-    def changed(self, record: str, values: dict[tuple[str, ...], Any]) -> str:
+    def with_values(self, record: str, values: dict[tuple[str, ...], Any]) -> str:
         return values["text",].replace("\n", " ") + record[len(record.rstrip("\r\n")) :]
 
 
@@ -34,12 +34,12 @@ class WholeFileParser(streams.TextParser):
 
     def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]:
         content = bytearray()
-        for block in self.blocks(piece, file):
-            content += block
+        for buffer in self.buffers(piece, file):
+            content += buffer
             if len(content) > streams.MAX_ROW_BYTES:
-                raise Misread(1, f"{streams.TOO_LARGE}. With --format lines, each line is a row")
+                raise ParseError(1, f"{streams.TOO_LARGE}. With --format lines, each line is a row")
         text = pa.array([content], pa.string())
         yield Chunk(pa.table([text], ["text"]), text)
 
-    def changed(self, record: str, values: dict[tuple[str, ...], Any]) -> str:
+    def with_values(self, record: str, values: dict[tuple[str, ...], Any]) -> str:
         return values["text",]

@@ -51,7 +51,7 @@ def hadoop_blocks(file: pa.NativeFile, is_snappy: bool) -> Iterator[bytes]:
 
 
 def _snappy_chunk(chunk: bytes) -> bytes:
-    """Arrow must be told the unpacked size, which starts the chunk as a varint."""
+    """Unpack a chunk of Snappy. Arrow must be told the unpacked size, which starts the chunk as a varint."""
     size = 0
     for place, byte in enumerate(chunk[:5]):
         size |= (byte & 0x7F) << 7 * place
@@ -63,6 +63,6 @@ def _snappy_chunk(chunk: bytes) -> bytes:
 
 
 def _lz4_chunk(chunk: bytes) -> bytes:
-    """Nothing records the chunk's unpacked size, and only within a frame does Arrow do without it."""
+    """Unpack a chunk of LZ4 by wrapping it in a frame, where Arrow needs no unpacked size. None is recorded."""
     frame = _LZ4_HEADER + len(chunk).to_bytes(4, "little") + chunk + bytes(4)
     return pa.CompressedInputStream(pa.BufferReader(frame), "lz4").read()

@@ -53,11 +53,11 @@ class DeltaSnapshot(Snapshot):
         return self.spark.sql(f"DESCRIBE DETAIL {self.name}").collect()[0]
 
     @cached_property
-    def identity(self) -> str | None:
+    def identity(self) -> str | None:  # type: ignore[override]
         return self._identity_of(self.version)
 
     @cached_property
-    def properties(self) -> dict[str, str]:
+    def properties(self) -> dict[str, str]:  # type: ignore[override]
         return self.detail["properties"]
 
     def follows(self, version: int | None) -> bool:
@@ -88,7 +88,7 @@ class DeltaSnapshot(Snapshot):
         return filesystem_for(self.spark, self._folder).read_bytes(f"{self._folder}/{LOG}/{version:020}.json")
 
     def _identity_of(self, version: int) -> str | None:
-        """A commit holds its time and the random names of its files, so no other history has the same one."""
+        """Hash a commit. It holds its time and random file names, so no other history has the same one."""
         with suppress(InputError):  # cleaned up, or in a catalog's own storage
             return hashlib.sha256(self._commit(version)).hexdigest()
         return None

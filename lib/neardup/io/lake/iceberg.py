@@ -48,7 +48,7 @@ class IcebergSnapshot(Snapshot):
         raise InputError(f"{self.name} has no such branch, tag or time. Check the name and --read-option.")
 
     def _at(self, version: int) -> DataFrame:
-        """Spark 3.5 passes over the option versionAsOf where a table is read by name."""
+        """Read the table at a snapshot. Spark 3.5 passes over versionAsOf where a table is read by name."""
         if self._options:
             return self.spark.read.format("iceberg").options(**self._options, versionAsOf=version).load(self.name)
         return self.spark.sql(f"SELECT * FROM {self.name} VERSION AS OF {version}")

@@ -18,7 +18,7 @@ from neardup.sql.columns import let
 
 
 def with_current_schema(rows: DataFrame, current: DataFrame, name: str, version: int) -> tuple[DataFrame, int | None]:
-    """The snapshot's `rows` with the columns of `current`, and the id of that schema."""
+    """Give a snapshot's `rows` the columns of `current`, and return them with the id of that schema."""
     spark = rows.sparkSession
     log = spark.table(f"{name}.metadata_log_entries")
     entries = log.select("file", "latest_snapshot_id", "latest_schema_id").collect()
@@ -47,7 +47,7 @@ def with_current_schema(rows: DataFrame, current: DataFrame, name: str, version:
 
 
 def _fields(field_of: Any, old: Any, new: Any, kind: Any) -> list[Column]:
-    """Each field of the struct `new`, from the field of `old` with its id. `kind` is Spark's type for `new`."""
+    """Build each field of the struct `new` from the field of `old` with its id. `kind` is Spark's type for `new`."""
     by_id, columns = {field["id"]: field for field in old["fields"]}, []
     for field in new["fields"]:
         wanted, default = kind[field["name"]], F.lit(field.get("initial-default"))

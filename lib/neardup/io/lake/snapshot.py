@@ -36,7 +36,7 @@ class Snapshot(ABC):
 
     @abstractmethod
     def appended_since(self, version: int, identity: str) -> DataFrame | None:
-        """The new rows, if any, where nothing else has changed since then. Otherwise it raises UnprovenError."""
+        """Read the rows appended since a version, if any. Raise UnprovenError if more may have changed."""
 
 
 @contextmanager

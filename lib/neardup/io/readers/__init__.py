@@ -46,18 +46,13 @@ _FILES_NAMED = 10
 @dataclass(frozen=True)
 class Input:
     rows: DataFrame
-    columns: tuple[str, ...]
-    """The input's own columns. `rows` may have more, such as a generated id."""
-    roots: tuple[str, ...]
-    """The qualified files and folders that the input occupies."""
-    fingerprint: Callable[[], str | None]
-    """Differs once a file is added, removed or rewritten. None where that cannot be told, as for a view."""
+    columns: tuple[str, ...]  # the input's own; `rows` may have more, such as a generated id
+    roots: tuple[str, ...]  # the qualified files and folders that the input occupies
+    fingerprint: Callable[[], str | None]  # changes with any file; None where that cannot be told, as for a view
     table: Table | None = None
     files: tuple[Source, Parser] | None = None
-    partition_columns: tuple[str, ...] = ()
-    """Those that come from folders named key=value."""
-    notes: tuple[str, ...] = ()
-    """For the summary: what was passed over."""
+    partition_columns: tuple[str, ...] = ()  # from folders named key=value
+    notes: tuple[str, ...] = ()  # for the summary: what was passed over
     generated_ids: bool = False
 
     @property
@@ -65,7 +60,7 @@ class Input:
         return self.table.snapshot if self.table else None
 
     def with_id_prefix(self, prefix: str) -> "Input":
-        """Ids that the input brought stay as they are."""
+        """Put a prefix before generated ids. Ids that the input brought stay as they are."""
         if not self.generated_ids:
             return self
         name = GENERATED_ID if GENERATED_ID in self.rows.columns else "id"
@@ -73,7 +68,7 @@ class Input:
         return replace(self, rows=prefixed.withMetadata(name, self.rows.schema[name].metadata))
 
     def require_unchanged(self) -> None:
-        """Call it after the last read of `rows`, and before anything is published or committed."""
+        """Fail if a file has changed. Call it after the last read of `rows`, before publishing or committing."""
         if self.files:
             self.files[0].listing.require_unchanged()
 

@@ -120,7 +120,7 @@ def _positions(source: Source, rows: DataFrame) -> list[Column]:
 
 
 def declared_by_spark(schema: pa.Schema) -> dict[str, T.StructField]:
-    """Spark notes the types that Parquet has no word for, such as vectors and intervals."""
+    """Find the columns whose types Spark notes because Parquet lacks them, such as vectors and intervals."""
     with suppress(Exception):  # This PySpark may not know them, and then reads them as they are stored.
         declared = T.StructType.fromJson(json.loads(schema.metadata[SPARK_SCHEMA]))
         return {field.name: field for field in declared if re.search('"(udt|variant|interval )', field.json())}
@@ -128,7 +128,7 @@ def declared_by_spark(schema: pa.Schema) -> dict[str, T.StructField]:
 
 
 def _files_by_schema(source: Source, parser: ParquetParser) -> list[tuple[pa.Schema, list[str]]]:
-    """Reading the footers finds broken files before any work is done, and spares Spark's job to infer a schema."""
+    """Group the files by their footers' schemas. That finds broken files early, and spares Spark a job."""
     files = source.listing.files
     paths = [file.path for file in files]
     if len(files) > (MAX_LOCAL_FOOTERS if source.listing.is_local else MAX_REMOTE_FOOTERS):

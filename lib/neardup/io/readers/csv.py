@@ -30,7 +30,7 @@ def read_csv(source: Source, parser: Parser) -> DataFrame:
 
 
 def _with_numbers(source: Source, rows: DataFrame, names: list[str], ids: list[str]) -> DataFrame:
-    """Ids, and the columns that SQL names, must order as numbers where they are: 9 before 10."""
+    """Find the columns of numbers among the id and those that SQL names, so that 9 sorts before 10."""
     infers_all = source.options.flag("inferSchema")
     compared = [name for name in names if name.lower() in map(str.lower, source.setting("column"))]
     others = [name for name in names if name not in ids + compared]
@@ -44,30 +44,30 @@ def _with_numbers(source: Source, rows: DataFrame, names: list[str], ids: list[s
     hashes = compared if hasattr(source.job, "declared") and Shape.BITS in source.job.declared.shapes else []
     values = {name: _number_in(name) for name in hashes + wanted + (others if infers_all else [])}
     values |= {name: F.col(quoted(name)) for name in ids}
-    tallies = rows.agg(*map(_tally, values.values())).collect()[0] if values else []
-    for (name, value), tally in zip(values.items(), tallies):
-        kind = "bigint" if tally.whole == tally.filled else "double" if tally.decimal == tally.filled else None
+    counted_columns = rows.agg(*map(_count_spellings, values.values())).collect()[0] if values else []
+    for (name, value), counts in zip(values.items(), counted_columns):
+        kind = "bigint" if counts.whole == counts.filled else "double" if counts.decimal == counts.filled else None
         if name in hashes:  # or else hex digits
-            kind = "decimal(20,0)" if tally.integers == tally.filled else None
+            kind = "decimal(20,0)" if counts.integers == counts.filled else None
         if name in ids and kind != "bigint":
-            if tally.totals == 1 and 0 < tally.whole == tally.filled - 1:
+            if counts.totals == 1 and 0 < counts.whole == counts.filled - 1:
                 raise InputError(f"{source.listing.label} has a totals row among its numbered rows. Delete that row.")
-        elif kind and (name in ids or (infers_all and name in others + hashes and not tally.rounded)):
+        elif kind and (name in ids or (infers_all and name in others + hashes and not counts.rounded)):
             rows = rows.withColumn(name, value.cast(kind))
         elif kind:
             marked = F.col(quoted(name)).alias(name, metadata={NUMBER_TYPE: kind})
             rows = rows.select(*(marked if other == name else quoted(other) for other in rows.columns))
-        elif name in needed and tally.digits < tally.filled < 2 * tally.number_like:
+        elif name in needed and counts.digits < counts.filled < 2 * counts.number_like:
             raise InputError(
                 f'column "{name}" of {source.listing.label} looks like numbers, but has '
-                f"{counted(tally.filled - tally.decimal, 'value')} not written like 1234.5. Mend the file, or give "
+                f"{counted(counts.filled - counts.decimal, 'value')} not written like 1234.5. Mend the file, or give "
                 "--read-option inferSchema=false to compare it as text."
             )
     return rows
 
 
 def _is_named_in(sql: str, name: str) -> bool:
-    """Other than beside a quoted value. In a store of format 1 or 2, this decided a column's type for every option."""
+    """Whether SQL names a column other than beside a quoted value. Stores of format 1 and 2 type columns by this."""
     with_text = r"""`?\s*([=!<>]+|(not\s+)?(in|r?like))\s*\(?\s*['"]"""
     return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w|{with_text})", sql, re.IGNORECASE))
 
@@ -77,7 +77,7 @@ def _number_in(name: str) -> Column:
     return F.when(~value.isin(*NULL_SPELLINGS), value)
 
 
-def _tally(value: Column) -> Column:
+def _count_spellings(value: Column) -> Column:
     whole = F.when(value.rlike(rf"\A{WHOLE_NUMBER}\z") & (F.length(value) <= 20), value.cast("decimal(38,0)"))
     fits = F.count_if(F.abs(whole) < F.expr(f"{2**63}BD")).alias("whole")
     patterns = {

@@ -1,4 +1,4 @@
-"""Spark meets a bad file only when a task reads it. This words that failure for the user."""
+"""Messages for the failures of Spark's readers, which meet a bad file only when a task reads it."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ _CAUSES = {
 
 @contextmanager
 def explaining_read_errors() -> Iterator[None]:
-    """Turn a failure to read an input file, or an InputError fenced in a task, into an InputError."""
+    """Turn a failure to read an input file, or an InputError from a task, into an InputError."""
     try:
         with from_executors():
             yield
@@ -63,6 +63,6 @@ def explaining_merge_errors(folder: str) -> Iterator[None]:
 
 
 def headline(error: Exception) -> str:
-    """What Spark says of a plan that it cannot analyse. No row has been read by then."""
+    """Extract the first line of Spark's error about a plan. It quotes no row, since none has been read yet."""
     first_line = str(error).strip().splitlines()[0]
     return re.sub(r"^\[[A-Z_.0-9]+\] | SQLSTATE.*", "", first_line).rstrip(".;")

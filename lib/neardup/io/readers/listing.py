@@ -56,14 +56,11 @@ _SIDE_FILES = re.compile(
 @dataclass(frozen=True)
 class Listing:
     filesystem: FileSystem
-    base: str
-    """The folder that file names are relative to."""
-    roots: tuple[str, ...]
-    """The file or folder that was named, or the glob's matches."""
+    base: str  # the folder that file names are relative to
+    roots: tuple[str, ...]  # the file or folder that was named, or the glob's matches
     files: tuple[Entry, ...]
     passed_over: tuple[Entry, ...]
-    seen_by_spark: frozenset[str]
-    """The files that Spark may find, given the roots."""
+    seen_by_spark: frozenset[str]  # the files that Spark may find, given the roots
     format: str
 
     @property
@@ -78,7 +75,7 @@ class Listing:
         return file.path[len(self.base.rstrip("/")) + 1 :]
 
     def pieces(self) -> list[Piece]:
-        """One for each file."""
+        """Describe each whole file as a piece, with its codec."""
         codecs = [found[1].lower() if (found := _COMPRESSED.search(file.name)) else "" for file in self.files]
         is_framed = "lz4" in codecs and self.filesystem.read_bytes(self.files[codecs.index("lz4")].path, 4) == LZ4_MAGIC
         is_columnar = self.format in ("parquet", "orc", "arrow")
@@ -90,7 +87,7 @@ class Listing:
 
     @cached_property
     def partitions(self) -> dict[str, tuple[str, pa.DataType]]:
-        """For each key of folders named key=value, its column's name and type."""
+        """The name and type of the column for each key of folders named key=value."""
         values: dict[str, set[str]] = {}
         for folder in dict.fromkeys(name for file in self.files for name in self.name_of(file).split("/")[:-1]):
             key, _, value = folder.partition("=")
@@ -99,7 +96,7 @@ class Listing:
         return {key: (unquote(key), _lossless_type(found)) for key, found in values.items()}
 
     def occupied(self) -> tuple[str, ...]:
-        """The roots, and where those that are links lead."""
+        """List the roots, and the targets of those that are links."""
         targets = map(self.filesystem.qualify, self.roots) if self.is_local else ()
         return tuple(dict.fromkeys([*self.roots, *targets]))
 
@@ -107,7 +104,7 @@ class Listing:
         return hashlib.sha256(repr(self.files).encode()).hexdigest()
 
     def require_unchanged(self) -> None:
-        """A file that has come since does no harm, because only the listed ones are ever read."""
+        """Fail if a listed file has changed. A new file does no harm, because only the listed ones are read."""
         folders = {parent_of(file.path) for file in self.files if len(self.files) > 1}
         now = {entry for folder in folders for entry in self.filesystem.entries(folder)}
         for file in self.files:
@@ -122,7 +119,7 @@ def hidden_from_spark(name: str) -> bool:
 
 
 def list_input(spark: SparkSession, location: str, given_format: str | None, options: ReadOptions) -> Listing:
-    """Takes the options that choose files out of `options`."""
+    """List the data files at a location, and find their format. The options that choose files leave `options`."""
     filesystem, base, roots = _find_roots(spark, location)
     paths, logs = tuple(root.path for root in roots), list(logs_above(filesystem, roots))
     found = sorted({file for root in roots for file in _files_under(filesystem, root, logs)})
@@ -203,7 +200,7 @@ def _find_roots(spark: SparkSession, location: str) -> tuple[FileSystem, str, li
 
 
 def _format_of(filesystem: FileSystem, base: str, files: Sequence[Entry], given: str | None) -> str:
-    """The one format of all the files. `given` settles extensions that tell nothing, or that all tell the same."""
+    """Find the one format of all the files. `given` settles extensions that tell nothing, or all tell the same."""
     examples = {_format_by_extension(file.name) or given: file for file in reversed(files)}
     if given in ("text", "lines"):
         return given
@@ -241,7 +238,7 @@ def _is_data(entry: Entry) -> bool:
 
 
 def _files_under(filesystem: FileSystem, entry: Entry, logs: list[Entry]) -> Iterator[Entry]:
-    """Adds to `logs` those that it passes."""
+    """Yield the files at or below an entry, and add to `logs` any stream's log on the way."""
     if not entry.is_folder:
         yield entry
         return
@@ -253,7 +250,7 @@ def _files_under(filesystem: FileSystem, entry: Entry, logs: list[Entry]) -> Ite
 
 
 def _expand(pattern: str) -> list[str]:
-    """`a.{csv,tsv}` as `a.csv` and `a.tsv`."""
+    """Expand the braces of a glob, so that `a.{csv,tsv}` gives `a.csv` and `a.tsv`."""
     if not (braces := _ALTERNATIVES.search(pattern)):
         return [pattern.replace("[^", "[!")]
     before, after = pattern[: braces.start()], pattern[braces.end() :]

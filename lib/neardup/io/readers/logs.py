@@ -16,7 +16,7 @@ _ICEBERG_STATE = re.compile(r"(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json")
 
 
 def is_stream_log(filesystem: FileSystem, entry: Entry) -> bool:
-    """A table's log is refused on sight, before the table's files are listed."""
+    """Whether an entry is a stream's log. A table's log is refused at once, before the table's files are listed."""
     if entry.name == "metadata" and not (
         entry.is_folder and any(map(_ICEBERG_STATE.fullmatch, filesystem.children(entry.path)))
     ):
@@ -32,7 +32,7 @@ def is_stream_log(filesystem: FileSystem, entry: Entry) -> bool:
 
 
 def logs_above(filesystem: FileSystem, roots: Iterable[Entry]) -> Iterator[Entry]:
-    """Those of the streams whose files or partitions these are."""
+    """Find the logs of the streams whose files or partitions the roots are."""
     places = set()
     for root in roots:
         folder = root.path if root.is_folder else parent_of(root.path)

@@ -1,4 +1,4 @@
-"""Finds, before any work, which ways of writing an input's rows would alter one of their values."""
+"""Finding, before any work, which ways of writing an input's rows would alter one of their values."""
 
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
@@ -23,7 +23,7 @@ _TRAITS = pa.schema({"column": pa.string(), "has_nanoseconds": pa.bool_(), "is_f
 
 
 def losses_of(opened: Input) -> Losses:
-    """Reads the columns of times where their types do not tell, once. A table's values are what Spark reads."""
+    """Find an input's losses, reading its times once if their types do not tell. A table has none."""
     source, parser = opened.files or (None, None)
     if isinstance(parser, JsonParser):
         return _json_losses(parser)
@@ -56,7 +56,7 @@ def _json_losses(parser: JsonParser) -> Losses:
 
 
 def _columnar_losses(source: Source, parser: ColumnarParser) -> Losses:
-    """For Parquet and Arrow. Spark holds microseconds, and gets a duration as a bare count."""
+    """Find the losses of Parquet or Arrow. Spark holds microseconds, and gets a duration as a bare count."""
     fields = [field for schema in parser.found.values() for field in schema]
     names = set()
     if isinstance(parser, ParquetParser) and parser.may_hide_nanoseconds:

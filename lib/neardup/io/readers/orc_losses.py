@@ -45,7 +45,7 @@ class _Traits(NamedTuple):
 
 
 def orc_losses(source: Source, parser: ColumnarParser, schema: T.StructType) -> Losses:
-    """`schema` is the files' in Spark. The parser learns theirs in Arrow, if they may have to be copied."""
+    """Find the losses of files with this Spark schema. The parser learns their Arrow one, if they may be copied."""
     timed = [field for field in schema if holds(field.dataType, T.TimestampType, T.DateType)]
     if not (timed or (source.setting("kept_format") == ["same"] and getattr(source.job, "fill_blanks", False))):
         return Losses()
@@ -94,7 +94,7 @@ def _altered_by_spark(traits: _Traits, all_by_java: bool) -> str | None:
 
 
 def _traits(source: Source, fields: list[T.StructField], some_by_java: bool) -> _Traits:
-    """Read as text, a timestamp has all its digits, in any year."""
+    """Find the traits of these columns by reading timestamps as text, which has all their digits in any year."""
     as_text = with_strings_for(T.StructType(fields), T.TimestampType)
     epoch = "1970-01-02" if some_by_java else "1970"  # Java writes in its own zone, which may be ahead of UTC.
     assert isinstance(as_text, T.StructType)
@@ -120,19 +120,19 @@ def _is_zoneless(kind: pa.DataType) -> bool:
 
 
 def _runs_in_utc(source: Source) -> bool:
-    """ORC's reader goes by Java's zone on the executors, and not by the session's."""
+    """Whether Java's zone on the executors is UTC. ORC's reader goes by that, and not by the session's."""
     [(zone,)] = source.spark.range(1).selectExpr("reflect('java.time.ZoneId', 'systemDefault')").collect()
     return bool(_UTC.fullmatch(zone))
 
 
 def _has_same_types(parser: ColumnarParser, schema: T.StructType) -> bool:
-    """pyarrow sees some of Spark's types, such as intervals, as bare numbers, and Hive's CHAR as bytes."""
+    """Whether pyarrow sees the types that Spark does. To it, intervals are numbers and Hive's CHAR is bytes."""
     in_arrow = from_arrow_schema(for_spark(parser.stored_schema()), prefer_timestamp_ntz=False)
     return {field.simpleString().lower() for field in in_arrow} == {field.simpleString().lower() for field in schema}
 
 
 def _footer(filesystem: FileSystem, file: Entry) -> _Footer | None:
-    """None for a broken file, which Spark has passed over or will name."""
+    """Read a file's footer. Return None for a broken file, which Spark has passed over or will name."""
     from pyarrow import orc
 
     with suppress(pa.ArrowException, OSError):
@@ -143,7 +143,7 @@ def _footer(filesystem: FileSystem, file: Entry) -> _Footer | None:
 
 
 class _Ranges(io.RawIOBase):
-    """A file of which only the parts that are asked for are fetched."""
+    """A file of which only the ranges that are asked for are fetched."""
 
     def __init__(self, filesystem: FileSystem, file: Entry) -> None:
         self._filesystem, self._file, self._place = filesystem, file, 0

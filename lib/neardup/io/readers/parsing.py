@@ -1,6 +1,6 @@
-"""Runs a parser over the files, and keeps its rows on the executors' disks.
+"""Running a parser over the files, and keeping its rows on the executors' disks.
 
-Spark's CSV and JSON parsers lose data without a word, even in FAILFAST mode: a quote left open swallows the rows after
+Spark's CSV and JSON parsers lose data silently, even in FAILFAST mode: a quote left open swallows the rows after
 it, a second object on a line is skipped, and bytes of another encoding become U+FFFD.
 """
 
@@ -40,17 +40,16 @@ _HEAD_BYTES, _HEAD_CHUNKS, _BATCH_BYTES = 1 << 20, 3, 1 << 20
 
 @dataclass
 class _Findings:
-    """Of one task."""
+    """What one task has learned, which it sends back in its last row."""
 
     rows: Counter[int] = field(default_factory=Counter)  # by piece
-    is_whole: bool = True
+    fits_schema: bool = True
     found: Any = None
     passed_over: Counter[str] = field(default_factory=Counter)
 
 
 def parse(source: Source, parser: Parser) -> DataFrame:
-    """Spark needs the columns before any row, so they are guessed from the input's start. Only if the rest proves to
-    hold others, or other types, are the files parsed a second time."""
+    """Parse the files with columns guessed from the input's start, and again if the rest has other columns or types."""
     pieces = pieces_of(source, parser)
     if not parser.found:
         _learn_from_head(source, pieces, parser)
@@ -62,7 +61,7 @@ def parse(source: Source, parser: Parser) -> DataFrame:
             parser.passed_over += task.passed_over
         if fault := parser.fault():
             raise InputError(f"{source.listing.label} has {fault}.")
-        if parser.schema() == guess and all(task.is_whole for task in findings):
+        if parser.schema() == guess and all(task.fits_schema for task in findings):
             counts = sum((task.rows for task in findings), Counter[int]())
             return _numbered_by_file(rows.where(F.col(_FINDINGS).isNull()), pieces, counts).drop(_FINDINGS, PIECE)
         with suppress(PySparkException):
@@ -105,8 +104,8 @@ def _batches(parser: Parser, sent: pa.Schema, arrivals: Iterable[Arrival]) -> It
             for rows, _ in parser.read(piece, path):
                 before, count = findings.rows[number], len(rows)
                 findings.rows[number] += count
-                findings.is_whole &= parser.schema() == schema
-                if findings.is_whole and count:
+                findings.fits_schema &= parser.schema() == schema
+                if findings.fits_schema and count:
                     rows = conformed_table(rows, schema, piece.path) if isinstance(parser, ColumnarParser) else rows
                     places = [piece.name, before + 1 + np.arange(count), np.full(count, number, np.int32)]
                     ours = [pa.repeat(places[0], count), *places[1:]] if FILE in sent.names else []
@@ -119,7 +118,7 @@ def _batches(parser: Parser, sent: pa.Schema, arrivals: Iterable[Arrival]) -> It
 
 
 def _numbered_by_file(rows: DataFrame, pieces: Sequence[Piece], counts: Counter[int]) -> DataFrame:
-    """A task numbers the rows from the start of its piece."""
+    """Make ROW count from the start of each file. A task counts from the start of its piece."""
     rows_before = [0] * len(pieces)
     for number, piece in enumerate(pieces):
         rows_before[number] = rows_before[number - 1] + counts[number - 1] if piece.start else 0

@@ -21,7 +21,7 @@ def metadata(rows: DataFrame, field: str) -> Column:
 
 
 def file_name(rows: DataFrame, listing: Listing) -> Column:
-    """FILE, in a scan by Spark. It counts folders, because Spark may spell the scheme and host in another way."""
+    """Compute FILE in a scan by Spark. It counts folders, since Spark may spell the scheme and host otherwise."""
     depth = split_uri(listing.base)[2].rstrip("/").count("/")
     name = F.regexp_replace(metadata(rows, "file_path"), f"^[^/]*(//[^/]*)?(/[^/]+){{{depth}}}/", "")
     return _unquoted(name).alias(FILE)
@@ -32,7 +32,7 @@ def generated_id() -> Column:
 
 
 def file_metadata(listing: Listing) -> Column:
-    """What Spark's own sources call `_metadata`."""
+    """Build the struct that Spark's own sources call `_metadata`."""
     path, name = F.concat(F.lit(f"{listing.base}/"), F.col(FILE)), F.substring_index(FILE, "/", -1)
     return F.struct(path.alias("file_path"), name.alias("file_name"), (F.col(ROW) - 1).alias("row_index"))
 
@@ -47,5 +47,5 @@ def with_partition_columns(rows: DataFrame, listing: Listing) -> DataFrame:
 
 
 def _unquoted(text: Column) -> Column:
-    """`url_decode` alone would turn + into a space, and fail on a % that starts no escape."""
+    """Decode % escapes. `url_decode` alone would turn + into a space, and fail on a % that starts no escape."""
     return F.url_decode(F.regexp_replace(F.regexp_replace(text, "%(?![0-9A-Fa-f]{2})", "%25"), r"\+", "%2B"))

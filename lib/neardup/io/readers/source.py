@@ -25,10 +25,10 @@ class Source:
     options: ReadOptions
     job: Any  # its `Reading` options, and any others that it has
     id_column: str
-    is_lean: bool
-    """Whether the columns that the job does not name may be missing from the rows."""
+    is_lean: bool  # whether the columns that the job does not name may be missing from the rows
 
     def setting(self, *options: str) -> list[str]:
+        """List the values of those of these options that the job has."""
         values = (getattr(self.job, option, None) or () for option in options)
         return [item for value in values for item in ([value] if isinstance(value, str) else value)]
 
@@ -60,7 +60,7 @@ class Source:
         return is_copied or self.needs_id(columns) or self.asks_for_file_names or bool(self.listing.partitions)
 
     def load(self, paths: Sequence[str], format: str, schema: StructType | None = None, **options: str) -> DataFrame:
-        """Exactly these files. Partition columns come later, because Spark would turn a folder zip=007 into 7."""
+        """Read exactly these files with Spark, without partition columns, since it would turn zip=007 into 7."""
         if len(self.listing.files) > MANY_FILES:
             # At Spark's 4 MB a file, small files make a task of every 32.
             set_if_unset(self.spark, "spark.sql.files.openCostInBytes", str(256 << 10))

@@ -36,12 +36,12 @@ class Table:
 
     @property
     def snapshot(self) -> dict[str, Any] | None:
-        """For a summary. The read option versionAsOf opens that version again."""
+        """The format and version, for a summary. The read option versionAsOf opens that version again."""
         return {"format": self.pinned.format, "version": self.pinned.version} if self.pinned else None
 
     @property
     def partitioning(self) -> tuple[str, ...]:
-        """As PARTITIONED BY takes them: quoted columns, nested fields, or Iceberg's transforms."""
+        """The terms for PARTITIONED BY: quoted columns, nested fields, or Iceberg's transforms."""
         if isinstance(self.pinned, DeltaSnapshot):
             return tuple(map(quoted, self.pinned.detail["partitionColumns"]))
         section = dropwhile(lambda row: not row[0].startswith("# Partition"), self.described)
@@ -85,7 +85,7 @@ def _hashed(state: list[object]) -> str:
 
 
 def open_table(spark: SparkSession, location: str, options: dict[str, str]) -> Table | None:
-    """None unless the location is table:NAME or a Delta folder."""
+    """Open table:NAME or a Delta folder. Return None for any other location."""
     with explaining_missing_runtime():
         if location.startswith(TABLE_PREFIX):
             return _in_catalog(spark, location.removeprefix(TABLE_PREFIX), options)

@@ -1,4 +1,4 @@
-"""Brings files to Python on the executors.
+"""Bringing files to Python on the executors.
 
 A local file is opened where it lies. Any other comes through Spark, which has the cluster's file systems and
 credentials, and is put together again in the executor's temporary folder.
@@ -41,10 +41,10 @@ PIECE = f"{OURS}piece"
 TASK_BYTES, SMALL_BYTES = 128 << 20, 4 << 20
 MAX_DRIVER_BYTES = 64 << 20
 _OPEN_COST, _USUAL_COMPRESSION = 32 << 10, 4
-_BLOCKS = f"{PIECE} long, place struct<split: long, order: long>, block binary"
-_AS_IT_IS = "org.apache.hadoop.io.compress.PassthroughCodec"
+_FRAGMENTS = f"{PIECE} long, place struct<split: long, order: long>, fragment binary"
+_PASSTHROUGH = "org.apache.hadoop.io.compress.PassthroughCodec"
 # Spark's own build of Hadoop has this option under the second name, by an accident of shading.
-_ITS_EXTENSION = ("io.compress.passthrough.extension", "org.apache.hadoop.shaded.io.compress.passthrough.extension")
+_SUFFIX_OPTIONS = ("io.compress.passthrough.extension", "org.apache.hadoop.shaded.io.compress.passthrough.extension")
 
 
 class Arrival(NamedTuple):
@@ -57,7 +57,7 @@ class Arrival(NamedTuple):
 
 
 def weight(piece: Piece) -> int:
-    """About the bytes that it unpacks to."""
+    """Estimate the cost of reading a piece, as about the bytes that it unpacks to."""
     return piece.size * (_USUAL_COMPRESSION if piece.codec else 1) + _OPEN_COST
 
 
@@ -66,15 +66,15 @@ def task_count(source: Source, pieces: Sequence[Piece]) -> int:
     return min(slots * math.ceil(total / TASK_BYTES / slots), math.ceil(total / SMALL_BYTES))
 
 
-def pieces_of(source: Source, cutter: Parser | None = None) -> list[Piece]:
-    """In file order. With a `cutter`, large local files are shared between tasks."""
+def pieces_of(source: Source, splitter: Parser | None = None) -> list[Piece]:
+    """List the input's pieces in file order. With a `splitter`, large local files are shared between tasks."""
     files = source.listing.pieces()
     step, pieces = sum(map(weight, files)) // task_count(source, files) + 1, []
     for file in files:
         cuts = []
-        if cutter and source.listing.is_local and not file.codec and file.size > step:
+        if splitter and source.listing.is_local and not file.codec and file.size > step:
             with suppress(OSError, ValueError):  # The task that reads the file words its fault.
-                cuts = cutter.cuts(split_uri(file.path)[2], step)
+                cuts = splitter.split_points(split_uri(file.path)[2], step)
         size = file.size // (len(cuts) + 1)
         pieces += [file._replace(start=start, end=end, size=size) for start, end in pairwise([0, *cuts, file.end])]
     return pieces
@@ -92,7 +92,7 @@ def map_pieces(
     schema: pa.Schema,
     rows: DataFrame | None = None,
 ) -> DataFrame:
-    """`work` runs once a task. Each of `lines` goes to its PIECE, in order of ROW."""
+    """Share the pieces among tasks, and run `work` once in each. `rows` go to the piece with their FILE and ROW."""
     spark, tasks = source.spark, task_count(source, pieces)
     fetched = {} if source.listing.is_local else dict(enumerate(pieces))
     if rows is None and not fetched:
@@ -101,14 +101,14 @@ def map_pieces(
         tasks = int(task_of[-1]) + 1
         sent, arrivals = spark.range(tasks, numPartitions=tasks), partial(_in_place, pieces, task_of)
     else:
-        carried = _read_by_driver(source, fetched)
+        from_driver = _read_by_driver(source, fetched)
         numbers = spark.range(len(pieces), numPartitions=1).selectExpr(f"id as {PIECE}", f"bigint(null) as {ROW}")
-        frames = [numbers, *_blocks(source, {n: piece for n, piece in fetched.items() if n not in carried})]
+        frames = [numbers, *_fragments(source, {n: piece for n, piece in fetched.items() if n not in from_driver})]
         sent = union_by_name(frames if rows is None else [*frames, _with_piece(rows, pieces)])
         # Pieces fall to tasks by hash, so it takes more tasks to keep the cores evenly busy.
         sent = sent.repartition(1 if tasks == 1 else max(tasks, min(2 * len(pieces), 4 * task_slots(spark))), PIECE)
         sent = sent.sortWithinPartitions(PIECE, ROW, *{"place"} & set(sent.columns))
-        arrivals = partial(_arrivals, pieces, set(fetched), carried)
+        arrivals = partial(_arrivals, pieces, set(fetched), from_driver)
     return map_batches(sent, lambda incoming: work(arrivals(incoming)), from_arrow_schema(schema, True))
 
 
@@ -130,7 +130,7 @@ def _in_place(pieces: Sequence[Piece], task_of: np.ndarray, batches: Batches) ->
 
 
 def _read_by_driver(source: Source, pieces: dict[int, Piece]) -> dict[int, bytes]:
-    """Spark passes over names such as _index.md, and Hadoop takes a name with a colon for a URI."""
+    """Read on the driver the files that Spark cannot name, such as _index.md or one with a colon."""
     names = {number: piece.name.rpartition("/")[2] for number, piece in pieces.items()}
     odd = {number: pieces[number] for number, name in names.items() if hidden_from_spark(name) or ":" in name}
     if sum(piece.size for piece in odd.values()) > MAX_DRIVER_BYTES:
@@ -139,8 +139,8 @@ def _read_by_driver(source: Source, pieces: dict[int, Piece]) -> dict[int, bytes
     return {number: source.listing.filesystem.read_bytes(piece.path) for number, piece in odd.items()}
 
 
-def _blocks(source: Source, pieces: dict[int, Piece]) -> Iterator[DataFrame]:
-    """Spark's text source is the one that streams a file of any size. Hadoop is told not to unpack it."""
+def _fragments(source: Source, pieces: dict[int, Piece]) -> Iterator[DataFrame]:
+    """Read the files' bytes, still compressed, through Spark's text source, which alone streams any size."""
     numbers = {split_uri(piece.path)[2]: number for number, piece in pieces.items()}
 
     def joined(batches: Batches) -> Batches:
@@ -148,51 +148,51 @@ def _blocks(source: Source, pieces: dict[int, Piece]) -> Iterator[DataFrame]:
             for run in _runs(batch, batch.column(0), batch.column(1)):
                 number = numbers.get(split_uri(unquote(run.column(0)[0].as_py()))[2], -1)
                 place = [{"split": run.column(1)[0].as_py(), "order": order}]
-                block = pc.binary_join(pa.ListArray.from_arrays([0, len(run)], run.column(2).cast(pa.binary())), b"\n")
-                yield pa.record_batch({PIECE: [number], "place": place, "block": block})
+                lines = pa.ListArray.from_arrays([0, len(run)], run.column(2).cast(pa.binary()))
+                yield pa.record_batch({PIECE: [number], "place": place, "fragment": pc.binary_join(lines, b"\n")})
 
-    for extension, alike in groupby(sorted(pieces.values(), key=_packed_as), _packed_as):
-        packed = {"io.compression.codecs": _AS_IT_IS, **dict.fromkeys(_ITS_EXTENSION, extension)}
+    for extension, alike in groupby(sorted(pieces.values(), key=_codec_extension), _codec_extension):
+        packed = {"io.compression.codecs": _PASSTHROUGH, **dict.fromkeys(_SUFFIX_OPTIONS, extension)}
         lines = source.load([piece.path for piece in alike], "text", None, lineSep="\n", wholetext="false", **packed)
         lines = lines.select("_metadata.file_path", "_metadata.file_block_start", F.col("value").cast("binary"))
-        yield map_batches(lines, joined, _BLOCKS).where(F.col(PIECE) >= 0)
+        yield map_batches(lines, joined, _FRAGMENTS).where(F.col(PIECE) >= 0)
 
 
-def _packed_as(piece: Piece) -> str:
-    """The extension by which Hadoop would choose a codec."""
+def _codec_extension(piece: Piece) -> str:
+    """Return the extension by which Hadoop would choose a codec."""
     return os.path.splitext(piece.name)[1] if piece.codec else ".none"
 
 
 def _arrivals(
-    pieces: Sequence[Piece], fetched: set[int], carried: dict[int, bytes], batches: Batches
+    pieces: Sequence[Piece], fetched: set[int], from_driver: dict[int, bytes], batches: Batches
 ) -> Iterator[Arrival]:
+    """Yield each piece with its rows, in order of ROW. A fetched file is first rebuilt in a temporary folder."""
     runs = (run for batch in batches for run in _runs(batch, batch[PIECE], batch[ROW].is_valid()))
-    for number, slices in groupby(runs, lambda run: run[PIECE][0].as_py()):
+    for number, its_runs in groupby(runs, lambda run: run[PIECE][0].as_py()):
         piece = pieces[number]
         with tempfile.TemporaryDirectory(prefix="neardup-") as folder:
             copy = Path(folder, "file")
             rows: Batches = iter(())
             with copy.open("wb") as file:
-                file.write(carried.get(number, b""))
-                for batch in slices:
+                file.write(from_driver.get(number, b""))
+                for batch in its_runs:
                     if not batch[ROW].null_count:
-                        rows = chain([batch], slices)  # noqa: B031
+                        rows = chain([batch], its_runs)  # noqa: B031
                         break
-                    for block in batch["block"].drop_null() if "block" in batch.schema.names else ():
-                        file.writelines([block.as_buffer(), b"\n"])
-            yield Arrival(
-                number, piece, _restored(copy, piece) if number in fetched else split_uri(piece.path)[2], rows
-            )
+                    for fragment in batch["fragment"].drop_null() if "fragment" in batch.schema.names else ():
+                        file.writelines([fragment.as_buffer(), b"\n"])
+            path = _restored(copy, piece) if number in fetched else split_uri(piece.path)[2]
+            yield Arrival(number, piece, path, rows)
 
 
 def _runs(batch: pa.RecordBatch, *keys: pa.Array) -> Batches:
-    """The slices in which no key changes."""
+    """Split a batch wherever a key changes."""
     ends = {end for key in keys for end in pc.run_end_encode(key).run_ends.to_pylist()}
     return (batch[start:end] for start, end in pairwise([0, *sorted(ends)]))
 
 
 def _restored(copy: Path, piece: Piece) -> str:
-    """The text source drops a byte-order mark, and hides whether the last line had a break. The size tells both."""
+    """Undo the text source's changes to a byte-order mark and the last line break, which the file's size tells."""
     missing = piece.size - copy.stat().st_size
     if missing not in (-1, 0, 2, 3):
         return f"{copy}-is-gone"

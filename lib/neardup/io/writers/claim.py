@@ -47,7 +47,7 @@ class Claim:
             _held_by_this_process.discard(self.run)
 
     def take(self) -> bool:
-        """False if a living run has it."""
+        """Take the claim, or return False if a living run has it."""
         _held_by_this_process.add(self.run)
         if not self._files.create_new(self._path, self._record()):
             if (holder := self._holder()) and self._is_alive(holder):
@@ -91,7 +91,7 @@ class Claim:
 
 
 def _machine() -> str:
-    """Equal where a process id means the same process. Containers can share a host name, but not their ids."""
+    """Name the scope in which a process id is unique. Containers can share a host name, but not their ids."""
     with suppress(OSError):
         return f"{socket.gethostname()} {os.readlink('/proc/self/ns/pid')}"
     return socket.gethostname()

@@ -27,7 +27,7 @@ OBJECT_STORES = ("s3", "s3a", "s3n", "gs", "wasb", "wasbs")
 
 
 def require_apart(folder: str, role: str, sources: Sequence[str]) -> None:
-    """All paths are qualified."""
+    """Refuse a folder that is, contains or lies inside an input. All paths are qualified."""
     for source in sources:
         if f"{folder}/".startswith(f"{source}/") or source.startswith(f"{folder}/"):
             relation = "is" if folder == source else "lies inside" if len(folder) > len(source) else "contains"
@@ -35,7 +35,7 @@ def require_apart(folder: str, role: str, sources: Sequence[str]) -> None:
 
 
 def read_summary(files: FileSystem, folder: str) -> dict[str, Any] | None:
-    """The summary of the result in a folder, if it holds one of ours."""
+    """Read the summary of the result in a folder, if it holds one of ours."""
     if files.exists(f"{folder}/{SUMMARY}"):
         with suppress(ValueError, AttributeError):
             summary = json.loads(files.read_bytes(f"{folder}/{SUMMARY}"))
@@ -45,7 +45,7 @@ def read_summary(files: FileSystem, folder: str) -> dict[str, Any] | None:
 
 class Output:
     def __init__(self, spark: SparkSession, path: str, sources: Sequence[str], tables: Sequence[str]) -> None:
-        """Touches nothing. `tables` are the folders that this run will publish."""
+        """Check the folder without changing it. `tables` are the folders that this run will publish."""
         self.spark = spark
         self.files = filesystem_for(spark, path)
         self.folder = self.files.qualify(path)
@@ -57,9 +57,9 @@ class Output:
         self._existed = self.files.exists(self.folder)
         if self._existed and not self.files.is_folder(self.folder):
             raise InputError(f"OUTPUT {self.folder} is a file. Name a new folder.")
-        self._survey()
+        self._read_folder()
 
-    def _survey(self) -> None:
+    def _read_folder(self) -> None:
         self.earlier = read_summary(self.files, self.folder)
         self._is_in_place = split_uri(self.folder)[0] in OBJECT_STORES and not self.earlier
         present = set(self.files.children(self.folder))
@@ -89,14 +89,14 @@ class Output:
 
     @contextmanager
     def claimed(self, overwrite: bool) -> Iterator[None]:
-        """Have the folder to ourselves. After a crash, what was finished in it stays for the rerun."""
+        """Keep other runs out of the folder. After a crash, what was finished in it stays for the rerun."""
         self._require_free(overwrite)
         self.files.make_private_folder(self.work)
         try:
             with self._claim.renewed():
                 if not self._claim.take():
-                    raise self._contested()
-                self._survey()  # another run may have come and gone
+                    raise self._in_use_error()
+                self._read_folder()  # another run may have come and gone
                 self._require_free(overwrite)
                 self.files.delete(f"{self.work}/staged")
                 if self._is_in_place:
@@ -116,7 +116,7 @@ class Output:
         if self.earlier and not overwrite:
             raise InputError(f"OUTPUT {self.folder} already holds a result. Add --overwrite, or name another folder.")
 
-    def _contested(self) -> InputError:
+    def _in_use_error(self) -> InputError:
         return InputError(f"another run is writing to {self.folder}. Wait for it, or give each run its own OUTPUT.")
 
     def _abandon(self) -> None:
@@ -128,7 +128,7 @@ class Output:
             self.files.delete(self.folder)
 
     def stage(self, table: str, frame: DataFrame, expected: int | None, partition_by: Sequence[str] = ()) -> int:
-        """Returns the number of rows written."""
+        """Write a table as Parquet, to be published later, and return the number of its rows."""
         # Ids hardly repeat, and trying to build dictionaries of them is most of the cost of writing.
         options = {} if table == "kept" else {"parquet.enable.dictionary": "false"}
         written = write_parquet(frame, self.folder_for(table), options, {}, partition_by).rows
@@ -140,7 +140,7 @@ class Output:
         return written
 
     def stage_file(self, name: str, content: bytes) -> None:
-        """A file that is published with the tables."""
+        """Write a file, to be published with the tables."""
         if name not in self._ours and self.files.exists(f"{self.folder}/{name}"):
             raise InputError(f"OUTPUT {self.folder} holds a {name} that is not neardup's. Move it away.")
         self.tables.append(name)
@@ -149,14 +149,14 @@ class Output:
         self.files.write_bytes(self.folder_for(name), content)
 
     def folder_for(self, table: str) -> str:
-        """Where to write one of `tables`."""
+        """Return where to write one of `tables`, or fail if another run has taken the folder."""
         if not self.is_ours():
-            raise self._contested()
+            raise self._in_use_error()
         return f"{self.folder}/{table}" if self._is_in_place else f"{self.work}/staged/{self._claim.run}/{table}"
 
     def publish(self, summary: dict[str, Any]) -> dict[str, Any]:
         if not self.is_ours():
-            raise self._contested()
+            raise self._in_use_error()
         summary = {"tool": TOOL, **summary, "tables": self.tables}
         if not self._is_in_place:
             self._clear()

@@ -8,7 +8,7 @@ PAGE, SHEET = "report.html", "review.csv"
 
 
 def write_report_files(files: FileSystem, folder: str, page: bytes, sheet: bytes) -> list[str]:
-    """Write the page, and the sheet unless the one there has edits. Returns the names of the files written."""
+    """Write the page, and the sheet unless the one there has edits. Return the names of the files written."""
     contents = {PAGE: page + _stamp_of(sheet)}
     if not has_edited_sheet(files, folder) or files.read_bytes(f"{folder}/{SHEET}") == sheet:
         contents[SHEET] = sheet

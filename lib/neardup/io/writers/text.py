@@ -1,4 +1,4 @@
-"""Writes a DataFrame as JSON Lines or CSV, in spellings from which every value can be read back."""
+"""Writing a DataFrame as JSON Lines or CSV, in spellings from which every value can be read back."""
 
 from collections.abc import Iterator, Sequence
 
@@ -71,8 +71,8 @@ def _as_text(column: Column, kind: T.DataType) -> Column:
 
 
 def _with_text_keys(column: Column, kind: T.DataType) -> Column:
-    """Spark would write a map's binary or nested keys as Java's addresses, and its dates as numbers."""
-    if all(isinstance(part.keyType, T.StringType) for part in parts_of(kind) if isinstance(part, T.MapType)):
+    """Turn map keys into text. Spark would write binary or nested keys as Java's addresses, and dates as numbers."""
+    if all(isinstance(each.keyType, T.StringType) for each in parts_of(kind) if isinstance(each, T.MapType)):
         return column
     if isinstance(kind, T.MapType):
         values = F.transform_values(column, lambda _, value: _with_text_keys(value, kind.valueType))

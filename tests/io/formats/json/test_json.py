@@ -12,7 +12,7 @@ from neardup.io.formats.json.parser import JsonParser
 from neardup.io.formats.json.types import widened
 from tests.files import parsed
 
-pytestmark = pytest.mark.usefixtures("any_blocks")
+pytestmark = pytest.mark.usefixtures("any_buffers")
 
 numbers = st.integers() | st.floats(allow_nan=False) | st.sampled_from([2**53 + 1, -(2**53) - 1, 2**63, 0.5, 1])
 scalars = st.none() | st.booleans() | numbers | st.text('a"}]\n\\上') | st.just("2024-01-02")
@@ -168,5 +168,5 @@ def test_broken_lines_are_skipped_on_request():
 def test_a_changed_record_keeps_the_spelling_of_its_other_values():
     parser, record = JsonParser(ReadOptions()), '{"p":1.50, "doc": {"text": "old", "q": "\\u00e9"},"text":1e3}\r\n'
     parsed(parser, record)
-    changed = parser.changed(record, {("doc", "text"): 'né"', ("copies",): 2})
+    changed = parser.with_values(record, {("doc", "text"): 'né"', ("copies",): 2})
     assert changed == '{"p":1.50, "doc": {"text": "né\\"", "q": "\\u00e9"},"text":1e3, "copies": 2}\r\n'

@@ -10,7 +10,7 @@ from neardup.io.formats.base import ReadOptions
 from neardup.io.formats.tabular.csv import CsvParser
 from tests.files import parsed
 
-pytestmark = pytest.mark.usefixtures("any_blocks")
+pytestmark = pytest.mark.usefixtures("any_buffers")
 
 ROWS = [["1", "café, noir"], ["2", "b"]]
 CLEAN = 'id,text\n1,"café, noir"\n2,b\n'
@@ -151,5 +151,5 @@ def test_a_changed_record_reads_back_with_its_new_values(text, options):
     parser = CsvParser(ReadOptions.of(options), ",", [])
     parser.added_column = "z"
     [(_, [record])] = parsed(parser, "id,text,\r\n007,old,\r\n")
-    changed = parser.changed(record, {("Text",): text, ("z",): 2})
+    changed = parser.with_values(record, {("Text",): text, ("z",): 2})
     assert parse(parser.opening + changed, *options) == [["007", text, "2"]]

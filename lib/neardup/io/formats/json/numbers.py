@@ -20,7 +20,7 @@ class LongNumber(float):
 
 
 def parse_float(literal: str) -> float:
-    """For the json module. Gives a `LongNumber` where the double would lose some of the number."""
+    """Parse a float for the json module, as a `LongNumber` where the double would lose some of the number."""
     value = float(literal)
     if (len(literal) <= _SAFE_DIGITS and 1e-300 < abs(value) < 1e300) or _is_spelled_by(value, literal):
         return value
@@ -44,27 +44,27 @@ def _is_spelled_by(value: float, literal: str) -> bool:
     return may_be_printed and written == Decimal(f"{value:.{len(written.as_tuple().digits) - 1}e}")
 
 
-def may_hold_long_number(block: bytes) -> bool:
-    """Look through lines of JSON without parsing them. Digits within a string can give a false alarm."""
-    data = np.frombuffer(block, np.uint8)
-    edges = np.flatnonzero(np.diff(np.frombuffer(block.translate(_DIGIT_OR_POINT), np.bool_), prepend=False))
-    starts, ends = edges[::2], edges[1::2]  # of each run of digits. The block ends with a line break.
+def may_hold_long_number(buffer: bytes) -> bool:
+    """Whether lines of JSON may hold a `LongNumber`. They are not parsed, so digits in a string count too."""
+    data = np.frombuffer(buffer, np.uint8)
+    edges = np.flatnonzero(np.diff(np.frombuffer(buffer.translate(_DIGIT_OR_POINT), np.bool_), prepend=False))
+    starts, ends = edges[::2], edges[1::2]  # of each run of digits. The buffer ends with a line break.
     is_exponent = (ends - starts >= 3) & (data[starts - 1] == ord("-")) & (data[starts - 2] | 32 == ord("e"))
     if np.isin(data[ends[is_exponent]], list(b" \t,]}")).any():
         return True
     is_long = ends - starts > _SAFE_DIGITS
     starts, ends = starts[is_long], ends[is_long]
-    is_settled = _are_shortest(block, starts, ends) & (data[ends] | 32 != ord("e"))
-    literals = (_FLOAT.match(block, start) for start in starts[~is_settled].tolist())
+    is_settled = _are_shortest(buffer, starts, ends) & (data[ends] | 32 != ord("e"))
+    literals = (_FLOAT.match(buffer, start) for start in starts[~is_settled].tolist())
     return any(isinstance(parse_float(literal[0].decode()), LongNumber) for literal in literals if literal)
 
 
-def _are_shortest(block: bytes, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Which runs are the shortest spelling of a double. Embeddings have too many to ask Python about each."""
+def _are_shortest(buffer: bytes, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Test which runs are the shortest spelling of a double. Embeddings have too many to test each in Python."""
     if not len(starts):
         return np.zeros(0, bool)
     offsets = pa.py_buffer(np.column_stack([starts, ends]).astype(np.int64).ravel())
-    runs_and_gaps = pa.LargeStringArray.from_buffers(2 * len(starts) - 1, offsets, pa.py_buffer(block))
+    runs_and_gaps = pa.LargeStringArray.from_buffers(2 * len(starts) - 1, offsets, pa.py_buffer(buffer))
     runs = runs_and_gaps.take(np.arange(0, len(runs_and_gaps), 2))
     numbers = pc.if_else(pc.less_equal(pc.count_substring(runs, "."), 1), runs, "0").cast(pa.float64())
     return pc.equal(runs, numbers.cast(pa.large_string())).to_numpy(zero_copy_only=False)

@@ -1,6 +1,6 @@
 """JSON Lines, arrays of objects, and objects one after another in any layout.
 
-Arrow parses each block of lines whose types are known. The json module takes any other block: it finds new types,
+Arrow parses each buffer of lines whose types are known. The json module takes any other buffer: it finds new types,
 reads the other layouts, and names the line of a fault.
 """
 
@@ -19,7 +19,7 @@ import pyarrow.json
 
 from neardup.io.formats import streams
 from neardup.io.formats.arrow_types import has_leaf
-from neardup.io.formats.base import Chunk, Misread, Piece, ReadOptions, lines_before
+from neardup.io.formats.base import Chunk, ParseError, Piece, ReadOptions, lines_before
 from neardup.io.formats.json.numbers import LongNumber, may_hold_long_number, parse_float
 from neardup.io.formats.json.records import LONE_SURROGATE, with_new_key, with_value
 from neardup.io.formats.json.types import MAX_KEYS, alike_but_for_case, array_of, as_json, fields_of, is_known, widened
@@ -57,7 +57,7 @@ class JsonParser(streams.TextParser):
         return pa.schema(fields_of(self.found.examples, as_text))
 
     def rounded_keys(self) -> list[str]:
-        """The keys under which a double stands for a number that it does not hold."""
+        """List the keys that have a number which a double would round."""
         return [read.name for read, exact in zip(self._schema(False), self._schema(True)) if read != exact]
 
     def learn(self, found: Found) -> None:
@@ -74,44 +74,45 @@ class JsonParser(streams.TextParser):
     def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]:
         self._in_array, self.opening, self.between, self.closing = False, "", "", ""
         held, tried = bytearray(), 0
-        for block in chain(self.blocks(piece, file, other_end=b"}"), [b""]):
-            if not (held or self._in_array) and (chunk := self._by_arrow(block)):
+        for buffer in chain(self.buffers(piece, file, other_end=b"}"), [b""]):
+            if not (held or self._in_array) and (chunk := self._by_arrow(buffer)):
                 yield chunk
                 continue
-            held += block
+            held += buffer
             # What is held must double, so that a long record is tried only a few times.
-            if not block or len(held) >= min(2 * tried, streams.MAX_ROW_BYTES):
-                chunk, rest, losses = self._by_python(held.decode(), is_last=not block)
+            if not buffer or len(held) >= min(2 * tried, streams.MAX_ROW_BYTES):
+                chunk, rest, losses = self._by_python(held.decode(), is_last=not buffer)
                 for loss in losses.keys() - self.found.losses.keys():
                     self.found.losses[loss] = piece.path, lines_before(file, piece.start) + losses[loss]
                 yield chunk
                 held = bytearray(rest.encode())
                 if (tried := len(held)) > streams.MAX_ROW_BYTES:
-                    raise Misread(self.lines_read + 1 - rest.count("\n"), streams.TOO_LARGE)
+                    raise ParseError(self.lines_read + 1 - rest.count("\n"), streams.TOO_LARGE)
         if self._in_array:
-            raise Misread(self.lines_read + 1, "ends the file in an array that is never closed. Restore the file")
+            raise ParseError(self.lines_read + 1, "ends the file in an array that is never closed. Restore the file")
 
-    def _by_arrow(self, block: bytes) -> Chunk | None:
-        if not (self.found and block.endswith(b"\n")):
+    def _by_arrow(self, buffer: bytes) -> Chunk | None:
+        """Parse a buffer with Arrow, if each line is an object whose types are known. Otherwise return None."""
+        if not (self.found and buffer.endswith(b"\n")):
             return None
-        lines = streams.lines_in(block)
+        lines = streams.lines_in(buffer)
         ends = pc.or_(pc.ends_with(lines, "}\n"), pc.ends_with(lines, "}\r\n"))
         if pc.and_(pc.starts_with(lines, "{"), ends).false_count:
             return None
         schema = self.schema()
-        if has_leaf(pa.struct(schema), pa.types.is_float64) and may_hold_long_number(block):
+        if has_leaf(pa.struct(schema), pa.types.is_float64) and may_hold_long_number(buffer):
             return None
-        reading = pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
+        reading = pa.json.ReadOptions(use_threads=False, block_size=len(buffer) + 1)
         parsing = pa.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            rows = pa.json.read_json(pa.BufferReader(block), reading, parsing)
+            rows = pa.json.read_json(pa.BufferReader(buffer), reading, parsing)
             records = (batch.to_struct_array() for batch in rows.to_batches())
             if len(rows) == len(lines) and all(is_known(self.found.examples, each) for each in records):
                 return Chunk(rows, lines)
         return None
 
     def _by_python(self, text: str, is_last: bool) -> tuple[Chunk, str, dict[str, int]]:
-        """The whole records in `text`, the start of one that goes on after it, and the first line of each loss."""
+        """Parse the whole records in `text`. Return them, the unfinished rest, and the first line of each loss."""
         lost: set[str] = set()  # of the record at hand
         hooks: dict[str, Any] = {"parse_float": parse_float, "object_pairs_hook": partial(_object_of, lost)}
         decode = json.JSONDecoder(strict=self._is_strict, **hooks).raw_decode
@@ -155,12 +156,12 @@ class JsonParser(streams.TextParser):
         if isinstance(error, json.JSONDecodeError):
             cause = "is cut short" if _ran_out(error) else f"is not valid JSON ({error.msg.removesuffix(' at')})"
         if self._in_array:
-            raise Misread(line, f"{cause}. Mend it")
+            raise ParseError(line, f"{cause}. Mend it")
         if not self.options.drops_malformed():
-            raise Misread(line, f"{cause}. Mend it, or skip such lines with --read-option mode=DROPMALFORMED")
+            raise ParseError(line, f"{cause}. Mend it, or skip such lines with --read-option mode=DROPMALFORMED")
         self.passed_over["malformed lines"] += 1
 
-    def changed(self, record: str, values: dict[tuple[str, ...], Any]) -> str:
+    def with_values(self, record: str, values: dict[tuple[str, ...], Any]) -> str:
         as_ascii = not self.encoding.startswith("utf")
         for path, value in values.items():
             if path[0] in self.found.examples:
@@ -171,7 +172,7 @@ class JsonParser(streams.TextParser):
 
 
 def _object_of(lost: set[str], members: list[tuple[str, Any]]) -> dict[str, Any]:
-    """The last value of a repeated key counts. If an earlier one differs, that is added to `lost`."""
+    """Build an object with the last value of each repeated key. If an earlier one differs, note that in `lost`."""
     last = dict(members)
     if len(last) < len(members) and any(
         value is not last[key] and as_json(value) != as_json(last[key]) for key, value in members
@@ -185,6 +186,6 @@ def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 
 def _ran_out(error: Exception) -> bool:
-    """Blocks end after a line or a brace, so never within a number or a word."""
+    """Whether parsing failed for lack of more text. A buffer never ends within a number or a word."""
     is_json = isinstance(error, json.JSONDecodeError)
     return is_json and (error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"))  # type: ignore[attr-defined]

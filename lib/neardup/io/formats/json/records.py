@@ -19,7 +19,7 @@ class Literal(str):
 
 
 def _members(record: str) -> Iterator[tuple[str, int, int, int]]:
-    """Each key, with where it starts, and where its value starts and ends."""
+    """Yield each key, with where it starts, and where its value starts and ends."""
     end = 0
     while key := _KEY.match(record, end):
         end = _decode(record, key.end())[1]
@@ -27,7 +27,7 @@ def _members(record: str) -> Iterator[tuple[str, int, int, int]]:
 
 
 def literals_in(record: str) -> dict[str, str]:
-    """The text of each key's value."""
+    """Map each key to the text of its value."""
     return {key: record[start:end] for key, _, start, end in _members(record)}
 
 

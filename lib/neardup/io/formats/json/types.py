@@ -20,7 +20,7 @@ _dumps = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def widened(example: Any, value: Any, depth: int = 0) -> Any:
-    """An example whose type holds both `example` and `value`. Where none does, that type is text."""
+    """Return an example whose type holds both `example` and `value`. Where none does, that type is text."""
     kind, known = type(value), type(example)
     if value is None:
         return example
@@ -52,7 +52,7 @@ def _plain(value: Any) -> Any:
 
 
 def fields_of(example: dict[str, Any], as_text: tuple[type, ...]) -> list[pa.Field]:
-    """Values of the types `as_text` become strings. Any other `LongNumber` is rounded to a double."""
+    """Derive Arrow fields. Values of the types `as_text` are strings, and any other `LongNumber` is a double."""
     return [pa.field(_valid(key), _type_of(example[key], as_text)) for key in sorted(example)]
 
 
@@ -78,7 +78,7 @@ def alike_but_for_case(keys: Iterable[str]) -> list[str]:
 
 
 def array_of(values: list[Any], kind: pa.DataType) -> pa.Array:
-    """The values are ones that the example behind `kind` has been `widened` by."""
+    """Convert parsed values to Arrow. The example behind `kind` must have been `widened` by each of them."""
     if pa.types.is_string(kind):
         return pa.array([None if value is None else _as_text(value) for value in values], kind)
     if not pa.types.is_nested(kind):
@@ -114,24 +114,24 @@ def _as_text(value: Any) -> str:
 
 
 def as_json(value: Any) -> str:
-    """As `json.dumps` without spaces, but with all the digits of a `LongNumber`."""
-    parts, pending = [], [(False, value)]  # A loop, since a value may be nested as deeply as Python can recurse.
+    """Serialise a value as `json.dumps` does without spaces, but with all the digits of a `LongNumber`."""
+    written, pending = [], [(False, value)]  # A loop, since a value may be nested as deeply as Python can recurse.
     while pending:
         is_written, value = pending.pop()
         if is_written or isinstance(value, LongNumber):
-            parts.append(value if is_written else value.literal)
+            written.append(value if is_written else value.literal)
         elif isinstance(value, (dict, list)):
             if isinstance(value, dict):
                 brackets, members = "{}", [(f"{_dumps(key)}:", inner) for key, inner in value.items()]
             else:
                 brackets, members = "[]", [("", inner) for inner in value]
-            parts.append(brackets[0])
+            written.append(brackets[0])
             pending.append((True, brackets[1]))
             for place, (label, inner) in reversed(list(enumerate(members))):
                 pending += [(False, inner), (True, f",{label}" if place else label)]
         else:
-            parts.append(_dumps(value))
-    return "".join(parts)
+            written.append(_dumps(value))
+    return "".join(written)
 
 
 def _valid(text: str) -> str:

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from neardup.errors import InputError
 from neardup.io.formats import streams
-from neardup.io.formats.base import Chunk, Misread, Piece, ReadOptions
+from neardup.io.formats.base import Chunk, ParseError, Piece, ReadOptions
 from neardup.io.formats.tabular import header
 from neardup.wording import counted
 
@@ -38,12 +38,13 @@ class _Layout(NamedTuple):
 
 
 class CsvParser(streams.TextParser):
+    """A parser of separated values. It knows a header below a title by the `sought` column names."""
+
     takes = ("sep", "quote", "escape", "header", "skipRows", "nullValue", "inferSchema", "mode", "multiLine")
     takes += ("ignoreLeadingWhiteSpace",)  # type: ignore[assignment]
     added_column: str | None = None  # a name to add to the header in each file's `opening`
 
     def __init__(self, options: ReadOptions, usual_separator: str, sought: Iterable[str]) -> None:
-        """`sought` are names by which to know a header that is not on the first line."""
         super().__init__(ReadOptions({key: "\t" if value == "\\t" else value for key, value in options.items()}))
         self.found: header.FileHeader | None = None  # of the first file
         self._sought = set(map(str.lower, sought))
@@ -66,7 +67,7 @@ class CsvParser(streams.TextParser):
 
     def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]:
         csv.field_size_limit(streams.MAX_ROW_BYTES)
-        texts = map(bytes.decode, self.blocks(piece, file, b"\r"))
+        texts = map(bytes.decode, self.buffers(piece, file, b"\r"))
         lines = chain.from_iterable(io.StringIO(text, newline="") for text in texts)
         above, sample = self._find_dialect(lines)
         rows = self._rows(chain(sample, lines), len(above))
@@ -80,7 +81,7 @@ class CsvParser(streams.TextParser):
         self.learn((piece.path, names))
         self._places = {name.lower(): place for place, name in enumerate(names)}
         added = self.added_column
-        self.opening += self.changed(text, {(added,): added}) if text and added else text
+        self.opening += self.with_values(text, {(added,): added}) if text and added else text
         held: list[Row] = []
         size = 0
         for row in rows:
@@ -106,7 +107,7 @@ class CsvParser(streams.TextParser):
         elif self.options.drops_malformed():
             self.passed_over["malformed rows"] += 1
         else:
-            raise Misread(
+            raise ParseError(
                 line,
                 f"has {counted(len(cells), 'field')}, but the header on line {header_line} names {width}. "
                 "Mend the line, quoting any value that holds the separator; or give --read-option skipRows=N for a "
@@ -115,7 +116,7 @@ class CsvParser(streams.TextParser):
         return False
 
     def _rows(self, lines: Iterable[str], lines_above: int) -> Iterator[Row]:
-        """Those that are not blank."""
+        """Yield the rows that are not blank."""
         taken: list[str] = []
 
         def noted(line: str) -> str:
@@ -127,7 +128,7 @@ class CsvParser(streams.TextParser):
         try:
             for cells in self._cells(map(noted, lines), self._separator, strict=True, skipinitialspace=self._is_padded):
                 if quotes_in_doubt and len(taken) > 1 and _looks_like_rows(cells):
-                    raise Misread(
+                    raise ParseError(
                         line,
                         "has a quote that either opens a value of several lines or is just text. Give --read-option "
                         "'quote=\"' for the first, or --read-option quote= for the second",
@@ -140,7 +141,7 @@ class CsvParser(streams.TextParser):
         except csv.Error as error:
             cause = "text after a closing quote" if "expected after" in str(error) else "a quote that never closes"
             too_large = f"{streams.TOO_LARGE}; or it " if "field limit" in str(error) else ""
-            raise Misread(line, f"{too_large}has {cause}. {_QUOTE_REMEDY}") from None
+            raise ParseError(line, f"{too_large}has {cause}. {_QUOTE_REMEDY}") from None
 
     def _cells(self, lines: Iterable[str], separator: str, **dialect: Any) -> Iterator[list[str]]:
         lines = (line.replace("\0", _NUL_STAND_IN) for line in lines)
@@ -151,7 +152,7 @@ class CsvParser(streams.TextParser):
         return csv.reader(lines, delimiter=separator, quotechar=self._quote, **dialect)
 
     def _find_dialect(self, lines: Iterator[str]) -> tuple[list[str], list[str]]:
-        """Find the separator and the header. Returns the lines above the header, and those taken from there on."""
+        """Find the separator and the header. Return the lines above the header, and those taken from there on."""
         above: list[str] = []
         for first in lines:
             is_skipped = len(above) < self._lines_to_skip or _EXCEL_HINT.fullmatch(first)
@@ -175,7 +176,7 @@ class CsvParser(streams.TextParser):
         return above + title, sample
 
     def _layout(self, sample: list[str], separator: str) -> _Layout:
-        """Where the header is, if this is the separator."""
+        """Find the header, and score how well the sample splits, if this is the separator."""
         reader: Any = self._cells(sample, separator, skipinitialspace=True)
         rows, ends = zip(*((cells, reader.line_num) for cells in reader))
         found = header.find_header(rows, self._sought) if header.may_have_title(self.options) else header.Header(0, 0)
@@ -183,7 +184,7 @@ class CsvParser(streams.TextParser):
         evenness = (widths.count(widths[0]), widths[0]) if widths[0] > 1 else (0, 0)
         return _Layout(separator, (0, *ends)[found.place], found.is_certain, (found.names_found, *evenness))
 
-    def changed(self, record: str, values: dict[tuple[str, ...], Any]) -> str:
+    def with_values(self, record: str, values: dict[tuple[str, ...], Any]) -> str:
         width = len(self._places)
         cells = next(self._cells(io.StringIO(record, newline=""), self._separator, skipinitialspace=self._is_padded))
         placed = dict(enumerate(cells[:width])) | {
@@ -211,7 +212,7 @@ def _looks_like_rows(cells: list[str]) -> bool:
 
 
 def _with_doubled_quotes(lines: Iterable[str], quote: str, escape: str) -> Iterator[str]:
-    """As in Spark, and unlike in the csv module, an escape counts only within quotes, before a quote or itself."""
+    """Double each escaped quote. As in Spark, an escape counts only within quotes, before a quote or itself."""
     marks = re.compile(f"{re.escape(escape)}[{re.escape(escape + quote)}]|{re.escape(quote)}")
     quoted = False
 

@@ -6,7 +6,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from neardup.errors import InputError
-from neardup.io.formats.base import Misread, ReadOptions
+from neardup.io.formats.base import ParseError, ReadOptions
 
 SAMPLE_ROWS = 50
 TITLE_LINES = "lines of a title above the header"
@@ -77,7 +77,7 @@ def _is_below_title(rows: Sequence[Cells], place: int, names_found: int) -> bool
 
 
 def _width(row: Cells) -> int:
-    """The number of cells up to the last that is filled."""
+    """Count the cells up to the last that is filled."""
     return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
 
 
@@ -89,8 +89,8 @@ def _has_number(row: Cells) -> bool:
     return any(_NUMBER.fullmatch(cell.strip()) for cell in row)
 
 
-def doubtful_header(line: int) -> Misread:
-    return Misread(
+def doubtful_header(line: int) -> ParseError:
+    return ParseError(
         line,
         "could be the header, below a title, or be data below an earlier header. Give --read-option "
         f"skipRows={line - 1} if all above it is a title, or else name a column of the earlier header with --column",
@@ -98,19 +98,19 @@ def doubtful_header(line: int) -> Misread:
 
 
 def column_names(header: Cells, line: int, least: int = 0) -> list[str]:
-    """Columns without a name are called as in Spark. Those at the end are left out, down to `least` columns."""
+    """Name the columns, unnamed ones as Spark does. Those at the end are left out, down to `least` columns."""
     cells = [*header[: _width(header)], *[""] * (least - _width(header))]
     names = [cell.strip() or f"_c{index}" for index, cell in enumerate(cells)]
     first_place: dict[str, int] = {}
     for place, name in enumerate(names, 1):
         if (first := first_place.setdefault(name.lower(), place)) != place:
             remedy = "Rename one, or give --read-option header=false if the file has no header"
-            raise Misread(line, f"gives columns {first} and {place} one name. {remedy}")
+            raise ParseError(line, f"gives columns {first} and {place} one name. {remedy}")
     return names
 
 
 def common_header(one: FileHeader | None, another: FileHeader | None) -> FileHeader | None:
-    """That of the file whose name sorts first. Refuses two files whose columns differ in more than order and case."""
+    """Return the header of the file whose name sorts first. Refuse two that differ in more than order and case."""
     if not one or not another:
         return one or another
     (first, names), (other, others) = sorted([one, another])

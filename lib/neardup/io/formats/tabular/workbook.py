@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from neardup.errors import InputError
-from neardup.io.formats.base import Chunk, Misread, Parser, Piece, ReadOptions
+from neardup.io.formats.base import Chunk, ParseError, Parser, Piece, ReadOptions
 from neardup.io.formats.tabular import header, xlsx
 
 MAX_BYTES = 512 << 20
 _CHUNK_ROWS = 2048
 _USE_CSV = "Save the sheet as CSV"
-_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")  # the name of a part, in the wrapper around such an .xlsx
+_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")  # the name of a stream in the wrapper around such an .xlsx
 _EXACT_INTEGERS = 2**53
 # By the kinds of value in a column. Any other mixture is text.
 _TYPES = {
@@ -42,11 +42,12 @@ class Columns(NamedTuple):
 
 
 class WorkbookParser(Parser):
+    """A parser of one sheet. It knows a header below a title by the `sought` column names."""
+
     line_word = "row"
     damage = "it is truncated, corrupt, encrypted or of another format. If Excel opens it, save it again as .xlsx"
 
     def __init__(self, options: ReadOptions, sought: Iterable[str]) -> None:
-        """`sought` are names by which to know a header that is not in the first row."""
         super().__init__(options)
         options.allow_only("sheet", "header", "skipRows", "inferSchema")
         self.found: Columns | None = None
@@ -81,7 +82,7 @@ class WorkbookParser(Parser):
             yield Chunk(pa.table(arrays, schema))
 
     def _filled_rows(self, path: str, file: pa.NativeFile) -> list[Row]:
-        """The rows of the chosen sheet that are neither blank nor skipped, with their cells as calamine reads them."""
+        """Read the chosen sheet's rows that are neither blank nor skipped, with cells as calamine gives them."""
         require_small(path, file.size())
         content = file.read()
         if not content.startswith(b"PK") and _ENCRYPTED in content:
@@ -90,7 +91,7 @@ class WorkbookParser(Parser):
             archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
             if archive:
                 require_small(path, xlsx.unpacked_size(archive))
-                if archive.testzip():  # calamine stops reading a part before it reaches the checksum
+                if archive.testzip():  # calamine stops reading a member before it reaches the checksum
                     raise zipfile.BadZipFile
             if not (sheet := self._sheet_of(path, content)):
                 return []
@@ -101,7 +102,7 @@ class WorkbookParser(Parser):
             return rows
 
     def _sheet_of(self, path: str, content: bytes) -> Any:
-        """The sheet that was named, or else the only one with data. None if that is empty."""
+        """Open the sheet that was named, or else the only one with data. Return None if that is empty."""
         try:
             import python_calamine as calamine
         except ModuleNotFoundError:
@@ -126,7 +127,7 @@ class WorkbookParser(Parser):
         return first
 
     def _columns(self, rows: list[Row]) -> dict[str, list[Any]]:
-        """The values below the header, by their column's name. A column with neither name nor value is left out."""
+        """Gather the values below the header by column name. A column with neither name nor value is left out."""
         line, heading = 1, [None] * len(rows[0][1])
         if self.options.flag("header", True):
             place = self._header_place(rows) if header.may_have_title(self.options) else 0
@@ -141,7 +142,7 @@ class WorkbookParser(Parser):
         return {name: list(map(self._value, cells)) for name, (_, cells) in zip(names, used)}
 
     def _header_place(self, rows: list[Row]) -> int:
-        """The number of `rows` above the header."""
+        """Count the `rows` above the header."""
         top, (first, _) = dict(rows[: header.SAMPLE_ROWS]), rows[0]
         sample = [_texts(top.get(number, ())) for number in range(first, min(max(top), first + header.SAMPLE_ROWS) + 1)]
         place, _, is_certain = header.find_header(sample, self._sought)
@@ -150,7 +151,7 @@ class WorkbookParser(Parser):
         return list(top).index(first + place)
 
     def _value(self, cell: Any) -> Any:
-        """Excel stores every number as a double. An error such as #N/A is no value, or rows would match by it."""
+        """Convert a cell: a whole double to an integer, and an error such as #N/A to null, lest rows match by it."""
         if isinstance(cell, float):
             return int(cell) if cell.is_integer() and abs(cell) <= _EXACT_INTEGERS else cell
         if isinstance(cell, _VALUE_KINDS):
@@ -167,7 +168,7 @@ def require_small(path: str, size: int) -> None:
 def _refuse_lost_values(archive: zipfile.ZipFile, sheet: str, rows: list[Row], first_column: int) -> None:
     if cell := xlsx.first_uncalculated_cell(archive, sheet):
         remedy = "Open the workbook in Excel or LibreOffice, and save it again"
-        raise Misread(cell[0], f"has a formula with no saved result in column {cell[1]}. {remedy}")
+        raise ParseError(cell[0], f"has a formula with no saved result in column {cell[1]}. {remedy}")
     times = {
         (number, column)
         for number, cells in rows
@@ -175,14 +176,14 @@ def _refuse_lost_values(archive: zipfile.ZipFile, sheet: str, rows: list[Row], f
         if isinstance(value, time)
     }
     if times and (cell := min(times & xlsx.negative_cells(archive, sheet), default=None)):
-        raise Misread(cell[0], f"has a date before 1900 or a negative time in column {cell[1]}. Write it as text")
+        raise ParseError(cell[0], f"has a date before 1900 or a negative time in column {cell[1]}. Write it as text")
 
 
 @contextmanager
 def _explaining_damage(path: str) -> Iterator[None]:
     try:
         yield
-    except (InputError, Misread, MemoryError, KeyboardInterrupt, SystemExit):
+    except (InputError, ParseError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # Damage can make calamine panic, and a panic is no Exception.
         if str(error).startswith("Cell limit exceeded"):

@@ -1,4 +1,4 @@
-"""Checks on a workbook's zip archive, for what calamine would read wrongly without a word."""
+"""Checks on a workbook's zip archive, for what calamine would silently misread."""
 
 import re
 import zipfile
@@ -19,12 +19,12 @@ Cell = tuple[int, int]  # row and column, from 1
 
 
 def unpacked_size(archive: zipfile.ZipFile) -> int:
-    """The bytes of all but the pictures, which are never read."""
-    return sum(part.file_size for part in archive.infolist() if not re.match("xl/media/|Pictures/", part.filename))
+    """Sum the bytes of all but the pictures, which are never read."""
+    return sum(info.file_size for info in archive.infolist() if not re.match("xl/media/|Pictures/", info.filename))
 
 
 def first_uncalculated_cell(archive: zipfile.ZipFile, sheet: str) -> Cell | None:
-    """Programs that write formulas leave out their results, or write 0 and ask Excel to calculate on opening."""
+    """Find a formula with no result. Programs leave it out, or write 0 and ask Excel to calculate on opening."""
     if b"f>" not in (xml := _sheet_xml(archive, sheet)):
         return None
     placeholder = rb"|<v>0<" if _STALE_RESULTS.search(archive.read(_WORKBOOK)) else b""
@@ -32,7 +32,7 @@ def first_uncalculated_cell(archive: zipfile.ZipFile, sheet: str) -> Cell | None
 
 
 def negative_cells(archive: zipfile.ZipFile, sheet: str) -> set[Cell]:
-    """A date before 1900 is stored as a negative number, and calamine keeps only its time of day."""
+    """Find the negative numbers. A date before 1900 is one, and calamine keeps only its time of day."""
     return set(_cells(_NEGATIVE, _sheet_xml(archive, sheet)))
 
 
@@ -42,7 +42,7 @@ def _cells(pattern: re.Pattern[bytes], xml: bytes) -> Iterator[Cell]:
 
 
 def _sheet_xml(archive: zipfile.ZipFile, sheet: str) -> bytes:
-    """Empty for .xlsb and .ods, which are laid out in other ways."""
+    """Read a sheet's XML. There is none in .xlsb and .ods, which are laid out in other ways."""
     if _WORKBOOK not in archive.namelist():
         return b""
     sheets = ElementTree.fromstring(archive.read(_WORKBOOK)).iterfind(".//{*}sheet")

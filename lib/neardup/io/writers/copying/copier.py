@@ -24,7 +24,7 @@ from neardup.io.fs import filesystem_for
 from neardup.io.readers.source import Source
 from neardup.io.readers.transport import Arrival, map_pieces, pieces_by_row, pieces_of, task_count
 from neardup.io.workspace import Workspace
-from neardup.io.writers.copying.delivery import BLOCKS, delivered, drafts_for, write_blocks
+from neardup.io.writers.copying.delivery import FRAGMENTS, delivered, drafts_for, write_fragments
 from neardup.io.writers.copying.donors import columns_filled_by_file
 from neardup.io.writers.copying.edits import EditLayout, Editor
 from neardup.io.writers.copying.files import copy_file, with_columns, write_parquet
@@ -32,7 +32,7 @@ from neardup.io.writers.copying.json_lines import append_json_lines, with_keys
 from neardup.io.writers.copying.side_files import Counts, side_files
 from neardup.names import HIVE_NULL
 
-_SENT_BACK = pa.schema([*BLOCKS, ("piece", pa.int64()), ("seen", pa.int64()), ("kept", pa.int64())])
+_SENT_BACK = pa.schema([*FRAGMENTS, ("piece", pa.int64()), ("seen", pa.int64()), ("kept", pa.int64())])
 # Writes a task's pieces to a folder of drafts, and yields whenever that holds only finished files.
 # It is pickled for the executors, so it must not refer to the `Copier`.
 _Writer = Callable[[Iterator[Editor], Path], Iterator[None]]
@@ -138,7 +138,7 @@ class Copier:
         with temporary_settings(spark, small_batch_settings(spark), overriding=True):
             if not folder.startswith("file:"):
                 sent_back = self.workspace.save("kept files", sent_back).frame
-                write_blocks(sent_back.where(F.col("name").isNotNull()), task_count(source, pieces), folder)
+                write_fragments(sent_back.where(F.col("name").isNotNull()), task_count(source, pieces), folder)
             found = sent_back.where(F.col("piece").isNotNull()).select("piece", "seen", "kept").collect()
         counts: Counts = {}
         for number, seen, kept in sorted(found):

@@ -1,4 +1,4 @@
-"""Fetches the values that fill blanks from the donors' own files, since Spark's types would alter some."""
+"""Fetching the values that fill blanks from the donors' own files, since Spark's types would alter some."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -23,7 +23,7 @@ _FETCHED = pa.schema({"to_file": pa.string(), "to_row": pa.int64(), "number": pa
 def with_donated_values(
     workspace: Workspace, source: Source, parser: Parser, edits: DataFrame, layout: EditLayout
 ) -> DataFrame:
-    """The lines hold a `donor_place` for each of `changes.packed`. Put the value from that place in its stead."""
+    """Replace each donor's FILE and ROW, which the edits hold for `layout.packed`, by the value at that place."""
     numbers = [number for number, path in enumerate(layout.paths) if path in layout.packed]
     edits = workspace.save("kept changes", edits).frame
     places = F.array(*(F.struct(F.lit(n).alias("number"), F.col(f"v{n}").alias("donor")) for n in numbers))
@@ -60,7 +60,7 @@ def _fetched(parser: Parser, layout: EditLayout, arrivals: Iterable[Arrival]) ->
 
 
 def columns_filled_by_file(parser: Parser, edits: DataFrame, layout: EditLayout) -> Mapping[str, Sequence[pa.Field]]:
-    """For each file with a filled value, those columns in the type that holds any file's. Empty if all are alike."""
+    """List each file's filled columns, in the type that holds any file's values. Empty if files are alike."""
     if not (layout.packed and isinstance(parser, ColumnarParser) and len(parser.found) > 1):
         return {}
     stored = {field.name.lower(): field for field in parser.stored_schema()}

@@ -1,4 +1,4 @@
-"""The changes to one file's rows, met in step with those rows."""
+"""Applying edits to a file's rows as they are read: dropping some, and giving others new values."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -29,7 +29,7 @@ class EditLayout(NamedTuple):
 
 
 def packed(value: pa.Array, kind: pa.DataType) -> bytes:
-    """One value as bytes, which pass through Spark as they are."""
+    """Serialise one value to bytes, which pass through Spark as they are."""
     return pa.record_batch([conformed(value, kind)], ["value"]).serialize().to_pybytes()
 
 
@@ -74,7 +74,7 @@ class Editor:
         return any(path[0].lower() == column.lower() for path in self.layout.paths)
 
     def _advance(self, count: int) -> tuple[np.ndarray, list[tuple[Path, pa.Array]]]:
-        """For the next rows: which are kept, and the new values of all."""
+        """Take the edits to the next rows. Return which rows are kept, and each column that has a new value."""
         keeps, copies, new = np.ones(count, bool), np.ones(count, np.int64), []
         if found := self._cursor.advance(count):
             edits, places = found
@@ -112,7 +112,7 @@ class Editor:
             paths, columns = zip(*((path, self._in_python(path, values)) for path, values in new))
             for place, row in enumerate(zip(*columns)):
                 if keeps[place] and (values := {path: value for path, value in zip(paths, row) if value is not None}):
-                    records[place] = parser.changed(records[place], values)
+                    records[place] = parser.with_values(records[place], values)
         return (records if isinstance(records, pa.Array) else pa.array(records, pa.large_string())).filter(keeps)
 
     def _in_python(self, path: Path, values: pa.Array) -> list[Any]:

@@ -37,7 +37,7 @@ _COMPRESSORS: dict[str | None, Callable[[Path], Any]] = {
 
 
 def copy_file(parser: Parser, editor: Editor, target: Path, filled: Sequence[pa.Field]) -> None:
-    """`added` names a column that the edits bring. The columns that they fill take the types in `filled`."""
+    """Write a file's kept rows in its own format. The columns that the edits fill take the types in `filled`."""
     target.parent.mkdir(parents=True, exist_ok=True)
     chunks, file = parser.read(editor.piece, editor.path), editor.piece.path
     first = next(chunks, None)  # By then the parser knows the file's encoding, dialect or schema.
@@ -75,7 +75,7 @@ def _copy_text(parser: TextParser, chunks: Iterable[Chunk], editor: Editor, targ
         return text if parser.encoding == "utf-8" else bytes(text).decode().encode(parser.encoding, "replace")
 
     with _COMPRESSORS[CODECS.get(editor.piece.codec)](target) as file:
-        file.write(parser.mark + encoded(parser.opening.encode()))
+        file.write(parser.bom + encoded(parser.opening.encode()))
         between = ""
         for _, records in chunks:
             if len(kept := editor.edit_records(records, parser)):
@@ -106,7 +106,7 @@ def _copy_tables(parser: ColumnarParser, tables: Iterator[pa.Table], schema: pa.
 def write_parquet(
     tables: Iterable[pa.Table], schema: pa.Schema, partition_by: Sequence[str], stem: Path
 ) -> Iterator[None]:
-    """Pauses whenever it has finished some files."""
+    """Write tables as Parquet files whose names start with `stem`, and yield whenever some are finished."""
     for number, table in enumerate(gathered(tables, FILE_BYTES)):
         table, name = table.replace_schema_metadata(schema.metadata), f"{stem.name}-{number:03}"
         if partition_by:
@@ -119,7 +119,7 @@ def write_parquet(
 
 
 def with_columns(schema: pa.Schema, added: dict[str, pa.DataType], removed: Sequence[str] = ()) -> pa.Schema:
-    """Spark believes its own note of a file's columns, so that note has to change with them."""
+    """Add columns, and update Spark's note of them, which it believes. `removed` ones leave only that note."""
     metadata = dict(schema.metadata or {})
     if SPARK_SCHEMA in metadata and (added or removed):
         old, new = json.loads(metadata[SPARK_SCHEMA]), from_arrow_schema(pa.schema(added)).jsonValue()

@@ -1,4 +1,4 @@
-"""A data set's README, licence and descriptions, made true of its kept rows. Loaders check what they say."""
+"""Updating a data set's README, licence and descriptions for its kept rows. Loaders check what they say."""
 
 import hashlib
 import json
@@ -36,7 +36,7 @@ def _totals(counts: Counts, split: str | None) -> Counts:
 
 
 def side_files(listing: Listing, counts: Counts, added: str | None) -> Iterator[tuple[str, bytes]]:
-    """Names and contents. `added` names a column of counts that kept/ has gained."""
+    """Yield the name and updated content of each side file. `added` names a column of counts that kept/ gained."""
     totals, digest = cache(partial(_totals, counts)), hashlib.sha256(repr(counts).encode()).hexdigest()
     for file in listing.passed_over:
         name = listing.name_of(file)
@@ -71,7 +71,7 @@ def _updated(name: str, content: bytes, folder: str, totals: _Totals, digest: st
 
 
 def _update_info(info: dict[str, Any], folder: str, totals: _Totals) -> None:
-    """What cannot be told is left unsaid."""
+    """Set the row count of each split, and remove the sizes and counts that are no longer known."""
     splits = info.get("splits") or []
     splits = list(splits.values()) if isinstance(splits, dict) else splits
     for split in splits:
@@ -84,7 +84,7 @@ def _update_info(info: dict[str, Any], folder: str, totals: _Totals) -> None:
 
 
 def _rows_kept(split: dict[str, Any], config: str, folder: str, totals: _Totals) -> int | None:
-    """A split's files are known by their names, and by their having had as many rows as it says."""
+    """Count a split's kept rows. Its files are known by their names, and by having had as many rows as it says."""
     named = totals(split["name"])
     for counts in (named.get(f"/{config}"), named.get(folder), named.get(""), totals(None).get(folder)):
         if counts and counts[0] == split.get("num_examples"):
