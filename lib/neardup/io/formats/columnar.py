@@ -7,9 +7,10 @@ from operator import itemgetter
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from neardup.io.formats.arrow_types import conformed_table, for_spark, in_unit, leaves, merged, with_leaves
+from neardup.io.formats.arrow_types import conformed_table, for_spark, leaves, merged, with_leaves, with_times
 from neardup.io.formats.base import Chunk, Parser, Piece, ReadOptions
 from neardup.io.formats.losses import Losses
+from neardup.io.formats.unpacking import LZ4_MAGIC
 
 CHUNK_BYTES = 8 << 20
 ARROW_FILE_MAGIC = b"ARROW1"
@@ -18,7 +19,7 @@ SPARK_VERSION = b"org.apache.spark.version"
 
 
 class ColumnarParser(Parser):
-    """Chunks have the file's own types. While it reads a file, it knows that file's `own_schema` and `compression`."""
+    """A parser whose chunks have the file's own types. `own_schema` and `compression` are the current file's."""
 
     own_schema: pa.Schema
     compression: str | None = None
@@ -35,10 +36,7 @@ class ColumnarParser(Parser):
         return for_spark(pa.schema(field for field in merged(self.found) if not self.wanted or self.wanted(field.name)))
 
     def stored_schema(self) -> pa.Schema:
-        """One schema that holds the values of all the files as they are."""
-        schema = merged(self.found)
-        fields = (f.with_type(in_unit(f.type, "ns")) if f.name.lower() in self.in_nanoseconds else f for f in schema)
-        return pa.schema(fields, schema.metadata)
+        return with_times(merged(self.found), self.in_nanoseconds, "ns")
 
     def learn(self, found: dict[str, pa.Schema]) -> None:
         known = self.found | found
@@ -55,7 +53,7 @@ class ArrowParser(ColumnarParser):
         file.seek(0)
         self.is_stream = not head.startswith(ARROW_FILE_MAGIC)
         # The reader does not tell, but a compressed buffer starts with its codec's magic number.
-        self.compression = "zstd" if b"\x28\xb5\x2f\xfd" in head else "lz4" if b"\x04\x22\x4d\x18" in head else None
+        self.compression = "zstd" if b"\x28\xb5\x2f\xfd" in head else "lz4" if LZ4_MAGIC in head else None
         reader = pa.ipc.open_stream(file) if self.is_stream else pa.ipc.open_file(file)
         list(leaves(pa.struct(reader.schema)))  # a name that is no UTF-8 must fail here, where the file is known
         self.own_schema = reader.schema
@@ -67,15 +65,14 @@ class ArrowParser(ColumnarParser):
 
 
 class ParquetParser(ColumnarParser):
-    may_hide_nanoseconds = False
-    """Whether a file has INT96 timestamps, and is not by Spark, which writes whole microseconds."""
+    may_hide_nanoseconds = False  # whether a file has INT96, and is not by Spark, which writes whole microseconds
 
-    def cuts(self, path: str, step: int) -> list[int]:
+    def split_points(self, path: str, step: int) -> list[int]:
         footer = pq.read_metadata(path)
         groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
         starts = accumulate((group.num_rows for group in groups), initial=0)
-        parts = (size // step for size in accumulate((group.total_byte_size for group in groups[:-1]), initial=0))
-        return [next(alike)[1] for _, alike in groupby(zip(parts, starts), itemgetter(0))][1:]
+        pieces = (size // step for size in accumulate((group.total_byte_size for group in groups[:-1]), initial=0))
+        return [next(alike)[1] for _, alike in groupby(zip(pieces, starts), itemgetter(0))][1:]
 
     def chunks(self, piece: Piece, file: pa.NativeFile) -> Iterator[Chunk]:
         reader = open_parquet(file)
@@ -108,17 +105,17 @@ class OrcParser(ColumnarParser):
 
 
 def _rows_a_chunk(rows: int, size: int) -> int:
-    """The size may be that of a dictionary of long texts, so the rows are bounded too."""
+    """Choose a chunk's rows. They are bounded too, since `size` may be that of a dictionary of long texts."""
     return max(1, min(rows * CHUNK_BYTES // (size + 1), 2048))
 
 
 def open_parquet(file: pa.NativeFile, int96_unit: str = "us") -> pq.ParquetFile:
-    """In nanoseconds, INT96 timestamps wrap round after the year 2262."""
+    """Open a file, by default with INT96 in microseconds, since nanoseconds wrap round after the year 2262."""
     return pq.ParquetFile(file, coerce_int96_timestamp_unit=int96_unit, buffer_size=1 << 20, pre_buffer=False)
 
 
 def schema_of(reader: pq.ParquetFile, in_nanoseconds: Collection[str] = ()) -> pa.Schema:
-    """An INT96 is an instant, but Arrow reads it as a time without a zone."""
+    """Return a file's schema with INT96 in UTC. It is an instant, but Arrow reads it as a time without a zone."""
     stored = (column.physical_type == "INT96" for column in reader.schema)
     fields = []
     for field in reader.schema_arrow:

@@ -25,8 +25,6 @@ from neardup.io.readers.source import Source
 from neardup.io.readers.table import Table, open_table
 from neardup.names import ADDED, GENERATED_ID, OURS
 
-__all__ = ["Input", "explaining_read_errors", "read_input", "read_reference"]
-
 _PARSERS: dict[str, Callable[[ReadOptions], Parser]] = {
     "parquet": ParquetParser,
     "orc": OrcParser,
@@ -48,18 +46,13 @@ _FILES_NAMED = 10
 @dataclass(frozen=True)
 class Input:
     rows: DataFrame
-    columns: tuple[str, ...]
-    """The input's own columns. `rows` may have more, such as a generated id."""
-    roots: tuple[str, ...]
-    """The qualified files and folders that the input occupies."""
-    fingerprint: Callable[[], str | None]
-    """Differs once a file is added, removed or rewritten. None where that cannot be told, as for a view."""
+    columns: tuple[str, ...]  # the input's own; `rows` may have more, such as a generated id
+    roots: tuple[str, ...]  # the qualified files and folders that the input occupies
+    fingerprint: Callable[[], str | None]  # changes with any file; None where that cannot be told, as for a view
     table: Table | None = None
     files: tuple[Source, Parser] | None = None
-    partition_columns: tuple[str, ...] = ()
-    """Those that come from folders named key=value."""
-    notes: tuple[str, ...] = ()
-    """For the summary: what was passed over."""
+    partition_columns: tuple[str, ...] = ()  # from folders named key=value
+    notes: tuple[str, ...] = ()  # for the summary: what was passed over
     generated_ids: bool = False
 
     @property
@@ -67,15 +60,15 @@ class Input:
         return self.table.snapshot if self.table else None
 
     def with_id_prefix(self, prefix: str) -> "Input":
-        """Ids that the input brought stay as they are."""
-        name = GENERATED_ID if GENERATED_ID in self.rows.columns else "id"
+        """Put a prefix before generated ids. Ids that the input brought stay as they are."""
         if not self.generated_ids:
             return self
+        name = GENERATED_ID if GENERATED_ID in self.rows.columns else "id"
         prefixed = self.rows.withColumn(name, F.concat(F.lit(prefix), name))
         return replace(self, rows=prefixed.withMetadata(name, self.rows.schema[name].metadata))
 
     def require_unchanged(self) -> None:
-        """Call it after the last read of `rows`, and before anything is published or committed."""
+        """Fail if a file has changed. Call it after the last read of `rows`, before publishing or committing."""
         if self.files:
             self.files[0].listing.require_unchanged()
 
@@ -97,9 +90,8 @@ def read_input(spark: SparkSession, location: str, job: Any, id_column: str = "i
             listing = list_input(spark, location, job.format, options)
             if listing.format == "excel" and getattr(job, "kept_format", None) == "same":
                 raise InputError("--kept-format same cannot write workbooks. Give --kept-format csv, parquet or jsonl.")
-            lean &= getattr(job, "kept_format", "same") in ("parquet", "same") and not getattr(
-                job, "fill_blanks", False
-            )
+            lean &= getattr(job, "kept_format", "same") in ("parquet", "same")
+            lean &= not getattr(job, "fill_blanks", False)
             return _read_files(Source(spark, listing, options, job, id_column, lean))
     except (AnalysisException, IllegalArgumentException) as error:
         raise InputError(f"cannot read {location}: {headline(error)}.") from None

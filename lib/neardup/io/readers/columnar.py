@@ -4,7 +4,7 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial, reduce
+from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
@@ -32,7 +32,7 @@ from neardup.io.readers.positions import FILE, ROW, file_name, metadata
 from neardup.io.readers.source import Source
 from neardup.names import quoted
 from neardup.settings.stores import SyncOptions
-from neardup.sql.columns import wall_clock
+from neardup.sql.columns import union_of, wall_clock
 from neardup.sql.nested import holds
 
 # Past this many files, the executors compare the schemas sooner than the driver can read them.
@@ -69,13 +69,11 @@ def read_parquet(source: Source, parser: ParquetParser) -> DataFrame:
         named = "\n".join([source.id_column, source.sql, *source.setting(*_NAMING)]).lower()
         parser.wanted = partial(_is_named_in, named)
     shared = [field for field in schema if all(_spark_reads(field, own) for own, _ in groups)]
-    is_closed = not opens_float16(source.spark) and any(
-        leaf == pa.float16() for own, _ in groups for _, leaf in leaves(pa.struct(own))
-    )
-    if is_closed or any(field not in shared and (not parser.wanted or parser.wanted(field.name)) for field in schema):
+    has_float16 = any(has_leaf(pa.struct(own), pa.types.is_float16) for own, _ in groups)
+    is_refused = has_float16 and not opens_float16(source.spark)
+    if is_refused or any(field not in shared and (not parser.wanted or parser.wanted(field.name)) for field in schema):
         return parse(source, parser)
-    parts = (_read_alike(source, paths, own, shared) for own, paths in groups)
-    return reduce(lambda some, more: some.union(more), parts)
+    return union_of(_read_alike(source, paths, own, shared) for own, paths in groups)
 
 
 def _is_named_in(options: str, column: str) -> bool:
@@ -122,7 +120,7 @@ def _positions(source: Source, rows: DataFrame) -> list[Column]:
 
 
 def declared_by_spark(schema: pa.Schema) -> dict[str, T.StructField]:
-    """Spark notes the types that Parquet has no word for, such as vectors and intervals."""
+    """Find the columns whose types Spark notes because Parquet lacks them, such as vectors and intervals."""
     with suppress(Exception):  # This PySpark may not know them, and then reads them as they are stored.
         declared = T.StructType.fromJson(json.loads(schema.metadata[SPARK_SCHEMA]))
         return {field.name: field for field in declared if re.search('"(udt|variant|interval )', field.json())}
@@ -130,7 +128,7 @@ def declared_by_spark(schema: pa.Schema) -> dict[str, T.StructField]:
 
 
 def _files_by_schema(source: Source, parser: ParquetParser) -> list[tuple[pa.Schema, list[str]]]:
-    """Reading the footers finds broken files before any work is done, and spares Spark's job to infer a schema."""
+    """Group the files by their footers' schemas. That finds broken files early, and spares Spark a job."""
     files = source.listing.files
     paths = [file.path for file in files]
     if len(files) > (MAX_LOCAL_FOOTERS if source.listing.is_local else MAX_REMOTE_FOOTERS):

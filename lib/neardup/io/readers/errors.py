@@ -1,4 +1,4 @@
-"""Spark meets a bad file only when a task reads it. This words that failure for the user."""
+"""Messages for the failures of Spark's readers, which meet a bad file only when a task reads it."""
 
 import re
 from collections.abc import Iterator
@@ -31,25 +31,20 @@ _CAUSES = {
 
 @contextmanager
 def explaining_read_errors() -> Iterator[None]:
-    """Turn a failure to read an input file, or an InputError fenced in a task, into an InputError."""
+    """Turn a failure to read an input file, or an InputError from a task, into an InputError."""
     try:
         with from_executors():
             yield
     except InputError:
         raise
     except Exception as error:
-        if (file := _FILE.search(str(error))) and (cause := _cause_of(error)):
+        text = str(error)
+        causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, text))
+        if (file := _FILE.search(text)) and "OutOfMemoryError" not in text and (cause := next(causes, None)):
             raise InputError(f"cannot read {unquote(file[1].rstrip('.:'))}: {cause}.") from None
-        if kind := re.search(r"Illegal Parquet type: (.*\))", str(error)):
+        if kind := re.search(r"Illegal Parquet type: (.*\))", text):
             raise InputError(f"this Spark cannot read Parquet's {kind[1]}. Name the table's folder instead.") from None
         raise
-
-
-def _cause_of(error: Exception) -> str | None:
-    """What is wrong with a file that Spark failed to read, if the fault is the file's."""
-    text = str(error)
-    causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, text))
-    return None if "OutOfMemoryError" in text else next(causes, None)
 
 
 @contextmanager
@@ -68,6 +63,6 @@ def explaining_merge_errors(folder: str) -> Iterator[None]:
 
 
 def headline(error: Exception) -> str:
-    """What Spark says of a plan that it cannot analyse. No row has been read by then."""
+    """Extract the first line of Spark's error about a plan. It quotes no row, since none has been read yet."""
     first_line = str(error).strip().splitlines()[0]
     return re.sub(r"^\[[A-Z_.0-9]+\] | SQLSTATE.*", "", first_line).rstrip(".;")

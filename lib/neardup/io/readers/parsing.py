@@ -1,6 +1,6 @@
-"""Runs a parser over the files, and keeps its rows on the executors' disks.
+"""Running a parser over the files, and keeping its rows on the executors' disks.
 
-Spark's CSV and JSON parsers lose data without a word, even in FAILFAST mode: a quote left open swallows the rows after
+Spark's CSV and JSON parsers lose data silently, even in FAILFAST mode: a quote left open swallows the rows after
 it, a second object on a line is skipped, and bytes of another encoding become U+FFFD.
 """
 
@@ -21,7 +21,6 @@ from pyspark import StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from neardup.engine.capabilities import task_slots
 from neardup.engine.settings import small_batch_settings, temporary_settings
@@ -41,17 +40,16 @@ _HEAD_BYTES, _HEAD_CHUNKS, _BATCH_BYTES = 1 << 20, 3, 1 << 20
 
 @dataclass
 class _Findings:
-    """Of one task."""
+    """What one task has learned, which it sends back in its last row."""
 
     rows: Counter[int] = field(default_factory=Counter)  # by piece
-    is_whole: bool = True
+    fits_schema: bool = True
     found: Any = None
     passed_over: Counter[str] = field(default_factory=Counter)
 
 
 def parse(source: Source, parser: Parser) -> DataFrame:
-    """Spark needs the columns before any row, so they are guessed from the input's start. Only if the rest proves to
-    hold others, or other types, are the files parsed a second time."""
+    """Parse the files with columns guessed from the input's start, and again if the rest has other columns or types."""
     pieces = pieces_of(source, parser)
     if not parser.found:
         _learn_from_head(source, pieces, parser)
@@ -63,7 +61,7 @@ def parse(source: Source, parser: Parser) -> DataFrame:
             parser.passed_over += task.passed_over
         if fault := parser.fault():
             raise InputError(f"{source.listing.label} has {fault}.")
-        if parser.schema() == guess and all(task.is_whole for task in findings):
+        if parser.schema() == guess and all(task.fits_schema for task in findings):
             counts = sum((task.rows for task in findings), Counter[int]())
             return _numbered_by_file(rows.where(F.col(_FINDINGS).isNull()), pieces, counts).drop(_FINDINGS, PIECE)
         with suppress(PySparkException):
@@ -74,10 +72,8 @@ def parse(source: Source, parser: Parser) -> DataFrame:
 def _learn_from_head(source: Source, pieces: Sequence[Piece], parser: Parser) -> None:
     first, listing = next((piece for piece in pieces if piece.size), pieces[0]), source.listing
     with suppress(InputError):  # A task will meet any real fault.
-        path = first.path
-        head = (
-            split_uri(path)[2] if listing.is_local else pa.py_buffer(listing.filesystem.read_bytes(path, _HEAD_BYTES))
-        )
+        read = partial(listing.filesystem.read_bytes, first.path)
+        head = split_uri(first.path)[2] if listing.is_local else pa.py_buffer(read(_HEAD_BYTES))
         for _ in islice(parser.read(first, head), _HEAD_CHUNKS):
             pass
 
@@ -86,13 +82,12 @@ def _parsed(source: Source, pieces: Sequence[Piece], parser: Parser) -> tuple[Da
     spark, schema = source.spark, parser.schema()
     ours = {FILE: pa.string(), ROW: pa.int64(), PIECE: pa.int32()} if source.needs_positions(schema.names) else {}
     sent = pa.schema([*schema, *ours.items(), (_FINDINGS, pa.binary())])
-    rows = map_pieces(source, pieces, partial(_batches, parser, pieces, sent), from_arrow_schema(sent, True))
+    rows = map_pieces(source, pieces, partial(_batches, parser, sent), sent)
     weights = list(map(weight, pieces))
     if max(weights) > max(SMALL_BYTES, 1.25 * sum(weights) / task_slots(spark)):
         rows = rows.repartition(task_count(source, pieces))  # Else later stages would wait for one file's partition.
-    with temporary_settings(
-        spark, small_batch_settings(spark) | {"spark.sql.inMemoryColumnarStorage.compressed": "false"}, overriding=True
-    ):
+    settings = small_batch_settings(spark) | {"spark.sql.inMemoryColumnarStorage.compressed": "false"}
+    with temporary_settings(spark, settings, overriding=True):
         with suppress(PySparkException):  # Where a platform refuses this, each read parses the files again.
             view = f"neardup_{uuid.uuid4().hex}"  # Spark Connect finds a cached plan again only by name.
             rows.createTempView(view)
@@ -101,19 +96,16 @@ def _parsed(source: Source, pieces: Sequence[Piece], parser: Parser) -> tuple[Da
     return rows, [pickle.loads(found) for (found,) in findings]
 
 
-def _batches(
-    parser: Parser, pieces: Sequence[Piece], sent: pa.Schema, arrivals: Iterable[Arrival]
-) -> Iterator[pa.RecordBatch]:
+def _batches(parser: Parser, sent: pa.Schema, arrivals: Iterable[Arrival]) -> Iterator[pa.RecordBatch]:
     findings, schema = _Findings(), parser.schema()
 
     def tables() -> Iterator[pa.Table]:
-        for number, path, _ in arrivals:
-            piece = pieces[number]
+        for number, piece, path, _ in arrivals:
             for rows, _ in parser.read(piece, path):
                 before, count = findings.rows[number], len(rows)
                 findings.rows[number] += count
-                findings.is_whole &= parser.schema() == schema
-                if findings.is_whole and count:
+                findings.fits_schema &= parser.schema() == schema
+                if findings.fits_schema and count:
                     rows = conformed_table(rows, schema, piece.path) if isinstance(parser, ColumnarParser) else rows
                     places = [piece.name, before + 1 + np.arange(count), np.full(count, number, np.int32)]
                     ours = [pa.repeat(places[0], count), *places[1:]] if FILE in sent.names else []
@@ -126,7 +118,7 @@ def _batches(
 
 
 def _numbered_by_file(rows: DataFrame, pieces: Sequence[Piece], counts: Counter[int]) -> DataFrame:
-    """A task numbers the rows from the start of its piece."""
+    """Make ROW count from the start of each file. A task counts from the start of its piece."""
     rows_before = [0] * len(pieces)
     for number, piece in enumerate(pieces):
         rows_before[number] = rows_before[number - 1] + counts[number - 1] if piece.start else 0
