@@ -35,8 +35,8 @@ else:
         if verb == "read":
             session.read.parquet(path).write.format("noop").mode("overwrite").save()
         else:
-            from neardup.engine import joins
+            from neardup.engine import sizing
 
-            joins.BROADCAST_LINES = -1
+            sizing.BROADCAST_ROWS = -1
             session.conf.set("spark.sql.autoBroadcastJoinThreshold", -1)
             neardup.dedup(session.read.parquet(path)).close()

@@ -56,6 +56,7 @@ def time_daft(texts: pa.Array, hashes: int) -> float:
 
 
 def compare(corpus: Path, arguments: argparse.Namespace) -> str:
+    from neardup.engine.tasks import reusing_memory
     from neardup.methods import build_method
     from neardup.settings.comparison import Comparison
     from neardup.settings.methods import Shape
@@ -68,7 +69,8 @@ def compare(corpus: Path, arguments: argparse.Namespace) -> str:
         for part in parts:
             method.sign(method.features(part).words)
 
-    ours = megabytes_a_second(texts, sign_all)
+    with reusing_memory():  # as in a task
+        ours = megabytes_a_second(texts, sign_all)
     line = f"{corpus}: neardup {ours:.0f} MB/s"
     if arguments.daft_python:
         hashes = method.bands * method.rows_per_band

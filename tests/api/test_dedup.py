@@ -8,7 +8,7 @@ from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 import neardup
-from neardup.engine import joins
+from neardup.engine import sizing
 from neardup.rows import prepare as columns
 from neardup.stages import candidates
 from neardup.stages import cluster as components
@@ -112,7 +112,7 @@ def test_every_path_for_large_input_gives_the_same_answer(frame, tangle, monkeyp
     monkeypatch.setattr("neardup.stages.buckets.LARGEST_TESTED_BUCKET", 40)
     monkeypatch.setattr("neardup.rows.bloom.MOST_FILTER_WORDS", 256)
     monkeypatch.setattr(components, "MOST_EDGES_A_TASK", 100)
-    monkeypatch.setattr("neardup.engine.joins.BROADCAST_ROWS", 0)
+    monkeypatch.setattr("neardup.engine.sizing.BROADCAST_ROWS", 0)
     monkeypatch.setattr("neardup.engine.sizing.ONE_TASK_BYTES", 0)
     monkeypatch.setattr("neardup.io.workspace.FEW_BYTES", 0)
     monkeypatch.setattr("neardup.engine.sizing.PARTITION_BYTES", 200_000)
@@ -120,12 +120,12 @@ def test_every_path_for_large_input_gives_the_same_answer(frame, tangle, monkeyp
 
 
 def test_long_ids_do_not_go_through_the_driver(frame, monkeypatch):
-    monkeypatch.setattr(joins, "MOST_ROWS_UNMEASURED", 0)
-    monkeypatch.setattr(joins, "BROADCAST_TEXT_BYTES", 1000)
+    monkeypatch.setattr(sizing, "MOST_ROWS_UNMEASURED", 0)
+    monkeypatch.setattr(sizing, "BROADCAST_TEXT_BYTES", 1000)
     ids = [f"{'long/' * 200}{row}" for row in range(3)]
     rows = frame(dict(zip(ids, [words(0, 104), words(1, 105), words(200, 300)])), "id string, text string")
-    assert joins.join_hint(rows.select(F.substring("id", 1, 300).alias("id")), 3) == "broadcast"
-    assert joins.join_hint(rows.select("id"), 3) == "merge"
+    assert sizing.join_hint(rows.select(F.substring("id", 1, 300).alias("id")), 3) == "broadcast"
+    assert sizing.join_hint(rows.select("id"), 3) == "merge"
     assert sorted(line["id"] for line in neardup.dedup(rows).kept.collect()) == [ids[0], ids[2]]
 
 
@@ -267,6 +267,6 @@ def test_runs_leave_no_trace_in_the_session_or_in_each_other(spark, frame, tmp_p
 
 @pytest.mark.parametrize("most_broadcast_rows", [100, -1])
 def test_ids_that_a_collation_takes_for_equal_stay_apart(frame, monkeypatch, most_broadcast_rows):
-    monkeypatch.setattr(joins, "BROADCAST_ROWS", most_broadcast_rows)
+    monkeypatch.setattr(sizing, "BROADCAST_ROWS", most_broadcast_rows)
     rows = frame({"aB": "same", "Ab": "same"}, "id string, text string").withColumn("id", F.collate("id", "UTF8_LCASE"))
     assert [line["id"] for line in neardup.dedup(rows).kept.collect()] == ["Ab"]

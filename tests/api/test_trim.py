@@ -4,7 +4,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import neardup
-from neardup.engine import joins
+from neardup.engine import sizing
 from neardup.settings.trim import TrimOptions
 from tests import passage_reference
 from tests.text_reference import words
@@ -48,7 +48,7 @@ def test_trim_agrees_with_a_search_through_every_window(frame):
 
 
 def test_lines_of_a_binary_column_are_cut_byte_for_byte_without_a_broadcast(frame, monkeypatch):
-    monkeypatch.setattr(joins, "BROADCAST_ROWS", -1)
+    monkeypatch.setattr(sizing, "BROADCAST_ROWS", -1)
     line = b"All rights \xff reserved by us"
     rows = [(1, line + b"\r\nok\r\n"), (2, b"\xfe ok\r\n" + line.upper() + b"!\r\nok\r\n" + line), (3, line + b"\n\n")]
     with neardup.trim(frame(rows, "id long, text binary"), lines=True) as result:

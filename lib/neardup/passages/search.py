@@ -11,8 +11,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from neardup.engine.joins import short_side
-from neardup.engine.sizing import Counted, Size
+from neardup.engine.sizing import Counted, Size, short_side
 from neardup.errors import InputError
 from neardup.io.workspace import Saved, Workspace
 from neardup.kernels.passages.minimizers import CLASS_WORDS, FREQUENT_FROM, IN_INPUT, IN_REFERENCE, classify_minimizers

@@ -9,8 +9,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from neardup.engine.joins import short_side
-from neardup.engine.sizing import Counted
+from neardup.engine.sizing import Counted, short_side
 from neardup.errors import InputError
 from neardup.names import GENERATED_ID, NAN_SPELLINGS, NUMBER_TYPE, OURS, quoted
 from neardup.rows.expressions import chosen_rows

@@ -6,8 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from neardup.engine.batches import Batches, map_batches, numbers
-from neardup.engine.joins import join_hint
-from neardup.engine.sizing import Counted
+from neardup.engine.sizing import Counted, join_hint
 from neardup.io.workspace import Workspace
 from neardup.kernels.core.grouping import as_words
 from neardup.names import OURS

@@ -8,8 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from neardup.engine.batches import Batches, drain, map_batches, numbers
-from neardup.engine.joins import short_side
-from neardup.engine.sizing import Counted, Size
+from neardup.engine.sizing import Counted, Size, short_side
 from neardup.io.workspace import Workspace
 from neardup.kernels.core.union_find import label_components
 from neardup.stages.blocks.copies import rows_of

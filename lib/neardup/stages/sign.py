@@ -4,22 +4,34 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from neardup.engine.batches import IS_REAL, Batches, batch_of, with_padding_rows
-from neardup.engine.blocks import map_shards
+from neardup.engine.blocks import SHARD_BITS, block_batch, by_shard, map_shards, shard_of
 from neardup.engine.settings import stage_settings, temporary_settings
 from neardup.engine.sizing import Size
 from neardup.engine.tasks import as_task, task_number
 from neardup.io.workspace import Workspace
 from neardup.kernels.core.grouping import is_first
 from neardup.kernels.core.ragged import Ragged
+from neardup.kernels.search.buckets import band_entries, short_digests
 from neardup.methods.base import Method
 from neardup.methods.signing import SignedBatch, arrow_values, for_search, sign_values
-from neardup.rows.counts import RowCounts, require_no_null_ids, require_unique_ids
+from neardup.rows.counts import SHORT_ROW_SHINGLES, RowCounts, require_no_null_ids, require_unique_ids
 from neardup.rows.prepare import Prepared
-from neardup.stages.blocks.layout import SIGNED, blocks_in, node_numbers, portable_id
-from neardup.stages.blocks.packing import signed_blocks
+from neardup.stages.blocks.layout import (
+    ID_RECORD,
+    SIGNED,
+    blocks_in,
+    collapse_copies,
+    node_numbers,
+    pack_ids,
+    portable_id,
+    records,
+    row_record,
+    shard_of_node,
+)
 from neardup.stages.search import Corpus
 
 Columns = dict[str, np.ndarray]
@@ -55,7 +67,7 @@ def signatures(rows: DataFrame, method: Method, is_reference: bool) -> DataFrame
         for about, signed in _signed_in_bulk(batches, method):
             nodes = node_numbers(signed.digest, is_reference, task_number(), rows_before)
             rows_before += len(nodes)
-            yield signed_blocks(about, signed, nodes, is_reference)
+            yield _signed_blocks(about, signed, nodes, is_reference)
 
     def sign_partition(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         return (blocks.to_pandas(types_mapper=pd.ArrowDtype, use_threads=False) for blocks in sign_batches(batches))
@@ -86,6 +98,39 @@ def _signed_in_bulk(batches: Iterator[pd.DataFrame], method: Method) -> Iterator
 
 def _joined(pieces: list[Columns]) -> Columns:
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def _signed_blocks(about: Columns, signed: SignedBatch, nodes: np.ndarray, is_reference: bool) -> pa.RecordBatch:
+    """Explode the band keys, and pack them with the other records. `about` has the other columns that `sign` read."""
+    sizes, id_hashes, ids = signed.features.sizes, about["id_hash"], about["id"]
+    # An input row must not be collapsed into its copy in the reference.
+    rest = ~signed.digest_rest if is_reference else signed.digest_rest
+    rows = records(ID_RECORD, digest=signed.digest, digest_rest=rest, node=nodes)
+    first, rows["node"] = collapse_copies(rows)
+    is_first, rows["has_repeats"] = rows["node"] == nodes, np.bincount(first, minlength=len(first)) > 1
+    firsts, repeats = np.flatnonzero(is_first & (sizes > 0)), np.flatnonzero(~is_first & (sizes > 0))
+
+    names = {name: rows[name] for name in ("digest", "digest_rest", "node")}
+    sketches = records(row_record(signed.sketch.shape[1]), **names, id_hash=id_hashes, size=sizes, sketch=signed.sketch)
+    shards, id_type = shard_of_node(nodes), pa.int64() if ids.dtype == np.int64 else pa.large_binary()
+    members = short_digests(signed.digest[firsts], is_reference)
+    blocks = block_batch(
+        entries=band_entries(signed.keys.take(firsts, axis=0), members, SHARD_BITS),
+        sketches=by_shard(sketches.take(firsts), shards[firsts]),
+        firsts=by_shard(pack_ids(rows.take(firsts), pa.array(ids[firsts], id_type)), shards[firsts]),
+        repeats=by_shard(pack_ids(rows.take(repeats), pa.array(ids[repeats], id_type)), shards[repeats]),
+        id_hashes=by_shard(id_hashes, shard_of(id_hashes)),
+    )
+    totals = np.zeros((len(RowCounts._fields), len(blocks)), np.int64)
+    totals[:, 0] = RowCounts(
+        rows=len(sizes),
+        null_ids=int((~about["has_id"]).sum()),
+        empty_rows=(sizes == 0).sum(),
+        short_rows=((sizes > 0) & (sizes <= SHORT_ROW_SHINGLES)).sum(),
+        features=sizes.sum(),
+        input_digest=np.bitwise_xor.reduce(about["row_checksum"]),
+    )
+    return pa.record_batch([*blocks.columns, *totals], [*blocks.schema.names, *RowCounts._fields])
 
 
 def _has_equal_id_hashes(signed: DataFrame, rows: int) -> bool:

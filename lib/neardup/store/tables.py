@@ -7,8 +7,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from neardup.engine.joins import short_side
 from neardup.engine.settings import LISTED_IN_A_JOB, temporary_settings
+from neardup.engine.sizing import short_side
 from neardup.errors import InputError
 from neardup.io.parquet import SCRATCH_FORMAT, WriteResult, local_options, read_parquet, write_parquet
 from neardup.store.manifest import Store

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from neardup.engine.batches import Batches, batch_of, map_batches
-from neardup.engine.joins import short_side
+from neardup.engine.sizing import short_side
 from neardup.methods.text.shingling import Shingler
 from neardup.report.analyse.survey import at_once
 from neardup.report.findings import Cut, CutFindings, Passage, Text

@@ -8,7 +8,7 @@ from typing import Any
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from neardup.engine.joins import short_side
+from neardup.engine.sizing import short_side
 from neardup.report.findings import Cluster, Findings, Member, Pair, Rate, Scores, SizeClass, Unmatched
 from neardup.report.limits import STEP_SLACK
 from neardup.report.load.result import Outcome, naturally

@@ -1,1 +1,1 @@
-"""What the blocks of a run hold, how signed rows are packed into them, and how rows come out again."""
+"""What the blocks of a run hold, and how the rows that a node stands for are found in them."""

@@ -13,8 +13,7 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from neardup.engine.joins import short_side
-from neardup.engine.sizing import Counted
+from neardup.engine.sizing import Counted, short_side
 from neardup.io.workspace import Workspace
 from neardup.rows.reread import id_hash
 from neardup.store.probe import sharing_a_key_with, stored_keys

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from neardup.engine.joins import short_side
-from neardup.engine.sizing import Counted, Size
+from neardup.engine.sizing import Counted, Size, short_side
 from neardup.io.workspace import Workspace
 from neardup.rows.reread import id_hash, read_again
 from neardup.sql.columns import union_of
