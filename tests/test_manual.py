@@ -1,4 +1,7 @@
-"""The manual's commands, on rows in which 12 and 40 are copies. Those for a lake are run by tests/lake."""
+"""The manual's worked examples must print what their pages show.
+
+Its other commands run on rows in which 12 and 40 are copies. Those for a lake are run by tests/lake.
+"""
 
 import random
 import re
@@ -14,17 +17,64 @@ from tests.reference import words
 
 pytestmark = pytest.mark.deployment
 DOCS = Path(__file__).parents[1] / "docs"
-FOLDERS = (
-    "chats crawl corpus queries library pages ours theirs train documents questions images catalogue "
-    "lake/date=2026-03-02"
-)
-FILES = "customers.csv ours.csv theirs.csv shop.csv supplier.csv erasures.csv exports/2024-01/part.csv.gz"
+SAMPLES = DOCS.parent / "examples/data"
+WORKED_PAGES = sorted(page.stem for page in DOCS.glob("*.md") if "```console" in page.read_text())
+FOLDERS = "chats corpus pages train questions images catalogue lake/date=2026-03-02"
+FILES = "ours.csv theirs.csv shop.csv supplier.csv erasures.csv exports/2024-01/part.csv.gz"
 # What a page takes to have been run already.
 BEFORE = {
-    "privacy": "neardup sign theirs/ theirs-signed/ --salt-file salt.txt",
     "report": "neardup dedup corpus/ out/",
     "stores": "neardup update pages/ store/ first/ --batch-id 2026-03-01",
 }
+
+
+def worked_steps_on(page):
+    """Each command after a `$` in the page's console blocks, with the output that is shown under it."""
+    blocks = re.findall(r"^```console\n(.*?)^```", (DOCS / f"{page}.md").read_text(), re.DOTALL | re.MULTILINE)
+    return [step.split("\n", 1) for step in re.split(r"^\$ ", "".join(blocks), flags=re.MULTILINE)[1:]]
+
+
+def comparable(output):
+    """Without the times of commits, and without spaces at the ends of lines."""
+    timeless = re.sub(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", "TIME", output)
+    return "\n".join(line.rstrip() for line in timeless.rstrip().splitlines())
+
+
+@pytest.fixture
+def shell(command, capsys):
+    """Run a line of a worked example in the shared session, and return what it printed."""
+
+    def run(line):
+        program, *arguments = shlex.split(line)
+        if program == "cat":
+            return Path(*arguments).read_text()
+        if program == "python":
+            exec(arguments[-1], {})
+            return capsys.readouterr().out
+        if program == "spark-submit":  # tests/deployment starts the real one
+            _, properties, script, *arguments = arguments
+            assert (SAMPLES / properties).exists() and (SAMPLES / script).exists()
+            arguments.insert(0, Path(script).stem)
+        status, printed = command(*arguments)
+        assert status == 0, printed
+        return printed
+
+    return run
+
+
+@pytest.mark.parametrize("page", WORKED_PAGES)
+def test_a_worked_example_prints_what_its_page_shows(shell, tmp_path, monkeypatch, page):
+    for sample in SAMPLES.glob("*.*"):
+        shutil.copy(sample, tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+    assert worked_steps_on(page)
+    for line, shown in worked_steps_on(page):
+        printed = comparable(shell(line).replace(str(tmp_path), "/data"))
+        if shown.startswith("...\n"):  # an excerpt
+            assert comparable(shown).strip(".") in printed, line
+        else:
+            assert printed == comparable(shown), line
 
 
 def commands_on(page):
@@ -48,7 +98,7 @@ def row_like(number):
 
 
 @pytest.mark.parametrize(
-    "page", ["input", "kept", "matching", "order", "parts", "privacy", "records", "report", "stores", "trim", "vectors"]
+    "page", ["input", "kept", "matching", "order", "parts", "records", "report", "stores", "trim", "vectors"]
 )
 def test_every_command_runs_and_finds_the_copy(command, tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
@@ -58,9 +108,6 @@ def test_every_command_runs_and_finds_the_copy(command, tmp_path, monkeypatch, p
         (rows.to_parquet if path.suffix == ".parquet" else rows.to_csv)(path, index=False)
     for name in ("benchmark.jsonl", "questions.jsonl"):
         rows[["id", "question"]].to_json(name, orient="records", lines=True)
-    tasks = rows.assign(instruction=rows["question"][0], input="", output=rows["text"])
-    tasks.to_json("tasks.jsonl", orient="records", lines=True)
-    Path("salt.txt").write_text("a secret that both hold")
 
     assert commands_on(page)
     for arguments in commands_on(page):
