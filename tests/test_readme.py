@@ -19,6 +19,10 @@ def test_the_python_example_holds(spark):
     assert names["result"].summary["dropped"] == 1
 
 
+def test_the_first_example_is_the_one_that_the_manual_runs():
+    assert examples("console") in (PROJECT / "docs/dedup.md").read_text()
+
+
 def test_the_commands_write_what_the_readme_says(command, tmp_path):
     write_rows(tmp_path / "pages/part.parquet", [words(0, 100), words(0, 104)])
     for line in examples("sh").splitlines():
@@ -34,3 +38,18 @@ def test_every_link_in_the_manual_leads_to_a_file():
         page.parent / link for page in pages for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     ]
     assert links and [link for link in links if not link.exists()] == []
+
+
+def test_every_link_to_a_section_finds_its_heading():
+    broken = []
+    for page in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text()):
+            headings = re.findall(r"^#+ (.*)", (page.parent / (name or page.name)).read_text(), re.MULTILINE)
+            if anchor not in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]:
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    readme = (PROJECT / "README.md").read_text()
+    assert [page.name for page in PROJECT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
