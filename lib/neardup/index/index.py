@@ -13,7 +13,7 @@ import pyarrow as pa
 from neardup.errors import InputError
 from neardup.index import saved
 from neardup.index.saved import Id
-from neardup.index.table import Table
+from neardup.index.table import IndexRows
 from neardup.index.values import common_shape, settings_of, to_array, width_of
 from neardup.kernels.core.ragged import Ragged
 from neardup.kernels.search.measures import FIRST_DISTANCE
@@ -30,7 +30,7 @@ NO_ROW = -1
 
 
 class Index:
-    """Finds the stored values that are like a given one. It takes the likeness options of `neardup.dedup`.
+    """Finds the stored values that are like a given one. It takes the similarity options of `neardup.dedup`.
 
     >>> index = Index(threshold=0.5, ngram=1)
     >>> index.add_many(["a", "b"], ["red kite flying", "blue whale"])
@@ -50,7 +50,7 @@ class Index:
         # The first value settles these three.
         self._shape: Shape | None = None
         self._width: int | None = None
-        self._table: Table | None = None
+        self._table: IndexRows | None = None
         self._row_of: dict[Id, int] = {}  # NO_ROW for a value without features
         self._id_of: list[Id | None] = []  # None for a row that was removed
         self._removed = 0
@@ -68,14 +68,14 @@ class Index:
         """Store a value. An id that is there already gets the new value."""
         if not (isinstance(text, str) and self._shape is Shape.TEXT):
             return self.add_many([id], [text])
-        self._waiting[_plain(id)] = text
+        self._waiting[_checked_id(id)] = text
         self._waiting_characters += len(text) + 1
         if self._waiting_characters > WAITING_CHARACTERS:
             self._sign_waiting()
 
     def add_many(self, ids: Iterable[Id], texts: Iterable[Any]) -> None:
         """Store all of these or, where one is at fault, none."""
-        ids, texts = [_plain(id) for id in _listed(ids)], _listed(texts)
+        ids, texts = [_checked_id(id) for id in _as_list(ids)], _as_list(texts)
         if len(ids) != len(texts):
             raise InputError(
                 f"{counted(len(ids), 'id')} and {counted(len(texts), 'value')} were given: give one id a value."
@@ -87,47 +87,49 @@ class Index:
         if id not in self:
             raise InputError(f"id {id!r} is not in the index: test with `id in index` first.")
         self._waiting.pop(id, None)
-        self._forget(id)
-        self._reclaim()
+        self._mark_removed(id)
+        self._compact()
 
     def query(self, text: Any) -> list[tuple[Id, float]]:
-        """`(id, similarity)` or `(id, distance)` for matches that passed the exact check; best first, then oldest."""
+        """Return `(id, similarity)` or `(id, distance)` for each match by the exact check; best first, then oldest."""
         probe, rows = self._find(text)
         if not (self._table and rows):
             return []
         measure = self._table.method.measure
         sign = 1 if measure.kind >= FIRST_DISTANCE else -1
         scored = zip(self._ids(rows), self._table.scores(probe, np.array(rows)).tolist())
-        return sorted(
-            (pair for pair in scored if sign * pair[1] <= sign * measure.threshold), key=lambda pair: sign * pair[1]
-        )
+        matches = [(id, score) for id, score in scored if sign * score <= sign * measure.threshold]
+        return sorted(matches, key=lambda match: sign * match[1])
 
     def candidates(self, text: Any) -> list[Id]:
-        """The ids that share a band with this value, oldest first and unchecked."""
+        """Return the ids that share a band with this value, oldest first and unchecked."""
         return self._ids(self._find(text)[1])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         self._sign_waiting()
         empty_ids = [id for id, row in self._row_of.items() if row == NO_ROW]
         ids, features = self._live()
-        options = self.settings.model_dump(mode="json")
-        saved.write(Path(path), saved.Saved(options, self._shape, self._width, ids, empty_ids, features, self._weights))
+        options, weights = self.settings.model_dump(mode="json"), self._weights and self._weights.to_bytes()
+        header = saved.Header.model_construct(
+            options=options, shape=self._shape, width=self._width, ids=ids, empty_ids=empty_ids, weights=weights
+        )
+        saved.write(Path(path), header, features)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Index":
-        stored = saved.read(Path(path))
+        header, features, weights = saved.read(Path(path))
         index = cls.__new__(cls)
-        index._start(Comparison.from_stored(stored.options), stored.weights)
-        index._row_of = dict.fromkeys(stored.empty_ids, NO_ROW)
-        if stored.shape:
-            index._shape, index._width = stored.shape, stored.width
-            index._table = Table(index._build(stored.shape, stored.width))
-            sizes = set(stored.features.words.sizes)
-            if stored.shape.has_width:
-                sizes.add(math.ceil((stored.width or 0) / (1 if stored.shape is Shape.VECTOR else 8)))
+        index._start(Comparison.from_stored(header.options), weights)
+        index._row_of = dict.fromkeys(header.empty_ids, NO_ROW)
+        if header.shape:
+            index._shape, index._width = header.shape, header.width
+            index._table = IndexRows(index._build(header.shape, header.width))
+            sizes = set(features.words.sizes)
+            if header.shape.has_width:
+                sizes.add(math.ceil((header.width or 0) / (1 if header.shape is Shape.VECTOR else 8)))
             if not index._table.method.compares_sets and len(sizes) > 1:
                 raise saved.damaged(Path(path))
-            index._store(stored.ids, stored.features)
+            index._store(header.ids, features)
         return index
 
     def _build(self, shape: Shape, width: int | None) -> Method:
@@ -145,7 +147,7 @@ class Index:
             if is_text or width:
                 method = self._build(shape, width)
                 features = method.features(array)
-                self._shape, self._width, self._table = shape, width, Table(method)
+                self._shape, self._width, self._table = shape, width, IndexRows(method)
                 return self._store(ids, features)
         self._store(ids, self._features(values))
 
@@ -161,36 +163,36 @@ class Index:
             self._table.extend(Features(Ragged(words.values, offsets), features.scope[present]))
         for id, has_features in zip(ids, present.tolist()):
             if id in self._row_of:
-                self._forget(id)
+                self._mark_removed(id)
             self._row_of[id] = len(self._id_of) if has_features else NO_ROW
             if has_features:
                 self._id_of.append(id)
-        self._reclaim()
+        self._compact()
 
     def _sign_waiting(self) -> None:
         if self._waiting:
             self._add(list(self._waiting), list(self._waiting.values()))
             self._waiting, self._waiting_characters = {}, 0
 
-    def _forget(self, id: Id) -> None:
+    def _mark_removed(self, id: Id) -> None:
         row = self._row_of.pop(id, NO_ROW)
         if row != NO_ROW:
             self._id_of[row] = None
             self._removed += 1
 
-    def _reclaim(self) -> None:
-        """Rebuilding once most rows are gone keeps memory in step with the live ones."""
+    def _compact(self) -> None:
+        """Rebuild the table once most of its rows are removed, which keeps memory in step with the live ones."""
         if self._table and 2 * self._removed > len(self._id_of):
             ids, features = self._live()
-            table = Table(self._table.method)
+            table = IndexRows(self._table.method)
             if ids:
                 table.extend(features)
             self._table, self._id_of, self._removed = table, list(ids), 0
             self._row_of.update((id, row) for row, id in enumerate(ids))
 
     def _live(self) -> tuple[list[Id], Features]:
-        is_live = np.array([id is not None for id in self._id_of], bool)
-        return self._ids(range(len(is_live))), self._table.features(is_live) if self._table else _no_features(0)
+        rows = np.flatnonzero([id is not None for id in self._id_of])
+        return self._ids(range(len(self._id_of))), self._table.features(rows) if self._table else _no_features(0)
 
     def _ids(self, rows: Iterable[int]) -> list[Id]:
         return [id for row in rows if (id := self._id_of[row]) is not None]
@@ -207,12 +209,12 @@ def _no_features(rows: int) -> Features:
     return Features(Ragged(np.empty(0, np.uint64), np.zeros(rows + 1, np.int64)), np.zeros(rows, np.uint64))
 
 
-def _listed(values: Iterable[Any]) -> list[Any]:
+def _as_list(values: Iterable[Any]) -> list[Any]:
     return values.to_pylist() if isinstance(values, (pa.Array, pa.ChunkedArray)) else list(values)
 
 
-def _plain(id: Any) -> Id:
-    """Only ids that a saved file can give back unchanged."""
+def _checked_id(id: Any) -> Id:
+    """Refuse an id that a saved file could not give back unchanged."""
     if isinstance(id, (int, str, bytes)):
         return id
     if isinstance(id, Integral):

@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -20,27 +20,22 @@ FORMAT, FORMAT_VERSION = "neardup index", 3
 Id = int | str | bytes
 
 
-class Saved(NamedTuple):
+class Header(BaseModel):
+    """All that is saved of an index but its features."""
+
     options: dict[str, Any]
     shape: Shape | None
-    width: int | None
-    ids: list[Id]  # one a row of `features`
+    width: PositiveInt | None
+    ids: list[Id]  # one a row of the features
     empty_ids: list[Id]
-    features: Features
-    weights: Weights | None
+    weights: bytes | None = None
 
 
-def write(path: Path, saved: Saved) -> None:
-    """An earlier file stays whole until the new one is."""
-    header = {
-        "format": FORMAT,
-        "version": FORMAT_VERSION,
-        **saved._asdict(),
-        "shape": saved.shape and saved.shape.value,
-        "weights": saved.weights and saved.weights.to_bytes(),
-    }
-    (words, offsets), scope = header.pop("features")
-    text = json.dumps(header, default=lambda binary: {"hex": binary.hex()})
+def write(path: Path, header: Header, features: Features) -> None:
+    """Write the file atomically, so that an earlier one stays whole until the new one is."""
+    fields = {"format": FORMAT, "version": FORMAT_VERSION, **dict(header), "shape": header.shape and header.shape.value}
+    (words, offsets), scope = features
+    text = json.dumps(fields, default=lambda binary: {"hex": binary.hex()})
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".neardup-") as folder:
         staged = Path(folder, "index.npz")
         with staged.open("wb") as file:
@@ -50,16 +45,7 @@ def write(path: Path, saved: Saved) -> None:
         staged.replace(path)
 
 
-class _Header(BaseModel):
-    options: dict[str, Any]
-    shape: Shape | None
-    width: PositiveInt | None
-    ids: list[Id]
-    empty_ids: list[Id]
-    weights: bytes | None = None
-
-
-def read(path: Path) -> Saved:
+def read(path: Path) -> tuple[Header, Features, Weights | None]:
     with path.open("rb") as file:
         try:
             return _read(file, path)
@@ -69,13 +55,13 @@ def read(path: Path) -> Saved:
             raise damaged(path) from None
 
 
-def _read(file: IO[bytes], path: Path) -> Saved:
+def _read(file: IO[bytes], path: Path) -> tuple[Header, Features, Weights | None]:
     with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         fields = json.loads(archive["header"].tobytes(), object_hook=_binary)
         if fields["format"] == FORMAT and fields["version"] > FORMAT_VERSION:
             raise InputError(f"{path} has format {fields['version']}, from a later release: upgrade neardup.")
         words, offsets, scope = archive["words"], archive["offsets"], archive["scope"]
-    header, rows = _Header.model_validate(fields), len(fields["ids"])
+    header, rows = Header.model_validate(fields), len(fields["ids"])
     # Kernels check no bounds, so nothing inconsistent may reach them.
     if not (
         (words.dtype, offsets.dtype, scope.dtype) == (np.uint64, np.int64, np.uint64)
@@ -86,8 +72,7 @@ def _read(file: IO[bytes], path: Path) -> Saved:
         raise damaged(path)
     is_weighted = header.options.get("weights", "none") != "none"
     weights = Weights.from_bytes(header.weights or b"", path) if is_weighted else None
-    features = Features(Ragged(words, offsets), scope)
-    return Saved(header.options, header.shape, header.width, header.ids, header.empty_ids, features, weights)
+    return header, Features(Ragged(words, offsets), scope), weights
 
 
 def damaged(path: Path) -> InputError:

@@ -9,30 +9,31 @@ from neardup.kernels.search.measures import measuring_table
 from neardup.methods.base import Features, Method
 
 
-class Growing:
-    """An array that doubles its room, so that appending stays cheap."""
+class GrowingArray:
+    """An array that doubles its buffer, so that appending stays cheap."""
 
     def __init__(self, dtype: type) -> None:
-        self.room: np.ndarray = np.empty(0, dtype)
-        self.values = self.room
+        self.buffer: np.ndarray = np.empty(0, dtype)
+        self.values = self.buffer
 
     def extend(self, more: np.ndarray) -> None:
         start, end = len(self.values), len(self.values) + len(more)
-        if end > len(self.room):
-            self.room = np.empty(max(end, 2 * start), self.room.dtype)
-            self.room[:start] = self.values
-        self.room[start:end] = more
-        self.values = self.room[:end]
+        if end > len(self.buffer):
+            self.buffer = np.empty(max(end, 2 * start), self.buffer.dtype)
+            self.buffer[:start] = self.values
+        self.buffer[start:end] = more
+        self.values = self.buffer[:end]
 
 
-class Table:
-    """Rows are numbered in the order they came."""
+class IndexRows:
+    """An append-only table of rows, numbered in the order they came."""
 
     def __init__(self, method: Method) -> None:
         self.method = method
-        self._words, self._offsets, self._scope = Growing(np.uint64), Growing(np.int64), Growing(np.uint64)
+        self._words, self._scope = GrowingArray(np.uint64), GrowingArray(np.uint64)
+        self._offsets = GrowingArray(np.int64)
         self._offsets.extend(np.zeros(1, np.int64))
-        self._keys, self._older, self._slots = Growing(np.uint64), Growing(np.int64), np.zeros(1, np.uint32)
+        self._keys, self._older, self._slots = GrowingArray(np.uint64), GrowingArray(np.int64), np.zeros(1, np.uint32)
 
     @property
     def _stored(self) -> Ragged:
@@ -46,7 +47,7 @@ class Table:
         return (self.method.sign(features.words).keys ^ features.scope[:, None]).reshape(-1)
 
     def extend(self, features: Features) -> None:
-        """Every row must have features."""
+        """Append rows, each of which must have features."""
         words, keys, first_entry = features.words, self._keys_of(features), len(self._keys.values)
         self._offsets.extend(words.offsets[1:] - words.offsets[0] + len(self._words.values))
         self._words.extend(words.values[words.offsets[0] : words.offsets[-1]])
@@ -58,7 +59,7 @@ class Table:
         index_entries(self._index, first_entry)
 
     def candidates(self, probe: Features) -> np.ndarray:
-        """The rows that share a band with the one row of `probe`, in order."""
+        """Find the rows that share a band with the one row of `probe`, in order."""
         rows = np.unique(rows_sharing_a_band(self._keys_of(probe), self._index))
         return rows[self._scope.values[rows] == probe.scope[0]]
 
@@ -66,8 +67,5 @@ class Table:
         words = probe.words.values[probe.words.offsets[0] : probe.words.offsets[1]]
         return measure_against(self.method.measure.kind, words, self._stored, rows, measuring_table(probe.words))
 
-    def features(self, wanted: np.ndarray) -> Features:
-        """A copy of the rows for which `wanted` is true."""
-        sizes = self._stored.sizes
-        words = Ragged(self._words.values[np.repeat(wanted, sizes)], np.append(0, np.cumsum(sizes[wanted])))
-        return Features(words, self._scope.values[wanted])
+    def features(self, rows: np.ndarray) -> Features:
+        return Features(self._stored.take(rows), self._scope.values[rows])

@@ -21,13 +21,13 @@ from neardup.settings.methods import SEPARATOR, Shape
 
 
 def settings_of(options: dict[str, Any]) -> tuple[Comparison, Weights | None]:
-    """The options, and the weights that they name."""
+    """Validate the options, and read the weights that they name."""
     settings = UnfittedComparison.of(**options)
     return settings, None if settings.weights == "none" else read_weights(None, settings.weights)
 
 
 def is_missing(value: Any) -> bool:
-    """None, or what pandas and numpy put in its place: NaN, NaT or NA."""
+    """Whether a value is None, or what pandas and numpy put in its place: NaN, NaT or NA."""
     if isinstance(value, (float, Decimal, np.generic)):
         return bool(value != value)
     # By name, which spares importing pandas.
@@ -35,7 +35,7 @@ def is_missing(value: Any) -> bool:
 
 
 def shape_of(value: Any, settings: Comparison) -> Shape:
-    """What a value that is not missing holds."""
+    """Tell the shape of a value that is not missing."""
     compares_text = settings.declared.compares_text
     if isinstance(value, str):
         return Shape.TEXT
@@ -49,27 +49,24 @@ def shape_of(value: Any, settings: Comparison) -> Shape:
     if compares_text and _is_chat(value):
         return Shape.PARTS
     if isinstance(value, (Sequence, Set)) or (isinstance(value, np.ndarray) and value.ndim == 1):
-        if settings.preset and not isinstance(value, Set):
-            return several if len(value) > 1 else _refuse(value, settings)
-        is_tags = compares_text and all(isinstance(item, (str, bytes)) for item in value if not is_missing(item))
-        return Shape.TAGS if is_tags else Shape.VECTOR
-    return _refuse(value, settings)
-
-
-def _is_chat(value: Any) -> bool:
-    """A list of turns, which pandas holds as an array."""
-    return isinstance(value, (list, tuple, np.ndarray)) and len(value) > 0 and isinstance(value[0], Mapping)
-
-
-def _refuse(value: Any, settings: Comparison) -> Shape:
+        if not settings.preset or isinstance(value, Set):
+            is_tags = compares_text and all(isinstance(item, (str, bytes)) for item in value if not is_missing(item))
+            return Shape.TAGS if is_tags else Shape.VECTOR
+        if len(value) > 1:
+            return several
     raise InputError(
         f"{settings.method} cannot compare this {type(value).__name__}: give text, a chat, tags, a record of "
         "several fields, bits or a vector, as the method needs, or None for a missing value."
     )
 
 
+def _is_chat(value: Any) -> bool:
+    """Whether a value is a list of turns, which pandas holds as an array."""
+    return isinstance(value, (list, tuple, np.ndarray)) and len(value) > 0 and isinstance(value[0], Mapping)
+
+
 def common_shape(values: Sequence[Any], settings: Comparison, known: Shape | None = None) -> Shape | None:
-    """None where every value is missing."""
+    """Find the one shape that the values have, or None if every value is missing."""
     if set(map(type, values)) == {str}:
         shapes = {Shape.TEXT}
     else:
@@ -88,7 +85,7 @@ def utf8(text: Any) -> bytes:
 
 
 def _field(value: Any, shape: Shape, settings: Comparison) -> bytes:
-    """Spelled as the Spark jobs spell it."""
+    """Encode a record's field as the Spark jobs do."""
     if _is_chat(value):
         if shape is not Shape.PARTS or settings.joins_chats:
             raise InputError('a chat is compared part by part: give preset="texts" or none, or join it into a text.')
@@ -139,11 +136,10 @@ def to_array(values: Sequence[Any], shape: Shape, settings: Comparison) -> pa.Ar
             return pa.array(values, pa.large_binary())
         except (UnicodeError, pa.ArrowTypeError):
             pass  # Arrow refuses NaN, and a lone surrogate, which `utf8` lets through
-    return pa.array(
-        [None if is_missing(value) else _encode(value, shape, settings) for value in values], pa.large_binary()
-    )
+    encoded = [None if is_missing(value) else _encode(value, shape, settings) for value in values]
+    return pa.array(encoded, pa.large_binary())
 
 
 def width_of(array: pa.Array) -> int | None:
-    """The numbers or bytes in the first value that has any."""
+    """Count the numbers or bytes in the first value that has any."""
     return next((len(value.as_py()) for value in array if value.as_py()), None)
