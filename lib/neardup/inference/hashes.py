@@ -1,4 +1,4 @@
-"""Hashes that are written as text are read as hex. This tells where that would misread them."""
+"""Refuses a column of hashes in text that would be misread, since such text is read as hex."""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F

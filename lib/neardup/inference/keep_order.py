@@ -26,11 +26,11 @@ from neardup.wording import agreeing, counted
 
 
 def with_keep_readings(options: Any, rows: DataFrame, for_store: bool) -> Any:
-    """A store's readings must also suit the rows that are still to come."""
+    """Choose a reading for each undecided term. A store's must also suit the rows that are still to come."""
     terms, known = keep_terms(getattr(options, "keep", None)), getattr(options, "keep_readings", None)
     if not terms or known == "sql" or (known and UNDECIDED not in known):
         return options
-    chosen, readings, told = chosen_rows(rows, options), list(known or [UNDECIDED] * len(terms)), []
+    chosen, readings, inferences = chosen_rows(rows, options), list(known or [UNDECIDED] * len(terms)), []
     row_id = shown_id(chosen, id_of(chosen, options.id_column))
     for number, term in enumerate(terms):
         kind = chosen.schema[term.value_column].dataType
@@ -40,15 +40,15 @@ def with_keep_readings(options: Any, rows: DataFrame, for_store: bool) -> Any:
             readings[number] = term.reading or (reading_of_type(kind) if for_store else None)
             continue
         texts = chosen.select(row_id.alias("id"), filled_text(F.col(term.value_column)).alias("text"))
-        reading = _Values(texts.where("text is not null"), options.keep, number, term).reading(for_store)
+        reading = _TermValues(texts.where("text is not null"), options.keep, number, term).reading(for_store)
         readings[number] = reading
         if reading in DESCRIPTIONS:
             why = "holds neither dates nor numbers" if reading == TEXT else f"is read as {DESCRIPTIONS[reading]}"
-            told.append(Inference("keep", term.sql + term.suffix, f"{term.sql} {why}"))
-    return options.inferring(*told, keep_readings=tuple(readings))
+            inferences.append(Inference("keep", term.sql + term.suffix, f"{term.sql} {why}"))
+    return options.inferring(*inferences, keep_readings=tuple(readings))
 
 
-class _Values(NamedTuple):
+class _TermValues(NamedTuple):
     """The values of one term that are not missing, as `id` and `text`."""
 
     texts: DataFrame
@@ -71,15 +71,15 @@ class _Values(NamedTuple):
             return UNDECIDED
         if 2 * numbers > filled:
             self._require_one_currency()
-            return self._among(dict(zip(text_numbers.READINGS, is_number)), filled, for_store)
+            return self._best_reading(dict(zip(text_numbers.READINGS, is_number)), filled, for_store)
         if 2 * dates > filled:
             readings = list(text_dates.READINGS) if ambiguous else ["date_iso"]
             fits = {reading: text_dates.microseconds_of(self.text, reading).isNotNull() for reading in readings}
-            return self._among(fits, filled, for_store)
+            return self._best_reading(fits, filled, for_store)
         return TEXT
 
-    def _among(self, fits: dict[str, Column], filled: int, for_store: bool) -> str:
-        """`fits` tells for each reading whether a text fits it."""
+    def _best_reading(self, fits: dict[str, Column], filled: int, for_store: bool) -> str:
+        """Choose the reading that all values fit, or refuse. `fits` has the test of a text for each reading."""
         tested = self.texts.select("id", "text", *(test.alias(reading) for reading, test in fits.items()))
         fits_any = F.greatest(*fits, self.text.rlike(text_dates.DATE_IN_WORDS))
         some, *found = tested.agg(F.count_if(fits_any), *map(F.count_if, fits)).collect()[0]
@@ -92,7 +92,7 @@ class _Values(NamedTuple):
             raise self._misfit_error(["date_iso"] if "date_iso" in best else best, filled - max(found), filled, example)
         if len(best) > 1 and not self._agree(best, for_store):
             depends = "A store needs one reading for all its batches" if for_store else "Their order depends on which"
-            choices = "; ".join(f"for {DESCRIPTIONS[reading]}, {self._with(f'to_{reading}')}" for reading in best)
+            choices = "; ".join(f"for {DESCRIPTIONS[reading]}, {self._keep_with(f'to_{reading}')}" for reading in best)
             raise InputError(
                 f"the values of {self.term.sql} in --keep can be read in more than one way. {depends}: {choices}."
             )
@@ -107,9 +107,8 @@ class _Values(NamedTuple):
             return False
         if first in text_numbers.READINGS and self.texts.where(self.text.rlike(r"[.,]\d|\d[.,]")).isEmpty():
             return True
-        keys = (
-            self.texts.select("text").distinct().select([key_of_text(self.text, name).alias(name) for name in readings])
-        )
+        distinct = self.texts.select("text").distinct()
+        keys = distinct.select([key_of_text(self.text, name).alias(name) for name in readings])
         in_order = Window.partitionBy(F.isnull(first)).orderBy(*readings)
         rises = [F.col(name) > F.lag(name).over(in_order) for name in (first, *others)]
         return not for_store and keys.distinct().select(F.least(*rises).alias("rises")).where("not rises").isEmpty()
@@ -122,20 +121,20 @@ class _Values(NamedTuple):
             raise InputError(
                 f"the amounts of {self.term.sql} in --keep are in more than one currency, such as {least} and "
                 f"{greatest}. Convert them with --select, or order by the numbers alone with "
-                f"{self._with('to_number_point')} (or to_number_comma, for 1.234,5)."
+                f"{self._keep_with('to_number_point')} (or to_number_comma, for 1.234,5)."
             )
 
     def _misfit_error(self, readings: Sequence[str], misfits: int, filled: int, example: str) -> InputError:
-        choices = ", or ".join(self._with(f"try_to_{reading}") for reading in readings)
+        choices = ", or ".join(self._keep_with(f"try_to_{reading}") for reading in readings)
         return InputError(
             f"{self.term.sql} in --keep looks like {DESCRIPTIONS[readings[0]]}, but {misfits:,} of its "
             f"{counted(filled, 'value')} {agreeing(misfits, 'is', 'are')} not written so, as in the row with id "
             f"{example!s:.60}. Mend those, or take them for missing with {choices}. "
-            f"To order it as text, give {self._with('binary')}."
+            f"To order it as text, give {self._keep_with('binary')}."
         )
 
-    def _with(self, function: str) -> str:
-        """The whole option, with this term in a function."""
+    def _keep_with(self, function: str) -> str:
+        """Write the whole --keep option, with this term inside a function."""
         terms = [term.strip() for term in split_terms(self.keep)]
         terms[self.number] = f"{function}({self.term.sql}){self.term.suffix}"
         return f"--keep {as_argument(', '.join(terms))}"

@@ -30,7 +30,7 @@ def flag(name: str) -> str:
 
 
 def described(inferred: Iterable[Mapping[str, str]]) -> list[str]:
-    """A sentence for each `Inference` that a summary lists."""
+    """Word a sentence for each `Inference` that a summary lists."""
     return [
         f"In --keep, {each['reason']}."
         if each["option"] == "keep"
@@ -40,7 +40,7 @@ def described(inferred: Iterable[Mapping[str, str]]) -> list[str]:
 
 
 def hide(values: Iterable[str], text: str) -> str:
-    """The text without these values, but for those too short or too common to be a secret."""
+    """Replace these values in a text, but for those too short or too common to be a secret."""
     for value in sorted(values, key=len, reverse=True):
         if len(value) > 3 and value.lower() not in ("true", "false"):
             text = text.replace(value, HIDDEN)
@@ -72,7 +72,7 @@ class Options(BaseModel):
 
     @classmethod
     def offered(cls) -> dict[str, FieldInfo]:
-        """The fields that users may give."""
+        """List the fields that users may give."""
         return {name: field for name, field in cls.model_fields.items() if name not in _NEVER_GIVEN}
 
     @property
@@ -81,30 +81,30 @@ class Options(BaseModel):
         return self._given
 
     def inferring(self: SomeOptions, *inferences: Inference, **inferred: Any) -> SomeOptions:
-        """These options as they would be had `inferred` been given too."""
+        """Return these options as they would be had `inferred` been given too, and record why."""
         inferred = self._inferred | inferred
         options = self._validated(self._given | inferred)
         options._given, options._inferred, options._inferences = self._given, inferred, (*self._inferences, *inferences)
         return options
 
     def summary(self) -> dict[str, Any]:
-        """What a run's summary says of its options."""
+        """Return what a run's summary says of its options."""
         return {"settings": self.recorded(), "inferred": [inference._asdict() for inference in self._inferences]}
 
     def recorded(self) -> dict[str, Any]:
-        """The options that shape a result, as they may be written down."""
+        """Return the options that shape a result, with secrets hidden."""
         return self.without_secrets(self.shaping())
 
     def shaping(self) -> dict[str, Any]:
-        """The options that shape a result, secrets included."""
+        """Return the options that shape a result, secrets included."""
         return self.model_dump(mode="json", exclude=_NEVER_RECORDED)
 
     def without_secrets(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """A class whose options can hold a secret replaces it with `HIDDEN` here, in what `super()` returns."""
+        """Replace secrets with `HIDDEN`. A class whose options can hold one does so in what `super()` returns."""
         return settings
 
     def unrecorded(self) -> dict[str, str]:
-        """Each KEY=VALUE that was given and is not recorded, by its option and key."""
+        """Collect each KEY=VALUE that was given and is not recorded, by its option and key."""
         recorded = self.recorded()
         settings = (
             f"{name} {setting}"

@@ -16,7 +16,7 @@ class DedupJob(Job, Publishing, DedupOptions):
 
 
 class PlanOptions(Referring, DedupOptions):
-    """Those of `neardup.plan`: every option of `dedup`, so that one --config file serves both."""
+    """The options of `neardup.plan`. They include all of `dedup`'s, so that one --config file serves both."""
 
     hashes: int | None = Field(None, ge=1, le=MAX_HASHES)
     """Also compare the ways to split this many hashes into bands."""

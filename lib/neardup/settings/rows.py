@@ -126,7 +126,7 @@ class Referring(Options):
     """A computed column of the reference, as "EXPR AS NAME". Repeatable."""
 
     def refuse_reference_options(self) -> None:
-        """For a run without a reference, which would otherwise compare the input with itself unasked."""
+        """Refuse these options in a run without a reference, which would compare the input with itself unasked."""
         for name in type(self).model_fields:
             if (name.startswith("reference_") or name == "containment") and getattr(self, name):
                 raise InputError(f"{flag(name)} describes a reference: name one with --against.")

@@ -25,7 +25,7 @@ class SignOptions(Showing, InputGuard, UnfittedComparison, Rows):
         return self
 
     def without_secrets(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """The result goes to another party, and SQL may name the very people whom it leaves out."""
+        """Hide the SQL too: the result goes to another party, and SQL may name the very people it leaves out."""
         hidden = {"where": self.where and HIDDEN, "select": [HIDDEN] * len(self.select)}
         return super().without_secrets(settings) | hidden
 

@@ -30,13 +30,13 @@ class Inheriting(Options):
         return options
 
     def settled(self: SomeInheriting, stored: Mapping[str, Any] | None = None) -> SomeInheriting:
-        """What was given, over what is stored, judged as a whole."""
+        """Lay what was given over what is stored, and validate the whole."""
         fields = type(self).model_fields
         whole = {name: value for name, value in (stored or {}).items() if name in fields} | self._given
         return self._validated(whole)
 
     def given_settings(self) -> dict[str, Any]:
-        """Those that a store fixes, as it would write them, without the defaults that follow from them."""
+        """Return the given options that a store fixes, as it would write them, without the defaults that follow."""
         settings = {}
         for name in self._given.keys() & STORED_SETTINGS:
             kind: TypeAdapter = TypeAdapter(type(self).model_fields[name].rebuild_annotation())

@@ -10,7 +10,7 @@ from neardup.settings.running import Showing
 MIN_TOKENS, MIN_TOKENS_IN_A_LINE = 50, 5
 
 
-class Compared(Comparison, Keeping, Referring, Rows):
+class TrimComparison(Comparison, Keeping, Referring, Rows):
     """`trim`'s options as the stages that it shares with `match` read them."""
 
     @property
@@ -61,8 +61,8 @@ class TrimOptions(Showing, Guard, Keeping, Referring, Rows):
             )
         return self
 
-    def compared(self) -> Compared:
-        return Compared.of(**self.model_dump(include=set(Compared.model_fields)))
+    def compared(self) -> TrimComparison:
+        return TrimComparison.of(**self.model_dump(include=set(TrimComparison.model_fields)))
 
 
 class TrimJob(Job, KeptLayout, ReadingReference, TrimOptions):
