@@ -16,7 +16,7 @@ def estimates_in(printed):
     lines = re.findall(
         r"^ *([\d.]+|copies) +([\d,]+) +([\d,]+) +\S+%", printed.partition("Rows dropped")[2], re.MULTILINE
     )
-    return {limit: (int(rows.replace(",", "")), int(margin.replace(",", ""))) for limit, rows, margin in lines}
+    return {threshold: (int(rows.replace(",", "")), int(margin.replace(",", ""))) for threshold, rows, margin in lines}
 
 
 def written(folder, **columns):
@@ -48,7 +48,7 @@ def test_a_plan_needs_no_pyspark_and_explains_a_given_choice():
         "--method euclidean --max-distance 0.03",
     ],
 )
-def test_every_method_has_a_curve_that_meets_the_recall_at_its_limit(options, capsys):
+def test_every_method_has_a_curve_that_meets_the_recall_at_its_threshold(options, capsys):
     assert cli.run(["plan", *options.split()]) == 0
     (chance,) = re.findall(r"([\d.]+)% .*< (?:threshold|max distance)", capsys.readouterr().out)
     assert float(chance) >= 99
@@ -58,9 +58,9 @@ def test_with_every_row_in_the_sample_the_estimate_follows_from_brute_force_neig
     texts = tangled_texts(random.Random(2), 120)
     status, printed = command("plan", written(tmp_path, text=texts), "--hide-text")
     assert status == 0 and "w1" not in printed
-    for limit in ("0.6", "0.7", "0.8", "0.85", "0.9", "0.95", "copies"):
-        graph = link_graph(dict(enumerate(texts)), 1 if limit == "copies" else float(limit))
-        assert estimates_in(printed)[limit] == (pytest.approx(sum(d / (d + 1) for _, d in graph.degree), abs=1), 0)
+    for threshold in ("0.6", "0.7", "0.8", "0.85", "0.9", "0.95", "copies"):
+        graph = link_graph(dict(enumerate(texts)), 1 if threshold == "copies" else float(threshold))
+        assert estimates_in(printed)[threshold] == (pytest.approx(sum(d / (d + 1) for _, d in graph.degree), abs=1), 0)
 
 
 def test_a_small_sample_weighs_pairs_and_huge_clusters_alike_and_finds_the_hot_bucket(command, tmp_path):
@@ -91,10 +91,10 @@ def test_an_input_with_nothing_to_compare_says_so(command, tmp_path):
     assert status == 0 and "3 rows, and none in the sample has anything to compare" in printed
 
 
-def test_the_function_gives_figures_and_shows_text_as_text_and_predicts_the_scratch(frame, tmp_path):
+def test_the_function_gives_estimates_and_shows_text_as_text_and_predicts_the_scratch(frame, tmp_path):
     texts = [f"<b>{words(100 * (row // 2), 100 * (row // 2) + 60 + row % 2)}" for row in range(3000)]
     plan = neardup.plan(frame(texts))
-    assert [line.rows for line in plan.estimate.dropped if line.limit == 0.8] == [pytest.approx(1500)]
+    assert [each.rows for each in plan.estimate.dropped if each.threshold == 0.8] == [pytest.approx(1500)]
     assert "Rows dropped" in str(plan) and "&lt;b&gt;w" in plan._repr_html_() and "<b>" not in plan._repr_html_()
     with neardup.dedup(frame(texts), scratch=str(tmp_path)):
         written = sum(file.stat().st_size for file in tmp_path.rglob("*.parquet"))
@@ -106,10 +106,10 @@ def test_a_match_is_planned_from_the_neighbours_in_the_reference(command, tmp_pa
     (tmp_path / "reference").mkdir()
     source, reference = written(tmp_path, text=texts[:50]), written(tmp_path / "reference", body=texts[50:])
     status, printed = command("plan", source, "--against", reference, "--reference-column=body")
-    for limit in ("0.7", "0.8", "0.9", "copies"):
-        graph = link_graph(dict(enumerate(texts)), 1 if limit == "copies" else float(limit))
+    for threshold in ("0.7", "0.8", "0.9", "copies"):
+        graph = link_graph(dict(enumerate(texts)), 1 if threshold == "copies" else float(threshold))
         matched = sum(any(other >= 50 for other in graph[row]) for row in range(50) if row in graph)
-        assert estimates_in(printed.replace("Rows matched", "Rows dropped"))[limit] == (matched, 0)
+        assert estimates_in(printed.replace("Rows matched", "Rows dropped"))[threshold] == (matched, 0)
     assert status == 0 and "name one with --against" in command("plan", source, "--containment")[1]
 
 

@@ -44,7 +44,7 @@ def reported(spark, tmp_path_factory):
     table = pa.table({"id": list(rows), "text": list(rows.values()), "site": sites})
     source, output = folder / "rows.parquet", folder / "out"
     pq.write_table(table, source)
-    lines = [f"{name},{label}\n" for name, label in (labels | {"stranger": "x", "thai-a": ""}).items()]
+    lines = [f"{name},{label}\n" for name, label in (labels | {"unknown": "x", "thai-a": ""}).items()]
     (folder / "labels.csv").write_text("id,label\n" + "".join(lines))
 
     with contextlib.redirect_stdout(io.StringIO()) as printed:

@@ -6,7 +6,7 @@ import pytest
 import neardup
 from neardup.report.explain.explanation import Explanation
 from neardup.report.render.diff import side_by_side
-from neardup.report.render.page import Field
+from neardup.report.render.page import FieldDiff
 from tests.files import write_rows
 from tests.reference import jaccard, shingles, words
 
@@ -59,7 +59,7 @@ def test_a_verdict_needs_no_input(reported, command, tmp_path):
 
 
 def test_a_rows_text_cannot_steer_a_terminal_or_a_notebook():
-    differences = [Field(("text", "text"), side_by_side("a \x1b[2J<script>", "a"))]
+    differences = [FieldDiff(("text", "text"), side_by_side("a \x1b[2J<script>", "a"))]
     explanation = Explanation("kept", sentences=["Row <b>\x07 is kept."], sides=("1", "2"), differences=differences)
     assert not {"\x1b", "\x07"} & set(str(explanation))
     assert "<script>" not in explanation._repr_html_() and "Row &lt;b&gt;" in explanation._repr_html_()

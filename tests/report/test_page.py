@@ -8,22 +8,22 @@ from sklearn.metrics.cluster import pair_confusion_matrix
 
 from neardup.report.analyse.survey import MOST_PAIRS
 from neardup.report.findings import Accuracy, Evaluation, Findings, Member, Pair, Scores, SizeClass, Text, Texts
-from neardup.report.limits import Limit
 from neardup.report.render.diff import ROOM, side_by_side
+from neardup.report.render.formatting import shown_path
 from neardup.report.render.page import page
 from neardup.report.render.review import as_text
-from neardup.report.render.wording import place
+from neardup.report.threshold import Threshold
 from tests.reference import words
 
 texts = st.text("ab \n.<ก่ش", max_size=80).map(str.lstrip)
 
 
-def text_of(blocks, side, wanted=lambda span: True):
-    return "".join(span.text for block in blocks for span in block[side] if wanted(span))
+def text_of(blocks, side, wanted=lambda fragment: True):
+    return "".join(fragment.text for block in blocks for fragment in block[side] if wanted(fragment))
 
 
 def marks_of(blocks, side):
-    return [span.text for block in blocks for span in block[side] if span.is_changed]
+    return [fragment.text for block in blocks for fragment in block[side] if fragment.is_changed]
 
 
 def unfolded(blocks):
@@ -34,7 +34,9 @@ def unfolded(blocks):
 def test_short_texts_are_shown_whole_and_what_is_unmarked_is_the_same(left, right):
     blocks = unfolded(side_by_side(left, right))
     assert [text_of(blocks, side) for side in (0, 1)] == [left, right]
-    assert len({"".join(text_of(blocks, side, lambda span: not span.is_changed).split()) for side in (0, 1)}) == 1
+    assert (
+        len({"".join(text_of(blocks, side, lambda fragment: not fragment.is_changed).split()) for side in (0, 1)}) == 1
+    )
 
 
 @pytest.mark.parametrize("space", [" ", "\r\n", "  "])
@@ -65,7 +67,12 @@ def page_of(columns, texts):
     review = [Member(name, "a", 2, False, "a", 0.8) for name in ["b"] * 30_000]
     html = page(
         Findings(
-            **{"summary": summary, "measure": "similarity", "limit": Limit(0.8, False, False), "members": 2 * 10**9},
+            **{
+                "summary": summary,
+                "measure": "similarity",
+                "threshold": Threshold(0.8, False, False),
+                "members": 2 * 10**9,
+            },
             **{"scores": Scores([0.8], [10**9]), "sizes": [SizeClass(2, 2, 10**9, 2 * 10**9)], "review": review},
             **{"weakest": [Pair("a", "b", 0.8, 0)] * MOST_PAIRS, "largest": [], "kept_texts": both},
             dropped_texts=both,
@@ -89,24 +96,28 @@ def test_the_page_stays_under_ten_megabytes_by_holding_fewer_pairs_and_says_so()
     ("is_distance", "correct", "advice"),
     [(False, [6, 3], "lowest threshold"), (True, [6, 3], "greatest max distance"), (False, [6, 6], None)],
 )
-def test_a_best_f1_at_the_runs_own_limit_is_said_to_be_the_best_in_sight(is_distance, correct, advice):
+def test_a_best_f1_at_the_runs_own_threshold_is_said_to_be_the_best_in_sight(is_distance, correct, advice):
     sweep = [Accuracy(0.5, 8, 10, correct[0], None), Accuracy(0.6, 6, 10, correct[1], None)]
-    said = Evaluation(20, 0, sweep).advice(Limit(0.5, is_distance, False))
+    said = Evaluation(20, 0, sweep).advice(Threshold(0.5, is_distance, False))
     assert advice in said if advice else said is None
 
 
-def test_a_score_that_misses_the_limit_is_never_spelled_as_reaching_it():
-    assert [Limit(0.8, False, False).spell(score) for score in (0.79999, 0.89999, 0.99999)] == [
+def test_a_score_that_misses_the_threshold_is_never_spelled_as_reaching_it():
+    assert [Threshold(0.8, False, False).format(score) for score in (0.79999, 0.89999, 0.99999)] == [
         "0.799",
         "0.900",
         "0.999",
     ]
-    assert [Limit(2, True, False).spell(score) for score in (2.00001, 1.99999, 1e-7)] == ["2.00001", "2", "0.0000001"]
+    assert [Threshold(2, True, False).format(score) for score in (2.00001, 1.99999, 1e-7)] == [
+        "2.00001",
+        "2",
+        "0.0000001",
+    ]
 
 
 def test_a_password_in_a_path_is_left_out():
-    assert place("s3a://key:se/cret@bucket/a@b") == "s3a://bucket/a@b"
-    assert place("abfss://box@account/a:b@c") == "abfss://box@account/a:b@c"
+    assert shown_path("s3a://key:se/cret@bucket/a@b") == "s3a://bucket/a@b"
+    assert shown_path("abfss://box@account/a:b@c") == "abfss://box@account/a:b@c"
 
 
 @pytest.mark.parametrize("cell", ["=A1", "+1", "-1+2", "@SUM(A1)", "\t1", "\r=1", "  =A1", "＝A1"])

@@ -23,7 +23,7 @@ def review_of(output):
 
 def sweep_in(printed):
     lines = re.findall(r"^ *([\d.]+)((?: +(?:-?\d\.\d{4}|-)){4})", printed, re.MULTILINE)
-    return {float(limit): [None if x == "-" else float(x) for x in figures.split()] for limit, figures in lines}
+    return {float(threshold): [None if x == "-" else float(x) for x in metrics.split()] for threshold, metrics in lines}
 
 
 def written(path, **columns):
@@ -66,14 +66,14 @@ def test_a_formula_stays_text_in_the_review_sheet(reported):
 def test_accuracy_at_each_threshold_is_scikit_learns_on_brute_force_clusters(reported):
     sweep, links = sweep_in(reported.printed), link_graph(reported.plain)
     assert list(sweep) == [round(0.8 + 0.02 * step, 2) for step in range(11)]
-    assert len({tuple(figures) for figures in sweep.values()}) > 5
-    for threshold, figures in sweep.items():
+    assert len({tuple(metrics) for metrics in sweep.values()}) > 5
+    for threshold, metrics in sweep.items():
         graph = networkx.Graph((a, b) for a, b, score in links.edges(data="similarity") if score >= threshold)
         cluster = {row: min(members) for members in networkx.connected_components(graph) for row in members}
         true, found = list(reported.labels.values()), [cluster.get(row, row) for row in reported.labels]
         (_, wrong), (missed, right) = pair_confusion_matrix(true, found)
         expected = right / (right + wrong), right / (right + missed), 2 * right / (2 * right + wrong + missed)
-        assert figures == pytest.approx([*expected, adjusted_rand_score(true, found)], abs=5.1e-5), threshold
+        assert metrics == pytest.approx([*expected, adjusted_rand_score(true, found)], abs=5.1e-5), threshold
     assert "not in the input: 1 labelled id." in reported.printed
 
 
@@ -173,7 +173,7 @@ def test_a_distance_is_weakest_where_it_is_greatest_and_another_column_can_be_sh
     assert status == 0, printed
     lines = [(line["name"], line["distance"]) for line in review_of(tmp_path / "out")]
     assert lines == [("c", ""), ("d", "3"), ("a", ""), ("b", "1")]
-    assert {limit: figures[0] for limit, figures in sweep_in(printed).items()} == {3: 0.5, 2: 1, 1: 1, 0: None}
+    assert {threshold: metrics[0] for threshold, metrics in sweep_in(printed).items()} == {3: 0.5, 2: 1, 1: 1, 0: None}
     printed = command("explain", tmp_path / "out", 2, 9)[1]
     assert f"Their distance is {(near ^ 1 ^ far).bit_count()}, which is over the max distance of 3." in printed
 

@@ -15,7 +15,7 @@ def result(spark):
         yield result
 
 
-def test_a_result_shows_its_figures_without_a_spark_job(result, spark):
+def test_a_result_shows_its_counts_without_a_spark_job(result, spark):
     jobs = spark.sparkContext.statusTracker().getJobIdsForGroup()
     shown = result._repr_html_()
     assert "<b>1</b> of 3 rows is dropped" in shown and ".clusters" in shown and ".report()" in shown

@@ -10,7 +10,7 @@ from neardup.report.explain import rows as explaining
 from neardup.report.explain.explanation import Explanation
 from neardup.report.load.inputs import Inputs
 from neardup.report.load.opening import MovedError, open_inputs, open_result, open_store
-from neardup.settings.report import Reopening
+from neardup.settings.report import ReopenOptions
 from neardup.store.manifest import is_store
 
 
@@ -18,12 +18,14 @@ def explain(
     spark: SparkSession, output: str | os.PathLike[str], row_id: object, other_id: object = None, **options: Any
 ) -> Explanation:
     """Why a row of a command's OUTPUT, or of a store, was kept or dropped; or why two rows did or did not match."""
-    settings = Reopening.of(**options)
+    settings = ReopenOptions.of(**options)
     with cleaning_up_after_readers(spark):
         return run_explain(spark, settings, os.fspath(output), row_id, other_id)
 
 
-def run_explain(spark: SparkSession, options: Reopening, path: str, row_id: object, other_id: object) -> Explanation:
+def run_explain(
+    spark: SparkSession, options: ReopenOptions, path: str, row_id: object, other_id: object
+) -> Explanation:
     if is_store(spark, path):
         return explaining.explain_stored(*open_store(spark, path), row_id, other_id)
     result = open_result(spark, path)

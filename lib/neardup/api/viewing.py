@@ -15,8 +15,8 @@ from neardup.io.notebook import notebook_progress
 from neardup.io.workspace import Workspace
 from neardup.report.load.inputs import Inputs, inputs_of
 from neardup.report.load.opening import options_from
-from neardup.report.load.result import TABLES, Outcome
-from neardup.settings.report import Looking, ReportOptions
+from neardup.report.load.result import TABLES, OpenedResult
+from neardup.settings.report import ReportOptions, ShownColumns
 from neardup.store.manifest import Store
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Viewable:
         scratch: str | None = None,
         quiet: bool | None = None,
     ) -> "Report":
-        """What `neardup report` writes, in the folder `path`. A `path` that ends in .html gets the page alone.
+        """Write what `neardup report` does, to the folder `path`. A `path` that ends in .html gets the page alone.
 
         Without a path nothing is written, and a notebook shows the page.
         """
@@ -69,13 +69,13 @@ class Viewable:
     def explain(
         self, row_id: object, other_id: object = None, *, show: str | Sequence[str] | None = None
     ) -> "Explanation":
-        """Why a row was kept or dropped, or why two rows did or did not match."""
+        """Explain why a row was kept or dropped, or why two rows did or did not match."""
         from neardup.report.explain.rows import explain
 
-        return explain(*self._opened(Looking.of(show=show)), row_id, other_id)
+        return explain(*self._opened(ShownColumns.of(show=show)), row_id, other_id)
 
     def _repr_html_(self) -> str:
-        """From the summary alone: looking at a result starts no Spark job."""
+        """Show the summary alone, so that looking at a result starts no Spark job."""
         from neardup.report.render.page import rendered
 
         own = {*dir(type(self)), *(field.name for field in dataclasses.fields(self))}  # type: ignore[arg-type]
@@ -92,7 +92,7 @@ class Viewable:
         store = {"reference" if command == "match" else "store": stores[0]} if stores else {}
         return {"command": command, "batch_id": getattr(self._options, "batch_id", None), **store, **self.summary}
 
-    def _opened(self, options: Looking) -> tuple[Outcome, Inputs]:
+    def _opened(self, options: ShownColumns) -> tuple[OpenedResult, Inputs]:
         if not (kind := next((table for table in TABLES if hasattr(self, table)), None)):
             raise InputError("this result compares no rows. Give it to `dedup` or `match`, and look at their result.")
         # A store holds its own changes.
@@ -101,5 +101,5 @@ class Viewable:
         settings = self._options
         if isinstance(store := self._inputs[0], Store):
             settings = options_from(store.state.layout.settings, "export")
-        result = Outcome(self._named_summary, settings, kind, getattr(self, kind), weights=self.weights)
+        result = OpenedResult(self._named_summary, settings, kind, getattr(self, kind), weights=self.weights)
         return result, inputs_of(result, self._inputs, options.show)

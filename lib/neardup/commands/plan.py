@@ -1,10 +1,10 @@
-"""Without an input this must work with no PySpark, so what needs it is imported late."""
+"""`neardup plan`. Without an input it must work with no PySpark, so what needs that is imported late."""
 
 from typing import TYPE_CHECKING
 
 from neardup.errors import InputError
 from neardup.planning.describing import Plan
-from neardup.report.render.terminal import plain_console
+from neardup.report.render.formatting import plain_console
 from neardup.settings.dedup import PlanJob
 
 if TYPE_CHECKING:

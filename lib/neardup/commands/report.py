@@ -5,10 +5,10 @@ from neardup.io.fs import filesystem_for
 from neardup.io.progress import progress_for
 from neardup.io.writers.output import WORK, read_summary
 from neardup.report.findings import CutFindings, Evaluation, Findings
-from neardup.report.limits import Limit
 from neardup.report.load.opening import open_inputs, open_result
 from neardup.report.making import make_report
-from neardup.report.render.terminal import plain_console, table
+from neardup.report.render.formatting import plain_console, table
+from neardup.report.threshold import Threshold
 from neardup.settings.report import ReportJob
 from neardup.wording import counted
 
@@ -28,7 +28,7 @@ def run(spark: SparkSession, options: ReportJob, output_path: str) -> None:
 
     found = report.found
     if isinstance(found, Findings) and found.evaluation:
-        _tell_accuracy(found.evaluation, found.limit)
+        _print_accuracy(found.evaluation, found.threshold)
     notes = [*found.notes, *(report.notes or _sampling_notes(found))]
     print(*notes, *(f"Written to {path}" for path in report.paths), sep="\n")
 
@@ -41,16 +41,17 @@ def _sampling_notes(found: Findings | CutFindings) -> list[str]:
     return [f"review.csv holds {held:,} of {counted(total, noun)}, {order}."] if held < total else []
 
 
-def _tell_accuracy(evaluation: Evaluation, limit: Limit) -> None:
-    console = plain_console()
+def _print_accuracy(evaluation: Evaluation, threshold: Threshold) -> None:
+    console, name = plain_console(), threshold.name
     console.print(f"Accuracy on {counted(evaluation.labelled, 'labelled row')}", style="bold")
-    lines = table(limit.name.capitalize(), "Precision", "Recall", "F1", "Adjusted Rand", "<")
-    for line in evaluation.sweep:
-        figures = line.precision, line.recall, line.f1, line.adjusted_rand
-        lines.add_row(f"{line.limit:g}", *("-" if x is None else f"{x:.4f}" for x in figures), evaluation.marks(line))
-    console.print(lines)
-    print(f"Recall here is against the labels. A run's expected recall counts only pairs that reach its {limit.name}.")
-    if advice := evaluation.advice(limit):
+    sweep = table(name.capitalize(), "Precision", "Recall", "F1", "Adjusted Rand", "<")
+    for point in evaluation.sweep:
+        metrics = point.precision, point.recall, point.f1, point.adjusted_rand
+        cells = ["-" if metric is None else f"{metric:.4f}" for metric in metrics]
+        sweep.add_row(f"{point.threshold:g}", *cells, evaluation.marks(point))
+    console.print(sweep)
+    print(f"Recall here is against the labels. A run's expected recall counts only pairs that reach its {name}.")
+    if advice := evaluation.advice(threshold):
         print(advice)
     if evaluation.unknown:
         print(f"Left out, as not in the input: {counted(evaluation.unknown, 'labelled id')}.")

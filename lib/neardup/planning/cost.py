@@ -20,7 +20,7 @@ SAVED_CANDIDATE_BYTES, CANDIDATE_BYTES = 20, 80
 STEPS_SECONDS = 1.0
 
 
-class Work(NamedTuple):
+class Workload(NamedTuple):
     rows: float
     value_bytes: float
     features: float
@@ -28,7 +28,7 @@ class Work(NamedTuple):
     bucket_pairs: float
     candidates: float
     candidate_features: float
-    result_lines: float
+    result_rows: float
 
 
 class Cost(NamedTuple):
@@ -44,15 +44,15 @@ NO_COST = Cost(0, 0, 0)
 
 
 def containment_cost(pages: RowCounts, items: RowCounts) -> Cost:
-    """Each pass reads every page, and its part of the items goes through the driver."""
+    """Estimate a containment match. Each pass reads every page, and its share of the items goes through the driver."""
     passes = passes_for(items)
     seconds = passes * (4e-8 * pages.features + 2e-6 * pages.rows) + 2e-7 * items.features + 2e-5 * items.rows
     scratch = 8 * items.features + NAMED_ROW_BYTES * items.rows + (passes + 1) * VERDICT_BYTES * pages.rows
     return Cost(seconds, scratch, VERDICT_BYTES * (passes * pages.rows + items.rows))
 
 
-def cost_of(work: Work, rows: Sequence[int], method: Method, workspace: Workspace) -> Cost:
-    seconds = 5e-9 * work.value_bytes + 4e-8 * work.features + 3e-6 * work.rows + 1e-5 * work.result_lines
+def cost_of(work: Workload, rows: Sequence[int], method: Method, workspace: Workspace) -> Cost:
+    seconds = 5e-9 * work.value_bytes + 4e-8 * work.features + 3e-6 * work.rows + 1e-5 * work.result_rows
     seconds += 8e-6 * work.candidates + 1e-7 * work.candidate_features
     if method.coder:
         signed = work.rows * row_record(method.coder.code_words).itemsize
@@ -62,7 +62,7 @@ def cost_of(work: Work, rows: Sequence[int], method: Method, workspace: Workspac
         signed = work.rows * (8 * method.bands + row_record(method.sketch_words).itemsize)
         searched = signed + work.members * (16 + member_record(method.sketch_words).itemsize)
         seconds += 1e-8 * searched
-    named, verdicts = NAMED_ROW_BYTES * work.rows, VERDICT_BYTES * work.result_lines
+    named, verdicts = NAMED_ROW_BYTES * work.rows, VERDICT_BYTES * work.result_rows
     fetched = CANDIDATE_BYTES * work.candidates + work.candidate_features * work.value_bytes / max(work.features, 1)
     return Cost(
         seconds,

@@ -9,8 +9,8 @@ from rich.console import Console
 from neardup.methods import build_method
 from neardup.methods.text.chats import CHAT_MARK
 from neardup.planning.curve import print_curve, print_splits
-from neardup.report.limits import Limit
-from neardup.report.render.terminal import percent, size_in_bytes, table
+from neardup.report.render.formatting import id_string, percent, size_in_bytes, table
+from neardup.report.threshold import Threshold
 from neardup.settings.base import described
 from neardup.settings.dedup import PlanOptions
 from neardup.settings.methods import SEPARATOR, Shape
@@ -72,33 +72,33 @@ def _print_estimate(console: Console, options: PlanOptions, found: "Estimate") -
     if found.hottest:
         console.print("\nHottest buckets that the sample is in", style="bold")
         shows_text = not options.hide_text and found.hottest[0].value is not None
-        lines = table("Rows", "<One of them", "Its copies", *(["<Its text"] if shows_text else []))
+        listing = table("Rows", "<One of them", "Its copies", *(["<Its text"] if shows_text else []))
         for bucket in found.hottest:
-            name = bucket.id.hex() if isinstance(bucket.id, bytes) else str(bucket.id)
             text = [_excerpt(bucket.value or b"")] if shows_text else []
-            lines.add_row(f"{bucket.rows:,}", _excerpt(name.encode()), f"{bucket.copies - 1:,}", *text)
-        console.print(lines)
+            name = _excerpt(id_string(bucket.id).encode())
+            listing.add_row(f"{bucket.rows:,}", name, f"{bucket.copies - 1:,}", *text)
+        console.print(listing)
     for note in (*described(options.summary()["inferred"]), *found.notes):
         console.print(f"\n{note}", style="yellow")
 
 
 def _print_dropped(console: Console, options: PlanOptions, found: "Estimate") -> None:
-    limit = Limit.of(options)
+    threshold = Threshold.of(options)
     checked = "the reference checked against a sample" if found.is_match else "each checked against a sample"
     console.print(f"\n{counted(found.rows, 'row')}, {checked} of {found.sampled:,}", style="bold")
     heading = "Rows matched" if found.is_match else "Rows dropped"
-    lines = table(limit.name.capitalize(), heading, "Margin (95%)", "Share", "<")
+    listing = table(threshold.name.capitalize(), heading, "Margin (95%)", "Share", "<")
     for value, rows, margin in found.dropped:
-        figures = f"{rows:,.0f}", f"{margin:,.0f}", percent(rows / found.rows)
-        name, is_own = "copies" if value is None else f"{value:g}", value == limit.value
-        lines.add_row(name, *figures, "< this run" if is_own else "", style="bold cyan" if is_own else "")
-    console.print(lines)
+        cells = f"{rows:,.0f}", f"{margin:,.0f}", percent(rows / found.rows)
+        name, is_own = "copies" if value is None else f"{value:g}", value == threshold.value
+        listing.add_row(name, *cells, "< this run" if is_own else "", style="bold cyan" if is_own else "")
+    console.print(listing)
     if options.one_per_cluster:
         console.print("Where clusters are chains, --one-per-cluster drops more than this.")
 
 
 def _excerpt(value: bytes) -> str:
-    """One line, with nothing that a terminal would obey."""
+    """Shorten a value to one line, with nothing that a terminal would obey."""
     text = value[: 40 * EXCERPT_CHARACTERS].replace(SEPARATOR, b" | ").replace(CHAT_MARK, b"").decode(errors="replace")
     text = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
     return f"{text[:EXCERPT_CHARACTERS]}..." if len(text) > EXCERPT_CHARACTERS else text

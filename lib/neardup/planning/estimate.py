@@ -24,10 +24,10 @@ from neardup.kernels.search.neighbours import MOST_COMPARED
 from neardup.methods.base import Method
 from neardup.pipeline.fitting import method_for, weights_for, width_of
 from neardup.pipeline.summary import describe_run
-from neardup.planning.cost import NO_COST, Cost, Work, containment_cost, cost_of
+from neardup.planning.cost import NO_COST, Cost, Workload, containment_cost, cost_of
 from neardup.planning.neighbours import SampleBuckets, count_neighbours
 from neardup.planning.sample import Sample, draw
-from neardup.report.limits import Limit
+from neardup.report.threshold import Threshold
 from neardup.rows.counts import SHORT_ROW_SHINGLES, RowCounts
 from neardup.rows.prepare import Prepared, prepare, prepare_reference
 from neardup.settings.comparison import Comparison
@@ -36,22 +36,22 @@ from neardup.settings.methods import Shape
 from neardup.stages.buckets import LARGEST_TESTED_BUCKET
 
 SAMPLE_KEYS = 4_000_000
-# At the loosest limit tried. Closer pairs are found almost surely.
+# At the loosest threshold tried. Closer pairs are found almost surely.
 SEARCH_RECALL = 0.9
 HOTTEST_SHOWN = 5
 # How many times a row is fetched for each of its buckets: those that sketches thin, and those that are too large.
 FETCHED_A_BUCKET, FETCHED_AN_UNTESTED_BUCKET = 0.25, 1.0
-# Buckets whose rows mostly match share their hub, and are fetched as one.
-FETCHED_IF_ALIKE = 0.15
+# Buckets whose rows mostly match share their least member, and are fetched as one.
+FETCHED_IF_LINKED = 0.15
 
 
-class Dropped(NamedTuple):
-    limit: float | None  # None for copies alone
+class DropEstimate(NamedTuple):
+    threshold: float | None  # None for copies alone
     rows: float
     margin: float  # of a 95% interval, for the sampling alone
 
 
-class Bucket(NamedTuple):
+class HotBucket(NamedTuple):
     rows: int
     copies: int  # of the row that is shown
     id: object
@@ -65,30 +65,30 @@ class Estimate:
     is_match: bool
     cores: int
     sampled: int = 0  # none if the sample of some side has nothing to compare
-    dropped: Sequence[Dropped] = ()
-    hottest: Sequence[Bucket] = ()
+    dropped: Sequence[DropEstimate] = ()
+    hottest: Sequence[HotBucket] = ()
     cost: Cost = NO_COST
     notes: Sequence[str] = ()
 
 
-class Survey(NamedTuple):
-    """What the sample of one side met in the rows that it would be compared with."""
+class SideEstimate(NamedTuple):
+    """What the sample of one side shows of the rows that it would be compared with."""
 
-    dropped: list[Dropped]
-    hottest: list[Bucket]
-    work: Work
+    dropped: list[DropEstimate]
+    hottest: list[HotBucket]
+    work: Workload
 
 
 def estimate(workspace: Workspace, rows: DataFrame, against: DataFrame | None, options: PlanOptions) -> Estimate:
-    """Writes nothing to the workspace."""
+    """Sample each side, count the sample's neighbours, and scale up. This writes nothing to the workspace."""
     prepared, cores = prepare(rows, options, options), task_slots(workspace.spark)
     sides = [prepared] if against is None else [prepared, prepare_reference(against, prepared, options)]
     weights = weights_for(workspace, options, *sides)
     with workspace.stage("sample"):
         method_of = partial(method_for, shape=prepared.shape, width=width_of(*sides), weights=weights)
         method = method_of(options)
-        widest, limits = _widest(options, method, method_of)
-        size = min(options.sample, SAMPLE_KEYS // (method.bands + widest.bands))
+        loosest, thresholds = _loosest_search(options, method, method_of)
+        size = min(options.sample, SAMPLE_KEYS // (method.bands + loosest.bands))
         counts = [side.rows.count() for side in sides]
         drawn = [draw(side, count, size, method, options) for side, count in zip(sides, counts)]
     found = Estimate(method_of, counts[0], against is not None, cores)
@@ -99,15 +99,15 @@ def estimate(workspace: Workspace, rows: DataFrame, against: DataFrame | None, o
         return replace(found, cost=containment_cost(*(_row_counts(sample) for sample in samples)))
 
     with workspace.stage("search", Size()):
-        surveys = [
-            _survey(sample, other, len(sides) == 1, method, widest, limits, options)
+        estimates = [
+            _estimate_side(sample, other, len(sides) == 1, method, loosest, thresholds, options)
             for sample, other in zip(samples, reversed(sides))
         ]
-    work = Work(*map(sum, zip(*(survey.work for survey in surveys))))
+    work = Workload(*map(sum, zip(*(each.work for each in estimates))))
     return replace(
         found,
-        dropped=surveys[0].dropped,
-        hottest=surveys[0].hottest,
+        dropped=estimates[0].dropped,
+        hottest=estimates[0].hottest,
         cost=cost_of(work, counts, method, workspace),
         notes=describe_run(options, prepared.shape, method, _row_counts(samples[0]))["notes"],
     )
@@ -119,104 +119,103 @@ def _row_counts(sample: Sample) -> RowCounts:
     return RowCounts(rows, 0, rows - filled, short, features)
 
 
-def _survey(
+def _estimate_side(
     sample: Sample,
     searched: Prepared,
-    is_own_side: bool,
+    is_self_search: bool,
     method: Method,
-    widest: Method,
-    limits: list[float],
+    loosest: Method,
+    thresholds: list[float],
     options: PlanOptions,
-) -> Survey:
-    limit = Limit.of(options).value
-    wide = SampleBuckets(sample.rows, widest, limits)
-    own = wide if widest is method else SampleBuckets(sample.rows, method, [limit])
-    found = _search(searched, [wide] if own is wide else [wide, own], is_own_side)
+) -> SideEstimate:
+    threshold = Threshold.of(options).value
+    wide = SampleBuckets(sample.rows, loosest, thresholds)
+    own = wide if loosest is method else SampleBuckets(sample.rows, method, [threshold])
+    found = _search(searched, [wide] if own is wide else [wide, own], is_self_search)
     (_, reached), (sizes, linked) = found[0], found[-1]
     copies = sizes[own.buckets[:, -1]]
-    alike = dict(zip(wide.limits.tolist(), reached.T)) | {limit: linked[:, 0], None: copies}
-    alike = {value: np.maximum(counts, copies) for value, counts in alike.items()}
+    neighbours = dict(zip(wide.thresholds.tolist(), reached.T)) | {threshold: linked[:, 0], None: copies}
+    neighbours = {value: np.maximum(counts, copies) for value, counts in neighbours.items()}
     dropped = [
-        Dropped(value, *sample.total(1 - 1 / counts if is_own_side else counts > 1)) for value, counts in alike.items()
+        DropEstimate(value, *sample.total(1 - 1 / counts if is_self_search else counts > 1))
+        for value, counts in neighbours.items()
     ]
-    others, linked = sizes[own.buckets[:, :-1]] - copies[:, None], alike[limit] - copies
-    # Lines of the result. Those of a match are counted from both its sides.
-    lines = alike[limit] > 1 if is_own_side else np.minimum(alike[limit] - 1, options.top) / 2
-    work = _work(sample, method, others, copies, linked, lines)
-    return Survey(dropped, _hottest(sample, own.buckets[:, :-1], sizes, copies, searched.shape), work)
+    others, linked = sizes[own.buckets[:, :-1]] - copies[:, None], neighbours[threshold] - copies
+    # Rows of the result. Those of a match are counted from both its sides.
+    in_result = neighbours[threshold] > 1 if is_self_search else np.minimum(neighbours[threshold] - 1, options.top) / 2
+    work = _workload(sample, method, others, copies, linked, in_result)
+    return SideEstimate(dropped, _hottest(sample, own.buckets[:, :-1], sizes, copies, searched.shape), work)
 
 
-def _work(
-    sample: Sample, method: Method, others: np.ndarray, copies: np.ndarray, linked: np.ndarray, lines: np.ndarray
-) -> Work:
-    """For each sampled row: the `others` in each of its buckets, its `copies` with itself, and the rows `linked`."""
+def _workload(
+    sample: Sample, method: Method, others: np.ndarray, copies: np.ndarray, linked: np.ndarray, in_result: np.ndarray
+) -> Workload:
+    """Scale up from each sampled row's `others` in each bucket, its `copies` with itself, and its `linked` rows."""
     features = sample.rows.features.sizes
-    fetched = np.where(
-        others > LARGEST_TESTED_BUCKET, FETCHED_AN_UNTESTED_BUCKET, np.where(others, FETCHED_A_BUCKET, 0)
-    )
-    fetched = np.where(
-        (linked[:, None] >= np.minimum(others, MOST_COMPARED) / 2) & (others > 0), FETCHED_IF_ALIKE, fetched
-    )
-    # Codes tell nearly all strangers apart.
+    is_mostly_linked = linked[:, None] >= np.minimum(others, MOST_COMPARED) / 2
+    cases = [others == 0, is_mostly_linked & (others > 0), others > LARGEST_TESTED_BUCKET]
+    fetched = np.select(cases, [0, FETCHED_IF_LINKED, FETCHED_AN_UNTESTED_BUCKET], FETCHED_A_BUCKET)
+    # Codes rule out nearly all non-matches.
     candidates = (linked > 0 if method.coder else fetched.sum(axis=1)) / copies
-    each = {
-        "value_bytes": sample.lines["length"].to_numpy(),
+    per_row = {
+        "value_bytes": sample.table["length"].to_numpy(),
         "features": features,
         "members": (others > 0).sum(axis=1) / copies,
         "bucket_pairs": others.sum(axis=1) / copies / 2,
         "candidates": candidates,
         "candidate_features": candidates * features,
-        "result_lines": lines,
+        "result_rows": in_result,
     }
-    return Work(sample.population, **{name: sample.total(figures)[0] for name, figures in each.items()})
+    return Workload(sample.population, **{name: sample.total(counts)[0] for name, counts in per_row.items()})
 
 
-def _widest(
+def _loosest_search(
     options: PlanOptions, method: Method, method_of: Callable[[Comparison], Method]
 ) -> tuple[Method, list[float]]:
-    """The limits to try, and a method whose bands reach the loosest of them."""
-    limit = Limit.of(options)
-    limits = [limit.value, *(value for value in limit.stricter(4) if value != limit.perfect)]
-    free = options.model_copy(update={"bands": None, "rows_per_band": None})
+    """Choose the thresholds to try, and a method whose bands reach the loosest of them."""
+    threshold = Threshold.of(options)
+    thresholds = [threshold.value, *(value for value in threshold.stricter(4) if value != threshold.perfect)]
+    unbanded = options.model_copy(update={"bands": None, "rows_per_band": None})
     if method.coder:  # a run needs no band keys, so a look at a second set of them would take longer than it
-        return method, limits
-    if looser := limit.looser():
-        with suppress(InputError):  # a method may refuse so loose a limit
-            loosest = limit.given_to(free, looser[0]).model_copy(update={"recall": SEARCH_RECALL})
-            return method_of(loosest), looser + limits
-    return method_of(free), limits
+        return method, thresholds
+    if looser := threshold.looser():
+        with suppress(InputError):  # a method may refuse so loose a threshold
+            changes = {"max_distance" if threshold.is_distance else "threshold": looser[0], "recall": SEARCH_RECALL}
+            return method_of(unbanded.model_copy(update=changes)), looser + thresholds
+    return method_of(unbanded), thresholds
 
 
 def _search(
-    prepared: Prepared, searches: list[SampleBuckets], is_own_side: bool
+    prepared: Prepared, searches: list[SampleBuckets], is_self_search: bool
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Every count includes the sampled row itself."""
+    """Count each search's bucket sizes and neighbours over all rows. Every count includes the sampled row itself."""
     counted = map_batches(
         prepared.rows.select("within", "value"),
         lambda batches: count_neighbours(batches, searches),
         "search long, position long, count long",
         wide="value",
     )
-    total = (F.sum("count") + (0 if is_own_side else 1)).alias("count")
+    total = (F.sum("count") + (0 if is_self_search else 1)).alias("count")
     summed = counted.groupBy("search", "position").agg(total).where("count > 1")
-    search, position, count = (
-        np.array(column, int) for column in summed.agg(*map(F.collect_list, summed.columns)).collect()[0]
-    )
-    totals = [part.no_counts() + 1 for part in searches]
+    search, position, count = np.array(summed.agg(*map(F.collect_list, summed.columns)).collect()[0], int)
+    totals = [part.zero_counts() + 1 for part in searches]
     for number, counts in enumerate(totals):
         counts[position[search == number]] = count[search == number]
     return [part.split(counts) for part, counts in zip(searches, totals)]
 
 
-def _hottest(sample: Sample, buckets: np.ndarray, sizes: np.ndarray, copies: np.ndarray, shape: Shape) -> list[Bucket]:
-    """One template fills a bucket in every band, so only the largest bucket that a row is in can be listed."""
-    hottest: list[Bucket] = []
+def _hottest(
+    sample: Sample, buckets: np.ndarray, sizes: np.ndarray, copies: np.ndarray, shape: Shape
+) -> list[HotBucket]:
+    """List the largest buckets. One template fills a bucket in every band, so only a row's largest is listed."""
+    hottest: list[HotBucket] = []
     others = sizes[buckets] - copies[:, None]
     while len(hottest) < HOTTEST_SHOWN and others.max() > 0:
         row, band = np.unravel_index(others.argmax(), others.shape)
         is_member = buckets[:, band] == buckets[row, band]
         others[np.isin(buckets, buckets[is_member]).any(axis=1)] = 0
         row = np.argmax(np.where(is_member, copies, 0))
-        value = sample.lines["value"][row].as_py() if not shape.has_width else None
-        hottest.append(Bucket(int(sizes[buckets[row, band]]), int(copies[row]), sample.lines["id"][row].as_py(), value))
+        shown = sample.table.slice(row, 1).to_pylist()[0]
+        value = None if shape.has_width else shown["value"]
+        hottest.append(HotBucket(int(sizes[buckets[row, band]]), int(copies[row]), shown["id"], value))
     return sorted(hottest, key=lambda bucket: -bucket.rows)

@@ -18,29 +18,29 @@ from neardup.methods.signing import SignedBatch, sign_features, sign_values
 class SampleBuckets:
     """The sample's buckets under one method's bands. A last band, the row's digest, holds its copies."""
 
-    def __init__(self, sample: SignedBatch, method: Method, limits: Sequence[float]) -> None:
-        self.method, self.limits = method, np.array(limits, float)
+    def __init__(self, sample: SignedBatch, method: Method, thresholds: Sequence[float]) -> None:
+        self.method, self.thresholds = method, np.array(thresholds, float)
         self.sample = sign_features(sample.features, sample.scope, method)
         keys = _keys_and_digest(self.sample)
         self.keys, buckets = np.unique(keys, return_inverse=True)
         self.buckets = buckets.reshape(keys.shape)
 
-    def no_counts(self) -> np.ndarray:
-        return np.zeros(len(self.keys) + len(self.buckets) * len(self.limits), np.int64)
+    def zero_counts(self) -> np.ndarray:
+        return np.zeros(len(self.keys) + len(self.buckets) * len(self.thresholds), np.int64)
 
     def split(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows in each bucket; and for each sampled row and limit, the rows that reach it, itself included."""
-        return counts[: len(self.keys)], counts[len(self.keys) :].reshape(-1, len(self.limits))
+        """Split counts into each bucket's size, and each sampled row's neighbours by threshold, itself included."""
+        return counts[: len(self.keys)], counts[len(self.keys) :].reshape(-1, len(self.thresholds))
 
     @cached_property
     def _lookup(self) -> tuple[HashTable, Ragged]:
-        """Made in each task, which is quicker than sending it."""
+        """The bucket of each key, and its sampled rows. Each task builds them, which is quicker than sending them."""
         entries = ragged_by(self.buckets.ravel(), len(self.keys))
         return hash_table(self.keys), Ragged(entries.values // (self.method.bands + 1), entries.offsets)
 
-    def count(self, met: SignedBatch, counts: np.ndarray) -> None:
-        sample, others = self.sample.comparable(self.method), met.comparable(self.method)
-        add_neighbours(sample, others, _keys_and_digest(met), *self._lookup, self.limits, *self.split(counts))
+    def count(self, signed: SignedBatch, counts: np.ndarray) -> None:
+        sample, others = self.sample.comparable(self.method), signed.comparable(self.method)
+        add_neighbours(sample, others, _keys_and_digest(signed), *self._lookup, self.thresholds, *self.split(counts))
 
 
 def _keys_and_digest(rows: SignedBatch) -> np.ndarray:
@@ -48,29 +48,27 @@ def _keys_and_digest(rows: SignedBatch) -> np.ndarray:
 
 
 def count_neighbours(batches: Batches, searches: Sequence[SampleBuckets]) -> Batches:
-    """`search`, `position` and `count` for each count above zero. The first search has the most permissive bands."""
-    totals = [search.no_counts() for search in searches]
-    for met in _sharing_a_band(batches, searches[0]):
+    """Yield `search`, `position` and `count` for each count above zero. The first search has the loosest bands."""
+    totals = [search.zero_counts() for search in searches]
+    for signed in _sharing_a_band(batches, searches[0]):
         for search, counts in zip(searches, totals):
-            search.count(
-                met if search is searches[0] else sign_features(met.features, met.scope, search.method), counts
-            )
+            own = signed if search is searches[0] else sign_features(signed.features, signed.scope, search.method)
+            search.count(own, counts)
     for number, counts in enumerate(totals):
         found = np.flatnonzero(counts)
         yield batch_of(search=np.full(len(found), number), position=found, count=counts[found])
 
 
 def _sharing_a_band(batches: Batches, search: SampleBuckets) -> Iterator[SignedBatch]:
-    """Most rows go no further than this filter."""
+    """Sign rows, and yield in chunks the few that pass a Bloom filter of the sample's band keys."""
     bloom = np.zeros(1 << len(search.keys).bit_length(), np.uint64)
     add_keys(bloom, search.keys)
     held: list[SignedBatch] = []
     size = 0
     for batch in batches:
         for rows in sign_values(batch["value"], numbers(batch["within"]), search.method):
-            held.append(
-                rows.take(np.flatnonzero(rows_with_any_key(bloom, rows.keys, NO_KEYS) & (rows.features.sizes > 0)))
-            )
+            passes = rows_with_any_key(bloom, rows.keys, NO_KEYS) & (rows.features.sizes > 0)
+            held.append(rows.take(np.flatnonzero(passes)))
             size += held[-1].features.values.nbytes + held[-1].keys.nbytes
         if size >= CHUNK_BYTES:
             yield SignedBatch.joined(held)

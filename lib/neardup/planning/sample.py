@@ -18,25 +18,25 @@ STANDARD_ERRORS = 1.96
 
 
 class Sample(NamedTuple):
-    """Its rows that have features."""
+    """The sampled rows that have features."""
 
     rows: SignedBatch
-    lines: pa.Table  # id, value and length
+    table: pa.Table  # id, value and length
     all_chances: np.ndarray  # of being sampled; these first, then those of the empty rows
     population: int
 
-    def total(self, figures: np.ndarray) -> tuple[float, float]:
-        """A figure's sum over all rows, and its margin (Hajek's ratio estimator)."""
+    def total(self, values: np.ndarray) -> tuple[float, float]:
+        """Estimate a sum over all rows from the sample's values, with its margin (Hajek's ratio estimator)."""
         chances, rows = self.all_chances, self.population
-        figures = np.pad(figures, (0, len(chances) - len(figures)))
-        mean = np.average(figures, weights=1 / chances)
-        error = np.sqrt(((1 - chances) * ((figures - mean) / chances) ** 2).sum()) / (1 / chances).sum()
+        values = np.pad(values, (0, len(chances) - len(values)))
+        mean = np.average(values, weights=1 / chances)
+        error = np.sqrt(((1 - chances) * ((values - mean) / chances) ** 2).sum()) / (1 / chances).sum()
         # Where the sample shows nothing, three rows' worth may still have been missed.
         return mean * rows, STANDARD_ERRORS * error * rows if mean else 3 * max(rows / len(chances) - 1, 0)
 
 
 def draw(prepared: Prepared, count: int, size: int, method: Method, options: PlanOptions) -> Sample | None:
-    """A long row is less likely to be drawn, and then stands for more rows. That bounds the sample's bytes."""
+    """Draw a sample of bounded bytes: a long row is less likely to be drawn, and then stands for more rows."""
     is_vector = prepared.shape is Shape.VECTOR
     length = F.greatest(8 * F.size("value") if is_vector else F.length("value"), F.lit(1))
     budget = SAMPLE_BYTES / (1 if options.unit == "word" else 4)
@@ -48,6 +48,6 @@ def draw(prepared: Prepared, count: int, size: int, method: Method, options: Pla
     within, lengths, chances = (np.array([row[name] for row in rows]) for name in ("within", "length", "chance"))
     signed = SignedBatch.joined(list(sign_values(values, within, method, unsigned)))
     filled = signed.features.sizes > 0
-    lines = pa.table({"id": [row["id"] for row in rows], "value": values, "length": lengths}).filter(filled)
-    sample = Sample(signed.take(np.flatnonzero(filled)), lines, np.append(chances[filled], chances[~filled]), count)
+    table = pa.table({"id": [row["id"] for row in rows], "value": values, "length": lengths}).filter(filled)
+    sample = Sample(signed.take(np.flatnonzero(filled)), table, np.append(chances[filled], chances[~filled]), count)
     return sample if filled.any() else None

@@ -1,9 +1,13 @@
-"""All that the page and the review sheet show: bounded, and plain data."""
+"""All that the page and the review sheet show, as plain data of bounded size."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from neardup.report.limits import Limit
+from neardup.report.threshold import Threshold
+
+# Excel's cells hold 32,767 characters.
+LONGEST_CELL = 32_000
+SHEET_BYTES = 40_000_000
 
 
 class Text(NamedTuple):
@@ -20,7 +24,7 @@ class Text(NamedTuple):
 
 
 class Member(NamedTuple):
-    """A line of clusters/, with ids as text. In a match, the kept rows are the reference's."""
+    """A row of clusters/, with ids as text. In a match, the kept rows are the reference's."""
 
     id: str
     cluster_id: str
@@ -40,7 +44,7 @@ class Cluster(NamedTuple):
 
     @property
     def keeper(self) -> str:
-        """A batch lists only the rows that it changed, which may leave the keeper out."""
+        """The id of the first kept row. A batch lists only the rows that it changed, which may leave that row out."""
         return self.members[0].duplicate_of or self.members[0].id
 
 
@@ -68,7 +72,7 @@ class Pair(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """From the weakest to the strongest: the matches that reach each value, and not the next."""
+    """A histogram, from the weakest score to the strongest: the matches that reach each value, and not the next."""
 
     values: list[float]
     counts: list[int]
@@ -88,7 +92,7 @@ class Rate(NamedTuple):
 
 
 class Accuracy(NamedTuple):
-    limit: float
+    threshold: float
     found_pairs: int
     true_pairs: int
     correct_pairs: int
@@ -108,7 +112,7 @@ class Accuracy(NamedTuple):
 
     @property
     def adjusted_rand(self) -> float | None:
-        """Hubert and Arabie (1985), in whole numbers until the last step."""
+        """The adjusted Rand index (Hubert and Arabie, 1985), worked out in whole numbers until the last step."""
         if self.all_pairs is None:
             return None
         by_chance = 2 * self.found_pairs * self.true_pairs
@@ -119,24 +123,24 @@ class Accuracy(NamedTuple):
 class Evaluation(NamedTuple):
     labelled: int
     unknown: int  # labelled ids that the input lacks
-    sweep: list[Accuracy]  # the run's own limit first
+    sweep: list[Accuracy]  # the run's own threshold first
 
     @property
     def best(self) -> Accuracy:
-        return max(self.sweep, key=lambda line: line.f1 or 0)
+        return max(self.sweep, key=lambda point: point.f1 or 0)
 
-    def marks(self, line: Accuracy) -> str:
-        return ", ".join(mark for mark, its in (("this run", self.sweep[0]), ("best F1", self.best)) if line is its)
+    def marks(self, point: Accuracy) -> str:
+        return ", ".join(mark for mark, its in (("this run", self.sweep[0]), ("best F1", self.best)) if point is its)
 
-    def advice(self, limit: Limit) -> str | None:
-        """A run cannot see past its own limit, so a best F1 there may be no more than the best in sight."""
+    def advice(self, threshold: Threshold) -> str | None:
+        """Suggest a looser threshold if the best F1 is at the run's own, past which the run cannot see."""
         own = self.sweep[0]
         if self.best is not own or own.correct_pairs == own.true_pairs:
             return None
-        edge, further = ("greatest", "greater") if limit.is_distance else ("lowest", "lower")
+        edge, further = ("greatest", "greater") if threshold.is_distance else ("lowest", "lower")
         return (
-            f"The best F1 is at {own.limit:g}, the {edge} {limit.name} that this run could see, and a {further} one "
-            f"may do better. Run the job again with one, and report on that."
+            f"The best F1 is at {own.threshold:g}, the {edge} {threshold.name} that this run could see, "
+            f"and a {further} one may do better. Run the job again with one, and report on that."
         )
 
 
@@ -153,7 +157,7 @@ class Overview:
 
 
 class Cut(NamedTuple):
-    """A line of spans/, with the text around it."""
+    """A row of spans/, with the text around it."""
 
     id: str
     start: int
@@ -179,13 +183,13 @@ class CutFindings(Overview):
 @dataclass(kw_only=True)
 class Findings(Overview):
     measure: str
-    limit: Limit
+    threshold: Threshold
     scores: Scores
     sizes: list[SizeClass]
     weakest: list[Pair]
     largest: list[Cluster]
     review: list[Member]
-    members: int
+    members: int  # in the whole result
     # In a match the two are the input and the reference, and elsewhere they are one.
     dropped_texts: Texts = field(default_factory=Texts)
     kept_texts: Texts = field(default_factory=Texts)
@@ -204,6 +208,10 @@ class Findings(Overview):
     @property
     def fields(self) -> list[str]:
         return self.dropped_texts.columns + self.kept_texts.columns[len(self.dropped_texts.columns) :]
+
+    @property
+    def bytes_a_review_row(self) -> int:
+        return min(SHEET_BYTES // max(len(self.review), 1), 2 * LONGEST_CELL)
 
     def texts_of(self, member: Member) -> list[Text]:
         return (self.kept_texts if member.keep else self.dropped_texts).of(member.id)

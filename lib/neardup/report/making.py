@@ -13,10 +13,10 @@ from neardup.io.writers.report_files import SHEET, write_report_files
 from neardup.report.analyse.gather import gather
 from neardup.report.findings import CutFindings, Evaluation, Findings
 from neardup.report.load.inputs import Inputs
-from neardup.report.load.result import Outcome
+from neardup.report.load.result import OpenedResult
+from neardup.report.render.formatting import shown_path
 from neardup.report.render.page import page, rendered
 from neardup.report.render.review import review_sheet
-from neardup.report.render.wording import place
 from neardup.settings.report import ReportOptions
 
 SHEET_LEFT = f"{SHEET} may hold edits, so it was left as it is. To get a new one, rename it and report again."
@@ -24,7 +24,7 @@ SHEET_LEFT = f"{SHEET} may hold edits, so it was left as it is. To get a new one
 
 @dataclass
 class Report:
-    """A notebook shows the page itself, unless it was written to a file."""
+    """A finished report. A notebook shows the page itself, unless it was written to a file."""
 
     html: str = field(repr=False)
     found: Findings | CutFindings = field(repr=False)
@@ -36,15 +36,15 @@ class Report:
         return self.found.evaluation if isinstance(self.found, Findings) else None
 
     def write(self, spark: SparkSession, path: str) -> None:
-        """A path that ends in .html gets the page alone. Any other is a folder, for the review sheet too."""
+        """Write the page and the review sheet to the folder `path`, or the page alone if `path` ends in .html."""
         files = filesystem_for(spark, path)
         path, html = files.qualify(path), self.html.encode()
         if path.lower().endswith((".html", ".htm")):
             files.write_bytes(path, html)
-            self.paths, self.notes = [place(path)], []
+            self.paths, self.notes = [shown_path(path)], []
             return
         written = write_report_files(files, path, html, review_sheet(self.found))
-        self.paths = [place(f"{path}/{name}") for name in written]
+        self.paths = [shown_path(f"{path}/{name}") for name in written]
         self.notes = [] if SHEET in written else [SHEET_LEFT]
 
     def _repr_html_(self) -> str:
@@ -52,7 +52,7 @@ class Report:
 
 
 def make_report(
-    result: Outcome,
+    result: OpenedResult,
     inputs: Inputs,
     options: ReportOptions,
     scratch: str,

@@ -6,14 +6,14 @@ from neardup.settings.base import Names, Options
 from neardup.settings.running import Connecting, Showing
 
 
-class Looking(Options):
+class ShownColumns(Options):
     """The options of `result.explain`."""
 
     show: Names = ()
     """Show this column in place of the compared ones, such as a title for vectors. Repeat it for more."""
 
 
-class Reopening(Looking):
+class ReopenOptions(ShownColumns):
     """The options of `neardup.explain`: how to read a published result's input again."""
 
     input: str | None = None
@@ -24,7 +24,7 @@ class Reopening(Looking):
     """KEY=VALUE for the input's reader, where the summary withholds the run's value, as for a password."""
 
 
-class ReportOptions(Showing, Looking):
+class ReportOptions(Showing, ShownColumns):
     """The options of `result.report`."""
 
     by: str | None = None
@@ -39,9 +39,9 @@ class ReportOptions(Showing, Looking):
     """A folder for intermediate files that every executor can reach. The command's default is inside OUTPUT."""
 
 
-class ReportJob(Connecting, Reopening, ReportOptions):
+class ReportJob(Connecting, ReopenOptions, ReportOptions):
     pass
 
 
-class ExplainJob(Connecting, Reopening):
+class ExplainJob(Connecting, ReopenOptions):
     pass

@@ -5,42 +5,39 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import Row
-from pyspark.sql import functions as F
 
 from neardup.errors import InputError
 from neardup.kernels.core.ragged import from_arrow
 from neardup.kernels.passages.places import token_places
 from neardup.methods.text.shingling import Shingler
-from neardup.report.analyse.cuts import spans_of
 from neardup.report.explain.explanation import Explanation
 from neardup.report.load.inputs import Inputs
-from neardup.report.load.result import Outcome, is_among
-from neardup.report.render.terminal import percent
+from neardup.report.load.result import OpenedResult, where_id_in, with_text_ids
+from neardup.report.render.formatting import percent
 from neardup.wording import agreeing, counted
 
 CUTS_LISTED, END_CHARACTERS = 20, 120
 
 
-def explain_cuts(result: Outcome, inputs: Inputs, name: str, other: str | None) -> Explanation:
-    """With a second id, only the cuts whose source is that row."""
-    cuts = sorted(spans_of(result, name).collect(), key=lambda cut: cut["start"])
-    side, value = inputs.dropped, None
+def explain_cuts(result: OpenedResult, inputs: Inputs, name: str, other: str | None) -> Explanation:
+    """Describe what was cut from a row. With an `other` id, list only the cuts whose source is that row."""
+    spans = with_text_ids(where_id_in(result.table, [name])).select("start", "end", "source_id")
+    cuts = sorted(spans.collect(), key=lambda cut: cut["start"])
+    side, value = inputs.input_side, None
     if side:
-        rows = side.as_read.rows
-        if not (line := rows.where(is_among(rows, F.col("id"), [name])).select("value").first()):
+        if not (row := where_id_in(side.as_read.rows, [name]).select("value").first()):
             if side.is_left_out(name):
                 return Explanation("left out", sentences=[f"Row {name} is in no output: --where left it out."])
             raise side.lacks(name)
-        value = bytes(line[0] or b"")
+        value = bytes(row[0] or b"")
     elif not cuts:
         raise InputError(f"nothing was cut from a row {name}, if there is one. {' '.join(inputs.notes)}")
     if not cuts:
         return Explanation("kept", sentences=[f"Row {name} is kept whole: nothing was cut from it."])
 
     text = (value or b"").decode(errors="surrogateescape")
-    explanation = Explanation(
-        "trimmed", cuts[0]["source_id"], sentences=[f"Row {name} has {counted(len(cuts), 'cut')}."]
-    )
+    opening = f"Row {name} has {counted(len(cuts), 'cut')}."
+    explanation = Explanation("trimmed", cuts[0]["source_id"], sentences=[opening])
     if value is not None:
         _add_share(explanation, result, name, text, cuts)
     source = "reference row" if "reference_rows" in result.summary else "row"
@@ -56,7 +53,7 @@ def explain_cuts(result: Outcome, inputs: Inputs, name: str, other: str | None) 
     return explanation
 
 
-def _add_share(explanation: Explanation, result: Outcome, name: str, text: str, cuts: list[Row]) -> None:
+def _add_share(explanation: Explanation, result: OpenedResult, name: str, text: str, cuts: list[Row]) -> None:
     options = result.options
     raw = from_arrow(pa.array([text.encode(errors="surrogateescape")], pa.large_binary()))
     tokens = Shingler(punctuation=options.punctuation).tokens_in(raw)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pyspark.sql import functions as F
 
-from neardup.report.load.result import is_among, spelled
+from neardup.report.load.result import where_id_in, with_text_ids
 from neardup.store.manifest import Store
 from neardup.store.tables import read_table
 
@@ -20,23 +20,25 @@ class Event(NamedTuple):
 
 
 def history_of(store: Store, row_id: str) -> list[Event]:
-    """The latest commits that brought the row or changed its verdict, oldest first. `compact` forgets old copies."""
+    """List the latest commits that added the row or changed its verdict, oldest first. `compact` drops old copies."""
     rows, changes = (read_table(store, store.state, table) for table in ("rows", "changes"))
-    arrivals = rows.where(is_among(rows, F.col("id"), [row_id])).select("arrival")
-    arrived = {line[0] for line in arrivals.orderBy(F.desc("arrival")).limit(MOST_EVENTS).collect()}
-    keeper = spelled(changes, F.col("duplicate_of")).alias("keeper")
-    own = changes.where(is_among(changes, F.col("id"), [row_id])).select("*", keeper)
-    lines = {line["commit"]: line for line in own.orderBy(F.desc("commit")).limit(MOST_EVENTS).collect()}
+    arrivals = where_id_in(rows, [row_id]).select("arrival")
+    arrived = {row[0] for row in arrivals.orderBy(F.desc("arrival")).limit(MOST_EVENTS).collect()}
+    own = with_text_ids(where_id_in(changes, [row_id]))
+    by_commit = {change["commit"]: change for change in own.orderBy(F.desc("commit")).limit(MOST_EVENTS).collect()}
     events, earlier = [], None
-    for commit in sorted(arrived | lines.keys())[-MOST_EVENTS:]:
-        line = lines.get(commit)
+    for commit in sorted(arrived | by_commit.keys())[-MOST_EVENTS:]:
+        change = by_commit.get(commit)
         # A row that arrives and is not listed is kept.
-        verdict = "kept" if not line or line["keep"] else "deleted" if line["deleted"] else "dropped"
-        now, is_new = (verdict, line and line["keeper"]), commit in arrived or (line and line["previous_keep"] is None)
+        verdict = "kept" if not change or change["keep"] else "deleted" if change["deleted"] else "dropped"
+        now = verdict, change and change["duplicate_of"]
+        is_new = commit in arrived or (change and change["previous_keep"] is None)
         if verdict == "dropped":
             fate = f"was dropped as a duplicate of {f'row {now[1]}' if now[1] else 'a row that has been erased'}"
+        elif verdict == "kept" and change and change["previous_keep"] is False:
+            fate = "came back"
         else:
-            fate = "came back" if verdict == "kept" and line and line["previous_keep"] is False else f"was {verdict}"
+            fate = f"was {verdict}"
         if is_new and verdict != "deleted":
             fate = f"{'was sent again' if earlier and earlier[0] != 'deleted' else 'arrived'}, and {fate}"
         if is_new or now != earlier:  # and not just its cluster has changed

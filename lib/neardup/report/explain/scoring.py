@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import functions as F
 
 from neardup.kernels.core.ragged import Ragged
 from neardup.kernels.search.measures import measure_pairs
 from neardup.kernels.text.parts import PART_SHIFT
 from neardup.methods.base import Method
-from neardup.report.load.result import is_among, spelled
-from neardup.report.load.sources import Side
+from neardup.report.load.inputs import InputSide
+from neardup.report.load.result import where_id_in, with_text_ids
 from neardup.settings.methods import Shape
 from neardup.store.manifest import Store
 from neardup.store.tables import live_rows
@@ -20,7 +19,7 @@ from neardup.store.tables import live_rows
 WORD = 1 << 64
 
 
-class Compared(NamedTuple):
+class RowFeatures(NamedTuple):
     """What a method sees of a row."""
 
     features: np.ndarray
@@ -29,40 +28,40 @@ class Compared(NamedTuple):
     value: pa.Array | None = None
 
 
-def compared_in(source: Side | Store, method: Method, ids: Sequence[str]) -> dict[str, Compared]:
-    """Those of the rows that are there."""
+def read_features(source: InputSide | Store, method: Method, ids: Sequence[str]) -> dict[str, RowFeatures]:
+    """Read the features of the rows with these ids, leaving out any that is absent."""
     rows = live_rows(source, source.state) if isinstance(source, Store) else source.as_read.rows
-    chosen = rows.where(is_among(rows, F.col("id"), ids)).withColumn("id", spelled(rows, F.col("id"))).limit(len(ids))
+    chosen = with_text_ids(where_id_in(rows, ids)).limit(len(ids))
     if isinstance(source, Store):
         stored = chosen.select("id", "features", "scope").collect()
-        return {name: Compared(np.frombuffer(words or b"", np.uint64), scope % WORD) for name, words, scope in stored}
+        return {id: RowFeatures(np.frombuffer(words or b"", np.uint64), scope % WORD) for id, words, scope in stored}
     kind = pa.list_(pa.float64()) if source.as_read.shape is Shape.VECTOR else pa.large_binary()
     found = {}
     for name, value, within in chosen.select("id", "value", "within").collect():
         values = pa.array([value], kind)
         words, scope = method.features(values)
         features = words.values[words.offsets[0] : words.offsets[1]]
-        found[name] = Compared(features, (within + int(scope[0])) % WORD, within, values)
+        found[name] = RowFeatures(features, (within + int(scope[0])) % WORD, within, values)
     return found
 
 
-def score_of(method: Method, a: Compared, b: Compared) -> float:
+def exact_score(method: Method, a: RowFeatures, b: RowFeatures) -> float:
     both = Ragged(np.concatenate([a.features, b.features]), np.cumsum([0, len(a.features), len(b.features)]))
     return float(measure_pairs(method.measure.kind, both, np.array([0]), np.array([1]))[0])
 
 
-def scores_by_part(method: Method, a: Compared, b: Compared) -> dict[int, float]:
-    """For each part that either row has."""
+def scores_by_part(method: Method, a: RowFeatures, b: RowFeatures) -> dict[int, float]:
+    """Score each part that either row has."""
 
-    def only(row: Compared, part: int) -> Compared:
+    def only(row: RowFeatures, part: int) -> RowFeatures:
         return row._replace(features=row.features[row.features >> PART_SHIFT == part])
 
     parts = np.unique(np.concatenate([a.features, b.features]) >> PART_SHIFT).tolist()
-    return {part: score_of(method, only(a, part), only(b, part)) for part in parts}
+    return {part: exact_score(method, only(a, part), only(b, part)) for part in parts}
 
 
-def share_held(method: Method, row: Compared, item: Compared) -> float:
-    """`--containment`. An item of one shingle may be shorter than a shingle, and then equals a narrower window."""
+def containment(method: Method, row: RowFeatures, item: RowFeatures) -> float:
+    """Measure the share of an item's shingles that a row holds. An item under one shingle needs narrower windows."""
     shingler, held = method.shingler, row.features  # type: ignore[attr-defined]
     if len(item.features) == 1 and shingler.shape is Shape.TEXT:
         held = np.concatenate([words.values for words in shingler.windows(row.value, range(shingler.ngram, 0, -1))])

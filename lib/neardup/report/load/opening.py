@@ -1,8 +1,9 @@
-"""A result that a command published, and its inputs, opened from what its summary says."""
+"""Opens a result that a command published, its inputs as its summary names them, and labels."""
 
 from typing import Any
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from neardup.errors import InputError
 from neardup.io.fs import filesystem_for
@@ -13,12 +14,14 @@ from neardup.io.writers.output import SUMMARY, read_summary
 from neardup.methods.text.weights import WEIGHTS_FILE
 from neardup.paths import literal
 from neardup.report.load.inputs import Inputs, inputs_of
-from neardup.report.load.result import TABLES, Outcome
+from neardup.report.load.result import TABLES, OpenedResult, id_text
+from neardup.rows.expressions import find_column
+from neardup.rows.prepare import id_of
 from neardup.settings.base import HIDDEN
 from neardup.settings.comparison import completed
 from neardup.settings.dedup import DedupJob
 from neardup.settings.match import MatchJob
-from neardup.settings.report import Reopening
+from neardup.settings.report import ReopenOptions, ReportOptions
 from neardup.settings.trim import TrimJob
 from neardup.store.manifest import Store, is_store
 from neardup.store.tables import live_verdicts
@@ -30,7 +33,7 @@ class MovedError(InputError):
     """An input cannot be read where it was."""
 
 
-def open_result(spark: SparkSession, path: str) -> Outcome:
+def open_result(spark: SparkSession, path: str) -> OpenedResult:
     files = filesystem_for(spark, path)
     folder = files.qualify(path)
     summary = read_summary(files, folder) if files.is_folder(folder) else None
@@ -48,14 +51,14 @@ def open_result(spark: SparkSession, path: str) -> Outcome:
         settings |= store.state.layout.settings
     options = options_from(settings, summary["command"]) if "column" in settings else None
     weights = read_weights(spark, folder) if WEIGHTS_FILE in summary["tables"] else None
-    return Outcome(summary, options, kind, spark.read.parquet(literal(f"{folder}/{kind}")), folder, weights)
+    return OpenedResult(summary, options, kind, spark.read.parquet(literal(f"{folder}/{kind}")), folder, weights)
 
 
-def open_store(spark: SparkSession, path: str) -> tuple[Outcome, Inputs]:
-    """A store as it is now, for `explain`: its verdicts have no `cluster_size`."""
+def open_store(spark: SparkSession, path: str) -> tuple[OpenedResult, Inputs]:
+    """Open a store as it is now, for `explain`. Its verdicts have no `cluster_size`."""
     store = Store(spark, path)
     table = live_verdicts(store, store.state).withColumnRenamed("score", store.state.layout.method().score_name)
-    result = Outcome({"command": "export"}, options_from(store.state.layout.settings, "export"), "clusters", table)
+    result = OpenedResult({"command": "export"}, options_from(store.state.layout.settings, "export"), "clusters", table)
     return result, inputs_of(result, [store])
 
 
@@ -64,7 +67,7 @@ def options_from(settings: dict[str, Any], command: str) -> Any:
     return job.of(**{name: value for name, value in completed(settings).items() if name in job.model_fields})
 
 
-def open_inputs(result: Outcome, given: Reopening) -> Inputs:
+def open_inputs(result: OpenedResult, given: ReopenOptions) -> Inputs:
     spark, summary = result.spark, result.summary
     if given.reference and not result.is_match:
         raise InputError(f"--reference is for a match, and this is the OUTPUT of `{result.command}`. Leave it out.")
@@ -72,10 +75,8 @@ def open_inputs(result: Outcome, given: Reopening) -> Inputs:
         return inputs_of(result, [_store_of(spark, summary)])
 
     job = result.options.model_copy(update={"read_option": _read_options(result.options.read_option, given)})
-    lean = not (given.show or getattr(given, "by", None))
-    source = _reopen(
-        spark, "input", given.input or summary["input"], _pinned(job, summary.get("snapshot"), given.input), lean
-    )
+    lean, input_path = not (given.show or getattr(given, "by", None)), given.input or summary["input"]
+    source = _reopen(spark, "input", input_path, _pinned(job, summary.get("snapshot"), given.input), lean)
     read: list[object] = [source.rows]
     states = [source.fingerprint()]
     # The cuts of `trim` are shown from its input alone.
@@ -89,16 +90,38 @@ def open_inputs(result: Outcome, given: Reopening) -> Inputs:
             read.append(reference.rows)
             states.append(reference.fingerprint())
     fingerprint = fingerprint_of(spark, result.command, result.options, states)
-    locations = given.input or summary["input"], location
-    return inputs_of(result, read, given.show, locations, bool(fingerprint) and fingerprint == summary["fingerprint"])
+    are_unchanged = bool(fingerprint) and fingerprint == summary["fingerprint"]
+    return inputs_of(result, read, given.show, (input_path, location), are_unchanged)
+
+
+def open_labels(result: OpenedResult, options: ReportOptions, rows: DataFrame | None) -> DataFrame | None:
+    """Read `id` and `label` as text, from `rows` or else from --labels. A blank label is null."""
+    if rows is None and not options.labels:
+        return None
+    if result.is_batch:
+        raise InputError(f"`{result.command}` writes only what changed. Give --labels the OUTPUT of `export`.")
+    if result.is_trim:
+        raise InputError("--labels names true clusters, and `trim` makes none. Leave it out.")
+    id_column = result.options.id_column
+    if rows is None:
+        source = read_input(result.spark, str(options.labels), DedupJob.of(column=options.label_column), id_column)
+        rows, columns = source.rows, source.columns
+    else:
+        columns = tuple(rows.columns)
+    own = {name.lower() for name in columns}
+    name = id_column if own & {id_column.lower(), id_column.lower().partition(".")[0]} else "id"
+    if name == "id" != id_column and "id" not in own:
+        raise InputError(f'--labels has no column "{id_column}" or "id". Its columns are {", ".join(columns)}.')
+    label = id_text(rows, find_column(rows, options.label_column, "--label-column")[0])
+    return rows.select(id_text(rows, id_of(rows, name)).alias("id"), F.when(F.trim(label) != "", label).alias("label"))
 
 
 def _store_of(spark: SparkSession, summary: dict[str, Any]) -> Store | None:
     return Store(spark, summary["store"]) if "store" in summary and is_store(spark, summary["store"]) else None
 
 
-def _read_options(recorded: tuple[str, ...], given: Reopening) -> tuple[str, ...]:
-    """The run's own, with those that were given in their place."""
+def _read_options(recorded: tuple[str, ...], given: ReopenOptions) -> tuple[str, ...]:
+    """Merge the run's recorded read options with those given now, and refuse if a withheld value is still missing."""
     pairs = {pair.partition("=")[0].strip().lower(): pair for pair in (*recorded, *given.read_option)}
     if withheld := [pair.partition("=")[0] for pair in pairs.values() if pair.endswith(f"={HIDDEN}")]:
         again = " ".join(f"--read-option {name}=VALUE" for name in withheld)
@@ -107,7 +130,7 @@ def _read_options(recorded: tuple[str, ...], given: Reopening) -> tuple[str, ...
 
 
 def _pinned(job: Any, snapshot: dict[str, Any] | None, moved_to: str | None) -> Any:
-    """To the version of a table that the run read. A copy of that table has versions of its own."""
+    """Pin the job to the version of a table that the run read, unless it has moved: a copy has its own versions."""
     if moved_to or not snapshot or snapshot["version"] is None:
         return job
     others = [pair for pair in job.read_option if not pair.partition("=")[0].strip().lower().endswith("asof")]
@@ -117,11 +140,9 @@ def _pinned(job: Any, snapshot: dict[str, Any] | None, moved_to: str | None) -> 
 def _reopen(spark: SparkSession, role: str, location: str, job: Any, lean: bool) -> Input:
     try:
         location = located(spark, location)
-        return (
-            read_input(spark, location, job, job.id_column, lean)
-            if role == "input"
-            else read_reference(spark, location, job, lean)
-        )
+        if role == "input":
+            return read_input(spark, location, job, job.id_column, lean)
+        return read_reference(spark, location, job, lean)
     except InputError as error:
         raise MovedError(
             f"the run's {role} cannot be read: {error} If it has moved, say where with --{role}."

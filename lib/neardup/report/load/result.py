@@ -11,37 +11,44 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, StringType
 
 from neardup.methods.text.weights import Weights
-from neardup.report.limits import Limit
+from neardup.report.threshold import Threshold
 
 # A result that compares rows has one of these.
 TABLES = ("clusters", "matches", "changes", "spans")
 SCORES = ("similarity", "distance", "estimate")
+_ID_COLUMNS = ("id", "cluster_id", "duplicate_of", "reference_id", "source_id")
 
 
-def spelled(rows: DataFrame, id_column: Column) -> Column:
-    """An id as people read and type it, by which tables with ids of different types can be joined."""
+def id_text(rows: DataFrame, id_column: Column) -> Column:
+    """Convert an id to the text that people read and type, by which ids of different types can be joined."""
     is_binary = isinstance(rows.select(id_column).schema[0].dataType, BinaryType)
     return F.lower(F.hex(id_column)) if is_binary else id_column.cast("string")
 
 
-def is_among(rows: DataFrame, id_column: Column, ids: Iterable[str]) -> Column:
-    """Spelled ids are compared in the column's own type, so that a scan can skip most of a file."""
-    kind = rows.select(id_column).schema[0].dataType
+def with_text_ids(rows: DataFrame) -> DataFrame:
+    """Convert every column of ids to text."""
+    return rows.withColumns({name: id_text(rows, F.col(name)) for name in rows.columns if name in _ID_COLUMNS})
+
+
+def where_id_in(rows: DataFrame, ids: Iterable[str], id_column: Column | str = "id") -> DataFrame:
+    """Select rows by ids given as text. They are compared in the column's type, so a scan can skip most of a file."""
+    column = F.col(id_column) if isinstance(id_column, str) else id_column
+    kind = rows.select(column).schema[0].dataType
     if isinstance(kind, BinaryType):
-        return id_column.isin([F.unhex(F.lit(name)) for name in ids])
+        return rows.where(column.isin([F.unhex(F.lit(name)) for name in ids]))
     if isinstance(kind, StringType):
-        return id_column.isin(list(ids))
+        return rows.where(column.isin(list(ids)))
     numbers = [name for name in ids if re.fullmatch("-?[0-9]{1,38}", name)]
-    return id_column.isin([F.expr(f"try_cast('{name}' as {kind.simpleString()})") for name in numbers])
+    return rows.where(column.isin([F.expr(f"try_cast('{name}' as {kind.simpleString()})") for name in numbers]))
 
 
-def naturally(*names: str) -> list[Column]:
-    """An order for spelled ids, in which 9 comes before 10."""
+def natural_order(*names: str) -> list[Column]:
+    """Order columns of text ids so that 9 comes before 10."""
     return [key for name in names for key in (F.length(name), F.col(name))]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OpenedResult:
     summary: dict[str, Any]
     options: Any  # the settings of its command, or of its store
     kind: str  # one of TABLES
@@ -71,43 +78,40 @@ class Outcome:
         return self.kind == "spans"
 
     @cached_property
-    def limit(self) -> Limit:
+    def threshold(self) -> Threshold:
         if self.options is None:  # its store has gone, and the summary does not repeat the store's settings
-            return Limit(float(self.measure != "distance"), self.measure == "distance", False)
-        return Limit.of(self.options)
+            return Threshold(float(self.measure != "distance"), self.measure == "distance", False)
+        return Threshold.of(self.options)
 
     @cached_property
     def measure(self) -> str:
         return next(name for name in SCORES if name in self.table.columns)
 
     @cached_property
+    def scored(self) -> DataFrame:
+        """The table, with its measure's column named `score`."""
+        return self.table.withColumnRenamed(self.measure, "score")
+
+    @cached_property
     def dropped(self) -> DataFrame:
         """`id`, `duplicate_of`, `cluster_id` and `score` for each dropped row, or for each match."""
-        return self.members.where("not keep") if not self.is_match else self._matches
+        if not self.is_match:
+            return self.members.where("not keep")
+        matches = with_text_ids(self.scored)
+        return matches.selectExpr("id", "reference_id as duplicate_of", "reference_id as cluster_id", "score")
 
     @cached_property
     def members(self) -> DataFrame:
         """The columns of clusters/, with ids as text. In a match, a cluster is a reference row and its matches."""
         if self.is_match:
-            heads = self._matches.groupBy("cluster_id").agg((F.count("*") + 1).alias("cluster_size"))
-            references = heads.withColumns({"id": F.col("cluster_id"), "keep": F.lit(True)})
-            matched = self._matches.join(heads, "cluster_id", "inner").withColumn("keep", F.lit(False))
+            sizes = self.dropped.groupBy("cluster_id").agg((F.count("*") + 1).alias("cluster_size"))
+            references = sizes.withColumns({"id": F.col("cluster_id"), "keep": F.lit(True)})
+            matched = self.dropped.join(sizes, "cluster_id", "inner").withColumn("keep", F.lit(False))
             return matched.unionByName(references, allowMissingColumns=True)
-        lines = self.table.where("cluster_id is not null and not deleted") if self.is_batch else self.table
-        ids = (spelled(lines, F.col(name)).alias(name) for name in ("id", "cluster_id", "duplicate_of"))
-        return lines.select(*ids, "cluster_size", "keep", F.col(self.measure).alias("score"))
-
-    @cached_property
-    def _matches(self) -> DataFrame:
-        reference = spelled(self.table, F.col("reference_id"))
-        return self.table.select(
-            spelled(self.table, F.col("id")).alias("id"),
-            reference.alias("duplicate_of"),
-            reference.alias("cluster_id"),
-            F.col(self.measure).alias("score"),
-        )
+        rows = self.scored.where("cluster_id is not null and not deleted") if self.is_batch else self.scored
+        return with_text_ids(rows).select("id", "cluster_id", "duplicate_of", "cluster_size", "keep", "score")
 
     @property
     def strength(self) -> Column:
-        """Least for the weakest match, whatever the measure."""
-        return -F.col("score") if self.limit.is_distance else F.col("score")
+        """The score as a sort key that is least for the weakest match, whatever the measure."""
+        return -F.col("score") if self.threshold.is_distance else F.col("score")

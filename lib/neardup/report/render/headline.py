@@ -1,8 +1,8 @@
-"""A result in a sentence and a few figures, from its summary alone."""
+"""A result in a sentence and a few counts, from its summary alone."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-from neardup.report.render.terminal import percent
+from neardup.report.render.formatting import percent
 from neardup.wording import agreeing, counted
 
 _COUNTS = {
@@ -17,39 +17,34 @@ _COUNTS = {
 }
 
 
-class Headline(NamedTuple):
-    before: str
-    figure: str
-    after: str
-
-
-def headline(summary: dict[str, Any]) -> Headline:
+def headline(summary: dict[str, Any]) -> tuple[str, str, str]:
+    """Word the sentence in three parts: before its main count, that count, and after it."""
     if "tokens_cut" in summary:
         cut = summary["tokens_cut"]
         fate = agreeing(cut, "is cut as a repeat", "are cut as repeats")
-        return Headline("", f"{cut:,}", f" of {counted(summary['tokens'], 'token')} {fate}")
+        return "", f"{cut:,}", f" of {counted(summary['tokens'], 'token')} {fate}"
     if "dropped" not in summary:
         rows = summary.get("rows", 0)
-        return Headline("", f"{rows:,}", agreeing(rows, " row", " rows"))
+        return "", f"{rows:,}", agreeing(rows, " row", " rows")
     dropped = summary["dropped"]
     if "restored" in summary:
         batch = f"Batch {summary['batch_id']}" if summary.get("batch_id") else f"Commit {summary['commit']}"
-        return Headline(f"{batch} dropped ", f"{dropped:,}", f" and restored {counted(summary['restored'], 'row')}")
+        return f"{batch} dropped ", f"{dropped:,}", f" and restored {counted(summary['restored'], 'row')}"
     if "matches" in summary:
         fate = agreeing(dropped, "matches the reference", "match the reference")
     else:
         fate = agreeing(dropped, "is dropped as a near-duplicate", "are dropped as near-duplicates")
-    return Headline("", f"{dropped:,}", f" of {counted(summary['rows'], 'row')} {fate}")
+    return "", f"{dropped:,}", f" of {counted(summary['rows'], 'row')} {fate}"
 
 
 def totals(summary: dict[str, Any]) -> dict[str, str]:
-    names, figures = dict(_COUNTS), {}
+    names, shares = dict(_COUNTS), {}
     if "tokens_cut" in summary:
-        figures["Tokens cut"] = percent(summary["tokens_cut"] / (summary["tokens"] or 1))
+        shares["Tokens cut"] = percent(summary["tokens_cut"] / (summary["tokens"] or 1))
         names["dropped"] = "Rows dropped"
     elif "matches" in summary:
-        figures["Matched"] = percent(summary["dropped"] / (summary["rows"] or 1))
+        shares["Matched"] = percent(summary["dropped"] / (summary["rows"] or 1))
         names["kept"] = "Rows with no match"
     elif "kept" in summary:
-        figures["Dropped"] = percent(summary["dropped"] / (summary["rows"] or 1))
-    return figures | {name: f"{summary[key]:,}" for key, name in names.items() if isinstance(summary.get(key), int)}
+        shares["Dropped"] = percent(summary["dropped"] / (summary["rows"] or 1))
+    return shares | {name: f"{summary[key]:,}" for key, name in names.items() if isinstance(summary.get(key), int)}

@@ -1,7 +1,8 @@
-"""Thresholds and distances, in one vocabulary."""
+"""A least similarity or a greatest distance, behind one interface."""
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +15,13 @@ STEP_SLACK = 1e-9
 
 
 def round_step(span: float, steps: int) -> float:
-    """The least of 1, 2 or 5 times a power of ten that covers `span` in so many steps."""
+    """Choose the least of 1, 2 or 5 times a power of ten that covers `span` in so many steps."""
     least = span / steps * (1 - STEP_SLACK)
     return next(step for digit in (1, 2, 5, 10) if (step := digit * 10.0 ** math.floor(math.log10(least))) >= least)
 
 
 @dataclass(frozen=True)
-class Limit:
+class Threshold:
     """The least similarity or the greatest distance of a run."""
 
     value: float
@@ -28,7 +29,7 @@ class Limit:
     is_whole: bool
 
     @classmethod
-    def of(cls, comparison: Comparison) -> "Limit":
+    def of(cls, comparison: Comparison) -> "Threshold":
         if comparison.declared.score == "distance":
             is_whole, distance = comparison.declared.counts_bits, comparison.max_distance or 0
             return cls(int(distance) if is_whole else distance, True, is_whole)
@@ -43,11 +44,13 @@ class Limit:
         """The score of a copy."""
         return 0.0 if self.is_distance else 1.0
 
-    def is_reached_by(self, score: float) -> bool:
-        return score <= self.value if self.is_distance else score >= self.value
+    def is_reached_by(self, score: Any, value: Any = None) -> Any:
+        """Whether a score reaches this threshold, or another `value` of it. Either may be a Spark column."""
+        value = self.value if value is None else value
+        return score <= value if self.is_distance else score >= value
 
-    def spell(self, score: float, digits: int = 3) -> str:
-        """Never rounded to a value that reaches a limit which the score misses, or to that of a copy."""
+    def format(self, score: float, digits: int = 3) -> str:
+        """Round a score, but never across the threshold, nor up to the score of a copy."""
         if self.is_distance:
             short = np.format_float_positional(score, digits + 1, fractional=False, trim="-")
             return short if self.is_reached_by(float(short)) == self.is_reached_by(score) else repr(score)
@@ -56,22 +59,19 @@ class Limit:
             near = math.floor(score * 10**digits) / 10**digits
         return f"{near:.{digits}f}"
 
-    def given_to(self, comparison: Comparison, value: float) -> Comparison:
-        return comparison.model_copy(update={"max_distance" if self.is_distance else "threshold": value})
-
     def step(self, weakest: float, steps: int) -> float:
-        """A round step, of which at most so many lead from a score to a perfect one."""
+        """Choose a round step, of which at most `steps` lead from the `weakest` score to a perfect one."""
         step = round_step(abs(self.perfect - weakest) or 1, steps)
         return max(step, 1) if self.is_whole else step
 
     def stricter(self, steps: int) -> list[float]:
-        """Round values beyond this one, up to a perfect score."""
+        """List round values stricter than this one, up to a perfect score."""
         step = self.step(self.value, steps)
         count = math.ceil(abs(self.perfect - self.value) / step - STEP_SLACK)
         return [round(n * step if self.is_distance else 1 - n * step, 12) for n in reversed(range(count))]
 
     def looser(self) -> list[float]:
-        """One or two values short of this one, the loosest first."""
+        """List up to two values looser than this one, the loosest first."""
         if self.is_distance:
             more = math.ceil(self.value / 4) or 1 if self.is_whole else self.value / 4
             return [self.value + more] if more else []
