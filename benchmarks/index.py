@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow.dataset as ds
 import rensa
 
-from neardup.index import Index
+from neardup import Index
 
 BANDS, ROWS, NGRAM = 18, 6, 5
 WORD = re.compile(r"\w+")

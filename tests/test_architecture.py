@@ -28,7 +28,9 @@ def test_the_row_that_it_follows_has_the_figures_shown(frame):
 def test_the_toy_method_finds_the_duplicate(frame, monkeypatch):
     toy = {"__name__": "not_importable"}  # so that its class travels to the workers by value
     exec(re.search("```python\n(.*?)```", PAGE, re.DOTALL)[1], toy)
-    monkeypatch.setattr("neardup.pipeline.fitting.build_method", toy["build"])
+    monkeypatch.setattr(
+        "neardup.pipeline.fitting.build_method", lambda settings, shape, *_: toy["build"](settings, shape)
+    )
     result = neardup.dedup(frame(TEXTS | {10: ""}))
     assert (result.summary["bands"], result.summary["dropped"]) == (1, 1)
 

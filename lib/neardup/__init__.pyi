@@ -117,7 +117,7 @@ def explain(
     reference: str | None = None,
     read_option: str | Sequence[str] | None = None,
 ) -> Explanation:
-    """Why a row of a command's OUTPUT, or of a store, was kept or dropped; or why two rows did or did not match."""
+    """Explain why a row of a command's OUTPUT, or of a store, was kept or dropped; or why two did or did not match."""
 
 def export(
     spark: SparkSession,
@@ -127,7 +127,7 @@ def export(
     quiet: bool | None = False,
     max_comparisons: int | None = 1000000000,
 ) -> ExportResult:
-    """A store's current clusters."""
+    """Read a store's current clusters."""
 
 def jaccard(
     a: Any,
@@ -152,7 +152,7 @@ def jaccard(
     number_rule: Literal["value", "spelling"] | None = "value",
     numbers_must_match: bool | None = False,
 ) -> float:
-    """The exact similarity of two texts, chats, tag lists or records. A value without tokens is like nothing.
+    """Measure the exact similarity of two texts, chats, tag lists or records. A value without tokens gives 0.
 
     >>> jaccard("red kite flying", "Red kite, landing", ngram=1)
     0.5"""
@@ -241,7 +241,7 @@ def plan(
     top: int | None = 1,
     containment: bool | None = False,
 ) -> Plan:
-    """What `dedup`, or `match` against a reference, would find and cost. Options are those of `neardup plan`."""
+    """Estimate what `dedup`, or `match` against a reference, would find and cost. Options are `neardup plan`'s."""
 
 def rollback(
     spark: SparkSession,
@@ -286,7 +286,7 @@ def sign(
     quiet: bool | None = False,
     scratch: str | None = None,
 ) -> SignResult:
-    """Ids and keyed signatures, which `dedup` and `match` take in place of text."""
+    """Compute ids and keyed signatures, which `dedup` and `match` take in place of text."""
 
 def signature(
     text: Any,
@@ -311,7 +311,7 @@ def signature(
     number_rule: Literal["value", "spelling"] | None = "value",
     numbers_must_match: bool | None = False,
 ) -> bytes:
-    """What `neardup sign` writes for this text, chat, tags or record. Without a salt, anyone can test guesses at it.
+    """Sign a text, chat, tags or record as `neardup sign` does. Without a salt, anyone can test guesses at it.
 
     An iterator, such as an open file, is read as the pieces of one text."""
 

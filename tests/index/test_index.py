@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from neardup import Index, jaccard
 from neardup.errors import InputError
-from neardup.index import Index, functions, jaccard
+from neardup.index import functions
 from neardup.index import index as index_module
 from tests import text_reference as reference
 from tests.text_reference import words
@@ -152,7 +153,7 @@ def test_other_files_are_refused(tmp_path):
 
 
 def test_the_index_needs_no_spark():
-    script = "import sys; sys.modules['pyspark'] = None; from neardup.index import Index; Index().add(1, 'a')"
+    script = "import sys; sys.modules['pyspark'] = None; from neardup import Index; Index().add(1, 'a')"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

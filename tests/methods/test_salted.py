@@ -4,8 +4,8 @@ import pickle
 import numpy as np
 import pytest
 
+from neardup import estimate_jaccard, signature
 from neardup.errors import InputError
-from neardup.index import estimate_jaccard, signature
 from neardup.kernels.core.ragged import from_matrix
 from neardup.kernels.hashing import siphash
 from neardup.kernels.hashing.siphash import hash_slots, hash_words

@@ -17,7 +17,7 @@ from neardup.store.manifest import is_store
 def explain(
     spark: SparkSession, output: str | os.PathLike[str], row_id: object, other_id: object = None, **options: Any
 ) -> Explanation:
-    """Why a row of a command's OUTPUT, or of a store, was kept or dropped; or why two rows did or did not match."""
+    """Explain why a row of a command's OUTPUT, or of a store, was kept or dropped; or why two did or did not match."""
     settings = ReopenOptions.of(**options)
     with cleaning_up_after_readers(spark):
         return run_explain(spark, settings, os.fspath(output), row_id, other_id)

@@ -7,8 +7,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from neardup.inference import inferred
-from neardup.io.notebook import notebook_progress
-from neardup.io.progress import Progress
+from neardup.io.progress import Progress, notebook_progress
 from neardup.io.workspace import Workspace
 from neardup.planning.describing import Plan
 from neardup.planning.estimate import estimate
@@ -17,7 +16,7 @@ from neardup.settings.dedup import PlanOptions
 
 
 def plan(rows: DataFrame, against: DataFrame | None = None, **options: Any) -> Plan:
-    """What `dedup`, or `match` against a reference, would find and cost. Options are those of `neardup plan`."""
+    """Estimate what `dedup`, or `match` against a reference, would find and cost. Options are `neardup plan`'s."""
     for frame in (rows,) if against is None else (rows, against):
         require_spark_frame(frame)
     return run_plan(rows, against, PlanOptions.of(**options), notebook_progress(False))

@@ -11,7 +11,7 @@ from pyspark.sql import SparkSession
 
 from neardup.api.viewing import Viewable
 from neardup.errors import explaining_full_disk
-from neardup.io.notebook import notebook_progress
+from neardup.io.progress import notebook_progress
 from neardup.io.workspace import Workspace
 from neardup.rows.expressions import explaining_failed_sql
 from neardup.settings.running import Resources

@@ -28,7 +28,7 @@ class SignResult(Result):
 
 
 def sign(rows: DataFrame, salt: str | bytes, **options: Any) -> SignResult:
-    """Ids and keyed signatures, which `dedup` and `match` take in place of text."""
+    """Compute ids and keyed signatures, which `dedup` and `match` take in place of text."""
     require_spark_frame(rows)
     settings, secret = SignOptions.of(**options), salt.encode() if isinstance(salt, str) else bytes(salt)
     return in_scratch(rows.sparkSession, settings, lambda workspace: run_sign(workspace, rows, secret, settings))

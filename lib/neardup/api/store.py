@@ -94,7 +94,7 @@ def run_rollback(workspace: Workspace, store: Store, options: RollbackOptions) -
 
 
 def export(spark: SparkSession, store: str, scratch: str | None = None, **options: Any) -> ExportResult:
-    """A store's current clusters."""
+    """Read a store's current clusters."""
     settings, opened = Resources.of(scratch=scratch, **options), Store(spark, store)
     return in_scratch(spark, settings, lambda space: run_export(space, opened), [opened])
 
@@ -116,5 +116,5 @@ def compact(spark: SparkSession, store: str, **options: Any) -> dict[str, Any]:
 
 
 def status(spark: SparkSession | None, store: str) -> dict[str, Any]:
-    """A store's settings, size and batches. A local store needs no session."""
+    """Describe a store's settings, size and batches. A local store needs no session."""
     return neardup.store.status.status(Store(spark, store))

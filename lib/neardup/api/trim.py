@@ -16,7 +16,7 @@ from neardup.io.workspace import Workspace
 from neardup.methods import build_method
 from neardup.passages.cuts import trimmed_text
 from neardup.passages.rules import Passages
-from neardup.passages.search import Found, find_passages
+from neardup.passages.search import FoundPassages, find_passages
 from neardup.pipeline.guards import empty_rows_of, guard_drops, guard_input
 from neardup.rows.expressions import find_column, require_spark_frame
 from neardup.rows.kept import KeptRows, Rewrite, path_of
@@ -85,7 +85,7 @@ def _type_to_write(rows: DataFrame, options: TrimOptions) -> DataType:
     )
 
 
-def _summary_of(found: Found, options: TrimOptions) -> dict[str, Any]:
+def _summary_of(found: FoundPassages, options: TrimOptions) -> dict[str, Any]:
     read, cut, notes = found.input, found.located.metrics, []
     if found.reference and (short := found.reference.short_rows):
         lack = "no line of" if options.lines else "under"

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 
 from neardup.engine.settings import cleaning_up_after_readers
 from neardup.errors import InputError
-from neardup.io.notebook import notebook_progress
+from neardup.io.progress import notebook_progress
 from neardup.io.workspace import Workspace
 from neardup.report.load.inputs import Inputs, inputs_of
 from neardup.report.load.opening import options_from

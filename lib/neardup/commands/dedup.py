@@ -2,7 +2,7 @@ from pyspark.sql import SparkSession
 
 from neardup.api.dedup import run_dedup
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.publishing import Summary, describe_clusters, run_and_publish, stage_tables, tell, with_notes
+from neardup.commands.publishing import Summary, describe_clusters, run_and_publish, stage_tables, tell
 from neardup.inference import inferred
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
@@ -21,8 +21,8 @@ def run(spark: SparkSession, options: DedupJob, input_path: str, output_path: st
         result = run_dedup(workspace, source.rows, options)
         stage_tables(output, workspace, result, clusters="clustered_rows", pairs="pairs")
         stage_kept(output, workspace, result.kept_rows, source, options)
-        return with_notes(result.summary, source)
+        return result.summary
 
-    header = {"command": "dedup", "input": input_path, "snapshot": source.snapshot}
-    summary = run_and_publish(output, options, header, [source.fingerprint()], work)
+    header = {"command": "dedup", "input": input_path}
+    summary = run_and_publish(output, options, header, [source.fingerprint()], work, source)
     tell(summary, output, describe_clusters(summary))

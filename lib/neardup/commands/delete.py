@@ -1,15 +1,7 @@
 from pyspark.sql import SparkSession
 
 from neardup.api.store import run_delete
-from neardup.commands.publishing import (
-    Summary,
-    batch_header,
-    describe_commit,
-    run_and_publish,
-    stage_tables,
-    tell,
-    with_notes,
-)
+from neardup.commands.publishing import Summary, describe_commit, run_and_publish, stage_tables, tell
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
 from neardup.io.workspace import Workspace
@@ -21,7 +13,7 @@ from neardup.wording import counted
 
 
 def run(spark: SparkSession, options: DeleteJob, ids_path: str, store_path: str, output_path: str) -> None:
-    store = Store(spark, store_path)
+    input_path, store = located(spark, ids_path), Store(spark, store_path)
     options = store.with_stored_settings(options, free=("id_column",))
     source = read_input(spark, ids_path, options, options.id_column, lean=True)
     output = Output(spark, output_path, [*source.roots, store.folder], ["changes"])
@@ -29,11 +21,10 @@ def run(spark: SparkSession, options: DeleteJob, ids_path: str, store_path: str,
     def work(workspace: Workspace) -> Summary:
         # A generated id would name a line of this file, not a stored row.
         ids = source.rows.select(*map(quoted, source.columns))
-        result = run_delete(workspace, ids, store, options)
-        return with_notes(stage_tables(output, workspace, result, changes="changes"), source)
+        return stage_tables(output, workspace, run_delete(workspace, ids, store, options), changes="changes")
 
-    header = batch_header("delete", located(spark, ids_path), source, store, options)
-    summary = run_and_publish(output, options, header, [None], work)
+    header = {"command": "delete", "input": input_path, "store": store.folder, "batch_id": options.batch_id}
+    summary = run_and_publish(output, options, header, [None], work, source)
     tell(
         summary,
         output,

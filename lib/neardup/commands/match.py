@@ -2,7 +2,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from neardup.api.match import run_match, settings_for_store
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.publishing import Summary, run_and_publish, stage_tables, tell, with_notes
+from neardup.commands.publishing import Summary, run_and_publish, stage_tables, tell
 from neardup.inference import inferred
 from neardup.io.provenance import located
 from neardup.io.readers import read_input, read_reference
@@ -26,21 +26,17 @@ def run(spark: SparkSession, options: MatchJob, input_path: str, reference_path:
         options = options.settled()
         dataset = read_reference(spark, reference_path, options, lean=True)
         reference, roots, state = dataset.rows, list(dataset.roots), dataset.fingerprint()
-        header["reference_snapshot"] = dataset.snapshot
     source = read_input(spark, input_path, options, options.id_column, lean=True)
     output = Output(spark, output_path, [*source.roots, *roots], ["matches", *kept_tables(source, options)])
     options = inferred(options, source.rows, reference)
 
     def work(workspace: Workspace) -> Summary:
         result = run_match(workspace, source.rows, reference, options)
-        if dataset:
-            dataset.require_unchanged()
         stage_tables(output, workspace, result, matches="matches")
         stage_kept(output, workspace, result.kept_rows, source, options)
-        return with_notes(result.summary, source, dataset)
+        return result.summary
 
-    header["snapshot"] = source.snapshot
-    summary = run_and_publish(output, options, header, [source.fingerprint(), state], work)
+    summary = run_and_publish(output, options, header, [source.fingerprint(), state], work, source, dataset)
     matched, others = summary["dropped"], summary["kept"]
     tell(
         summary,

@@ -19,8 +19,7 @@ from neardup.methods.text.weights import WEIGHTS_FILE
 from neardup.rows.expressions import explaining_failed_sql
 from neardup.settings.base import described
 from neardup.settings.running import Writing
-from neardup.settings.stores import Batched
-from neardup.store.manifest import Store, is_store
+from neardup.store.manifest import is_store
 from neardup.version import __version__
 from neardup.wording import agreeing, counted
 
@@ -33,6 +32,8 @@ def run_and_publish(
     header: Summary,
     states: Sequence[str | None],
     work: Callable[[Workspace], Summary],
+    source: Input | None = None,
+    reference: Input | None = None,
 ) -> Summary:
     """Claim OUTPUT, let `work` stage its tables, and publish them. `states` identify what it reads, for a rerun."""
     fingerprint = fingerprint_of(output.spark, header["command"], options, states)
@@ -47,10 +48,13 @@ def run_and_publish(
         try:
             with explaining_full_disk(), explaining_failed_sql(options), explaining_read_errors():
                 counts = work(workspace)
+                if reference:
+                    reference.require_unchanged()
         except InputError:
             if output.is_ours():
                 workspace.delete()
             raise
+        counts = counts | (_about_inputs(counts.get("notes", ()), source, reference) if source else {})
         about = {"version": __version__, **header, **options.summary(), "fingerprint": fingerprint}
         summary = output.publish(about | counts | {"seconds": workspace.seconds, "reused": workspace.reused})
         workspace.delete()
@@ -81,10 +85,11 @@ def stage_tables(output: Output, workspace: Workspace, result: Result, **counts:
     return result.summary
 
 
-def with_notes(summary: Summary, source: Input, reference: Input | None = None) -> Summary:
-    """Add what the readers noticed to a summary's notes."""
+def _about_inputs(notes: Sequence[str], source: Input, reference: Input | None) -> Summary:
+    """Give the versions that were read, and add what the readers noticed to a result's notes."""
+    snapshots = {"snapshot": source.snapshot} | ({"reference_snapshot": reference.snapshot} if reference else {})
     of_reference = (f"In the reference: {note}" for note in (reference.notes if reference else ()))
-    return summary | {"notes": [*summary.get("notes", ()), *source.notes, *of_reference]}
+    return snapshots | {"notes": [*notes, *source.notes, *of_reference]}
 
 
 def describe_clusters(summary: Summary) -> str:
@@ -120,11 +125,6 @@ def tell(summary: Summary, output: Output, *lines: str) -> None:
         f"Written to {output.folder.removeprefix('file://')}",
         sep="\n",
     )
-
-
-def batch_header(command: str, input_path: str, source: Input, store: Store, options: Batched) -> Summary:
-    read = {"command": command, "input": input_path, "snapshot": source.snapshot}
-    return read | {"store": store.folder, "batch_id": options.batch_id}
 
 
 def describe_commit(summary: Summary) -> str:

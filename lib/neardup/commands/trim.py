@@ -2,7 +2,7 @@ from pyspark.sql import SparkSession
 
 from neardup.api.trim import run_trim
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.publishing import Summary, read_against, run_and_publish, stage_tables, tell, with_notes
+from neardup.commands.publishing import Summary, read_against, run_and_publish, stage_tables, tell
 from neardup.inference import inferred
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
@@ -15,11 +15,9 @@ from neardup.wording import agreeing, counted
 def run(spark: SparkSession, options: TrimJob, input_path: str, output_path: str) -> None:
     header: Summary = {"command": "trim", "input": located(spark, input_path)}
     source, reference = read_input(spark, header["input"], options, options.id_column, lean=True), None
-    header["snapshot"] = source.snapshot
     if options.against:
         header["reference"] = located(spark, options.against)
         reference = read_against(spark, options)
-        header["reference_snapshot"] = reference.snapshot
     inputs = [source, reference] if reference else [source]
     roots = [root for dataset in inputs for root in dataset.roots]
     output = Output(spark, output_path, roots, ["spans", *kept_tables(source, options)])
@@ -27,13 +25,12 @@ def run(spark: SparkSession, options: TrimJob, input_path: str, output_path: str
 
     def work(workspace: Workspace) -> Summary:
         result = run_trim(workspace, source.rows, reference.rows if reference else None, options)
-        if reference:
-            reference.require_unchanged()
         stage_tables(output, workspace, result, spans="spans")
         stage_kept(output, workspace, result.kept_rows, source, options)
-        return with_notes(result.summary, source, reference)
+        return result.summary
 
-    summary = run_and_publish(output, options, header, [dataset.fingerprint() for dataset in inputs], work)
+    states = [dataset.fingerprint() for dataset in inputs]
+    summary = run_and_publish(output, options, header, states, work, source, reference)
     cut, tokens = summary["tokens_cut"], summary["tokens"]
     tell(
         summary,

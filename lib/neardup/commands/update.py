@@ -2,15 +2,7 @@ from pyspark.sql import SparkSession
 
 from neardup.api.store import updating
 from neardup.commands.kept import kept_tables, stage_kept
-from neardup.commands.publishing import (
-    Summary,
-    batch_header,
-    describe_commit,
-    run_and_publish,
-    stage_tables,
-    tell,
-    with_notes,
-)
+from neardup.commands.publishing import Summary, describe_commit, run_and_publish, stage_tables, tell
 from neardup.inference import inferred_for_store
 from neardup.io.provenance import located
 from neardup.io.readers import read_input
@@ -35,10 +27,10 @@ def run(spark: SparkSession, options: UpdateJob, input_path: str, store_path: st
         with updating(workspace, source.rows, store, options) as result:
             summary = stage_tables(output, workspace, result, changes="changes")
             kept = stage_kept(output, workspace, result.kept_rows, source, options)
-        return with_notes(summary, source) | ({} if kept is None else {"kept": kept})
+        return summary | ({} if kept is None else {"kept": kept})
 
-    header = batch_header("update", input_path, source, store, options)
-    summary = run_and_publish(output, options, header, [None], work)
+    header = {"command": "update", "input": input_path, "store": store.folder, "batch_id": options.batch_id}
+    summary = run_and_publish(output, options, header, [None], work, source)
     tell(
         summary,
         output,

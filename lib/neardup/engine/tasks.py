@@ -4,17 +4,14 @@ import gc
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
 
-from neardup.engine.half_duplex import half_duplex
+from neardup.engine.half_duplex import In, half_duplex
 from neardup.errors import InputError, on_executor
 from neardup.version import __version__
-
-In = TypeVar("In")
 
 
 def as_task(

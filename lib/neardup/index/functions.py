@@ -20,7 +20,7 @@ from neardup.settings.methods import Shape
 
 
 def jaccard(a: Any, b: Any, **options: Any) -> float:
-    """The exact similarity of two texts, chats, tag lists or records. A value without tokens is like nothing.
+    """Measure the exact similarity of two texts, chats, tag lists or records. A value without tokens gives 0.
 
     >>> jaccard("red kite flying", "Red kite, landing", ngram=1)
     0.5
@@ -36,7 +36,7 @@ def jaccard(a: Any, b: Any, **options: Any) -> float:
 
 
 def signature(text: Any, salt: str | bytes | None = None, **options: Any) -> bytes:
-    """What `neardup sign` writes for this text, chat, tags or record. Without a salt, anyone can test guesses at it.
+    """Sign a text, chat, tags or record as `neardup sign` does. Without a salt, anyone can test guesses at it.
 
     An iterator, such as an open file, is read as the pieces of one text.
     """
@@ -49,7 +49,7 @@ def signature(text: Any, salt: str | bytes | None = None, **options: Any) -> byt
 
 
 def estimate_jaccard(x: bytes, y: bytes) -> float:
-    """The similarity that two signatures suggest, with a standard error of 0.031 at most.
+    """Estimate the similarity of two values from their signatures, with a standard error of 0.031 at most.
 
     >>> estimate_jaccard(signature("Red kite", salt="our secret"), signature("red kite!", salt="our secret"))
     1.0

@@ -18,7 +18,7 @@ from neardup.index.values import common_shape, settings_of, to_array, width_of
 from neardup.kernels.core.ragged import Ragged
 from neardup.kernels.search.measures import FIRST_DISTANCE
 from neardup.methods import build_method
-from neardup.methods.base import Features, Method
+from neardup.methods.base import Features
 from neardup.methods.text.weights import Weights
 from neardup.settings.comparison import Comparison
 from neardup.settings.methods import Shape
@@ -46,7 +46,7 @@ class Index:
         if self.settings.within:
             raise InputError("an Index has no columns to compare within: keep one Index for each group.")
         if self.settings.declared.compares_text:
-            self._build(Shape.TEXT, None)  # faults in the options show here, not at the first query
+            build_method(settings, weights=weights)  # faults in the options show here, not at the first query
         # The first value settles these three.
         self._shape: Shape | None = None
         self._width: int | None = None
@@ -123,7 +123,7 @@ class Index:
         index._row_of = dict.fromkeys(header.empty_ids, NO_ROW)
         if header.shape:
             index._shape, index._width = header.shape, header.width
-            index._table = IndexRows(index._build(header.shape, header.width))
+            index._table = IndexRows(build_method(index.settings, header.shape, header.width, weights))
             sizes = set(features.words.sizes)
             if header.shape.has_width:
                 sizes.add(math.ceil((header.width or 0) / (1 if header.shape is Shape.VECTOR else 8)))
@@ -132,12 +132,6 @@ class Index:
             index._store(header.ids, features)
         return index
 
-    def _build(self, shape: Shape, width: int | None) -> Method:
-        method = build_method(self.settings, shape)
-        if self._weights:
-            return method.with_weights(self._weights)
-        return method.for_width(width) if width else method
-
     def _add(self, ids: list[Id], values: list[Any]) -> None:
         shape = common_shape(values, self.settings, self._shape)
         if shape and not self._table:
@@ -145,7 +139,7 @@ class Index:
             array = to_array(values, shape, self.settings)
             width = None if is_text else width_of(array)
             if is_text or width:
-                method = self._build(shape, width)
+                method = build_method(self.settings, shape, width, self._weights)
                 features = method.features(array)
                 self._shape, self._width, self._table = shape, width, IndexRows(method)
                 return self._store(ids, features)

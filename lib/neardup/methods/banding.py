@@ -6,12 +6,10 @@ At p = 0.8, 18 bands of 6 give 0.9958.
 
 import math
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from neardup.errors import InputError
-
-if TYPE_CHECKING:
-    from neardup.settings.comparison import Comparison
+from neardup.settings.comparison import Comparison
 
 # Past this, more bands cost more in shuffle than they save in candidates.
 MANY_BANDS = 150
@@ -43,7 +41,7 @@ def bands_needed(collision: float, rows_per_band: int, miss: float) -> float:
 
 
 def choose_banding(
-    settings: "Comparison", collision: float, *, hashes: int = 128, unrelated: float = 0.0, spent: float = 0.0
+    settings: Comparison, collision: float, *, hashes: int = 128, unrelated: float = 0.0, spent: float = 0.0
 ) -> Banding:
     """Take the user's own banding, or else the most selective one that meets the recall with about `hashes` hashes.
 
@@ -64,7 +62,7 @@ def choose_banding(
         bands, rows = more_bands, rows + 1
 
 
-def unrelated_similarity(settings: "Comparison") -> float:
+def unrelated_similarity(settings: Comparison) -> float:
     """Guess how similar unrelated texts are. They share far more runs of characters than runs of words."""
     return 0.05 if settings.unit == "word" else 0.1
 

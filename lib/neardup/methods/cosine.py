@@ -1,7 +1,6 @@
 """Random hyperplanes (Charikar, STOC 2002): one separates two vectors with chance angle / pi."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +11,8 @@ from neardup.kernels.search.measures import COSINE, Measure
 from neardup.methods.base import Method
 from neardup.methods.codes.projecting import CELL, SKETCH_BITS, Projecting, packed_cells, same_cell
 from neardup.methods.codes.sampling import SKETCH_WORDS, BandSettings
+from neardup.settings.comparison import Comparison
 from neardup.settings.methods import Shape
-
-if TYPE_CHECKING:
-    from neardup.settings.comparison import Comparison
 
 # A direction is at most 2^23 long, so no partial sum of a projection passes 2^51.
 LENGTH, DIRECTION_SCALE = 1 << 28, 1 << 14
@@ -64,7 +61,7 @@ class Hyperplanes(Projecting):
         return sides, self.cells(projected, self.cell, SKETCH_BITS, 1) if self.cell else sides[:, :SKETCH_WORDS]
 
 
-def build(settings: "Comparison", shape: Shape) -> Method:
+def build(settings: Comparison, shape: Shape) -> Method:
     method = Hyperplanes(BandSettings.of(settings), float(settings.threshold))
     if method.sketch_tests[0].bits >= SKETCH_BITS / 2:
         raise InputError(

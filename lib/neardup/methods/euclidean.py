@@ -5,7 +5,6 @@ far from the origin a vector lies.
 """
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,10 +15,8 @@ from neardup.methods.banding import Banding
 from neardup.methods.base import Method, Signatures
 from neardup.methods.codes.projecting import CELL, SKETCH_BITS, Projecting, same_cell
 from neardup.methods.codes.sampling import BandSettings, as_matrix, band_keys, for_every_row
+from neardup.settings.comparison import Comparison
 from neardup.settings.methods import Shape
-
-if TYPE_CHECKING:
-    from neardup.settings.comparison import Comparison
 
 SYMBOL_BITS = 4
 # Coordinates are counted in this many steps to the greatest distance.
@@ -76,6 +73,6 @@ class EqualVectors(StableProjections):
         return float(score == 0)
 
 
-def build(settings: "Comparison", shape: Shape) -> Method:
+def build(settings: Comparison, shape: Shape) -> Method:
     bands = BandSettings.of(settings)
     return StableProjections(bands, float(settings.max_distance)) if settings.max_distance else EqualVectors(bands)

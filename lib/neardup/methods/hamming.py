@@ -6,7 +6,6 @@ Unlike theirs, a band never takes a bit twice, and at small distances the bands 
 import math
 from functools import lru_cache
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -27,10 +26,8 @@ from neardup.methods.codes.sampling import (
     band_masks,
     require_width,
 )
+from neardup.settings.comparison import Comparison
 from neardup.settings.methods import Shape
-
-if TYPE_CHECKING:
-    from neardup.settings.comparison import Comparison
 
 MOST_BYTES = 1 << 16
 # More than FEW_BANDS are spent only while keys have fewer bits than this.
@@ -135,7 +132,7 @@ def _banding(bits: int, distance: int, miss: float) -> Banding:
     return at_limit.widest_banding(miss, MANY_BANDS, min(most_rows, WANTED_KEY_BITS))
 
 
-def build(settings: "Comparison", shape: Shape) -> Method:
+def build(settings: Comparison, shape: Shape) -> Method:
     """Build the method. Until `for_width` says otherwise, values have 64 bits, or as many as the settings imply."""
     distance = int(settings.max_distance or 0)
     if distance >= 4 * MOST_BYTES:

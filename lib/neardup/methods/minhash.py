@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +18,8 @@ from neardup.methods.base import Features, Method, Signatures, SketchTest
 from neardup.methods.text.parts import PartByPart
 from neardup.methods.text.shingling import Shingler
 from neardup.methods.text.weights import Weights
+from neardup.settings.comparison import Comparison
 from neardup.settings.methods import Shape
-
-if TYPE_CHECKING:
-    from neardup.settings.comparison import Comparison
 
 # Rounding must not rule out a pair exactly at the threshold.
 FLOAT_SLACK = 1e-9
@@ -41,7 +38,7 @@ def random_words(seed: int, purpose: str, count: int) -> np.ndarray:
 class MinHash(Method):
     sketch_words = 8
 
-    def __init__(self, settings: "Comparison", shape: Shape) -> None:
+    def __init__(self, settings: Comparison, shape: Shape) -> None:
         self.shingler = Shingler.of(settings, shape)
         self.is_weighted = settings.weights != "none"
         measure = (
@@ -121,5 +118,5 @@ def odd_factors(seed: int, hashes: int) -> np.ndarray:
     return random_words(seed, "factors", hashes).astype(np.uint32) | np.uint32(1)
 
 
-def build(settings: "Comparison", shape: Shape) -> Method:
+def build(settings: Comparison, shape: Shape) -> Method:
     return PartByPart(settings, MinHash) if shape is Shape.PARTS else MinHash(settings, shape)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from functools import lru_cache
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,10 +25,8 @@ from neardup.methods.minhash import MinHash
 from neardup.methods.superminhash import SuperMinHash
 from neardup.methods.text.pieces import shingles_in_pieces
 from neardup.methods.text.weights import Weights
+from neardup.settings.comparison import Comparison
 from neardup.settings.methods import Shape
-
-if TYPE_CHECKING:
-    from neardup.settings.comparison import Comparison
 
 MAGIC, FORMAT_VERSION = b"NDSG", 3
 SLOTS = 256
@@ -103,7 +101,7 @@ class Signer:
     """Turns values into signatures. It travels to executors with keys derived from the secret, never the secret."""
 
     def __init__(
-        self, settings: "Comparison", shape: Shape, secret: bytes | None, weights: Weights | None = None
+        self, settings: Comparison, shape: Shape, secret: bytes | None, weights: Weights | None = None
     ) -> None:
         if settings.method not in _FAMILIES:
             raise InputError(f"{settings.method} has no signatures: use --method minhash or superminhash.")
@@ -175,7 +173,7 @@ class SignatureMethod(Method):
 
     sketch_words = SLOTS // 64
 
-    def __init__(self, settings: "Comparison", scheme: Scheme) -> None:
+    def __init__(self, settings: Comparison, scheme: Scheme) -> None:
         if settings.method not in _FAMILIES:
             raise InputError(f"signatures estimate Jaccard similarity: leave out --method {settings.method}.")
         self.scheme = scheme

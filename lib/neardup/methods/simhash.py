@@ -6,7 +6,6 @@ ways to leave k blocks out. The paper sorts a permuted table for each way; here 
 
 import math
 from itertools import combinations, pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -20,10 +19,8 @@ from neardup.kernels.text.shingles import distinct_shingles
 from neardup.methods.banding import MANY_BANDS
 from neardup.methods.base import Features, Method, Signatures, SketchTest
 from neardup.methods.text.shingling import Shingler
+from neardup.settings.comparison import Comparison
 from neardup.settings.methods import Shape
-
-if TYPE_CHECKING:
-    from neardup.settings.comparison import Comparison
 
 BITS = 64
 # With keys this wide, a billion unrelated rows leave most buckets a single member.
@@ -86,7 +83,7 @@ def _prints_of_parts(sets: Ragged) -> np.ndarray:
     return prints
 
 
-def build(settings: "Comparison", shape: Shape) -> Method:
+def build(settings: Comparison, shape: Shape) -> Method:
     distance = int(settings.max_distance or 0)
     if settings.bands:
         raise InputError("simhash derives its bands from --max-distance: leave out --bands and --rows-per-band.")

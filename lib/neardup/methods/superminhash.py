@@ -3,8 +3,6 @@
 Slots are not independent, so the banding formula is an approximation here. The tests measure the recall.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from neardup.kernels.core.ragged import Ragged
@@ -12,10 +10,8 @@ from neardup.kernels.hashing.minhash import superminhash_slots
 from neardup.methods.base import Method
 from neardup.methods.minhash import MinHash
 from neardup.methods.text.parts import PartByPart
+from neardup.settings.comparison import Comparison
 from neardup.settings.methods import Shape
-
-if TYPE_CHECKING:
-    from neardup.settings.comparison import Comparison
 
 
 class SuperMinHash(MinHash):
@@ -25,5 +21,5 @@ class SuperMinHash(MinHash):
         return slots.view(np.uint32)  # the bits of positive floats keep their order
 
 
-def build(settings: "Comparison", shape: Shape) -> Method:
+def build(settings: Comparison, shape: Shape) -> Method:
     return PartByPart(settings, SuperMinHash) if shape is Shape.PARTS else SuperMinHash(settings, shape)

@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
+from neardup.chunks import chunked
 from neardup.engine.batches import Batches, batch_of, drain, map_batches, numbers
 from neardup.engine.blocks import BLOCKS, blocks_of, map_shards, shard_of
 from neardup.engine.shuffle import Chunks, map_groups
@@ -37,7 +38,7 @@ def requests_of(rows: DataFrame, make: MakeRequests) -> DataFrame:
     """Make `BLOCKS` of requests and states. Save them before `with_responses`: a retried task may form other chunks."""
 
     def work(batches: Batches) -> Batches:
-        for chunk, table in _numbered(_chunks(batches)):
+        for chunk, table in _numbered(map(drain, chunked(batches, lambda batch: batch.nbytes, CHUNK_BYTES))):
             requests, hashes, state = make(table, chunk)
             if len(hashes):
                 yield blocks_of(requests, shard_of(hashes))
@@ -71,19 +72,6 @@ def with_responses(
     responses = map_shards(blocks.where(~is_state), partitions, send_back, "chunk long, block binary")
     states = blocks.where(is_state).select(F.col("checksum").alias("chunk"), "block")
     return map_groups([states, responses], "chunk", [], partitions, deliver, schema, wide="block")
-
-
-def _chunks(batches: Batches) -> Iterator[pa.Table]:
-    held: list[pa.RecordBatch] = []
-    size = 0
-    for batch in batches:
-        held.append(batch)
-        size += batch.nbytes
-        if size >= CHUNK_BYTES:
-            yield drain(held)
-            size = 0
-    if held:
-        yield drain(held)
 
 
 def _numbered(chunks: Iterator[pa.Table]) -> Iterator[tuple[int, pa.Table]]:

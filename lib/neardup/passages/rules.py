@@ -22,7 +22,7 @@ from neardup.passages.sentences import sentence_bounds, without_outer_space
 SLICE_BYTES = 1 << 19
 
 
-class Reading(NamedTuple):
+class Windows(NamedTuple):
     """The windows of some rows. A unit is a token, or under --lines a line."""
 
     tokens: np.ndarray  # how many each row has
@@ -82,7 +82,7 @@ class Passages:
         """How many units after the start of a repeat its cut may start."""
         return 0 if self.lines else sys.maxsize if self.sentences else MOST_TOKENS_GIVEN_UP
 
-    def read(self, values: pa.Array, scopes: np.ndarray) -> Iterator[tuple[slice, Reading]]:
+    def read(self, values: pa.Array, scopes: np.ndarray) -> Iterator[tuple[slice, Windows]]:
         """Hash the windows and find their super-k-mers, some rows at a time."""
         read = self._read_lines if self.lines else self._read_tokens
         return ((rows, read(raw, scopes[rows])) for rows, raw in _slices(values))
@@ -128,18 +128,18 @@ class Passages:
     def _tokens(self, raw: Ragged) -> tokens.Tokens:
         return Shingler(punctuation=self.punctuation).tokens_in(raw)
 
-    def _read_tokens(self, raw: Ragged, scopes: np.ndarray) -> Reading:
+    def _read_tokens(self, raw: Ragged, scopes: np.ndarray) -> Windows:
         units = tokens.word_hashes(self._tokens(raw))
-        return Reading(units.sizes, units, find_super_kmers(units, scopes, self.width))
+        return Windows(units.sizes, units, find_super_kmers(units, scopes, self.width))
 
-    def _read_lines(self, raw: Ragged, scopes: np.ndarray) -> Reading:
+    def _read_lines(self, raw: Ragged, scopes: np.ndarray) -> Windows:
         """Hash each line's tokens. It is split into tokens by itself, so that its neighbours play no part."""
         lines, offsets = tokens.split(raw, ord("\n"))
         words, units = tokens.word_hashes(self._tokens(lines)), Ragged(np.empty(lines.rows, np.uint64), offsets)
         tokens.exact_hashes(words.values.view(np.uint8), 8 * words.offsets, units.values)
         super_kmers = find_super_kmers(units, scopes, self.width)
         long_enough = words.sizes >= self.min_tokens
-        return Reading(np.diff(words.offsets[offsets]), units, super_kmers.where(long_enough))
+        return Windows(np.diff(words.offsets[offsets]), units, super_kmers.where(long_enough))
 
 
 def _joined(owners: np.ndarray, firsts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, ...]:

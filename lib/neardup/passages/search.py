@@ -77,14 +77,16 @@ class Side(NamedTuple):
         return TextCounts(*(saved.metrics[f"{self.id_name}_{name}"] for name in TextCounts._fields))
 
 
-class Found(NamedTuple):
+class FoundPassages(NamedTuple):
     located: Saved  # the rows of `locate`
     spans: DataFrame
     input: TextCounts
     reference: TextCounts | None
 
 
-def find_passages(workspace: Workspace, rows: Prepared, reference: Prepared | None, passages: Passages) -> Found:
+def find_passages(
+    workspace: Workspace, rows: Prepared, reference: Prepared | None, passages: Passages
+) -> FoundPassages:
     sides = [Side(rows, False), *([Side(reference, True)] if reference else [])]
     classified = _classify_minimizers(workspace, sides, passages)
     ranked = _rank(workspace, sides, classified)
@@ -94,7 +96,9 @@ def find_passages(workspace: Workspace, rows: Prepared, reference: Prepared | No
 
     sources = ranked.frame.where(sides[-1].owns).select("rank", F.col(sides[-1].id_name).alias("source_id"))
     spans = spans_of(located.frame, short_side(sources, ranked.rows))
-    return Found(located, spans, sides[0].counts_in(classified), sides[1].counts_in(classified) if reference else None)
+    return FoundPassages(
+        located, spans, sides[0].counts_in(classified), sides[1].counts_in(classified) if reference else None
+    )
 
 
 def _classify_minimizers(workspace: Workspace, sides: list[Side], passages: Passages) -> Saved:

@@ -58,7 +58,4 @@ def method_for(comparison: Comparison, shape: Shape, width: Width, weights: Weig
     if shape is Shape.SIGNATURES:
         scheme = Scheme.read(bytes.fromhex(str(width))) if width else Signer(comparison, Shape.TEXT, None).scheme
         return SignatureMethod(comparison, scheme)
-    method = build_method(comparison, shape)
-    if weights:
-        return method.with_weights(weights)
-    return method.for_width(int(width)) if width else method
+    return build_method(comparison, shape, int(width or 0), weights)

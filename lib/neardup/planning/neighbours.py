@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from neardup.chunks import chunked
 from neardup.engine.batches import CHUNK_BYTES, Batches, batch_of, numbers
 from neardup.kernels.core.bloom import NO_KEYS, add_keys, rows_with_any_key
 from neardup.kernels.core.grouping import as_words, ragged_by
@@ -63,15 +64,10 @@ def _sharing_a_band(batches: Batches, search: SampleBuckets) -> Iterator[SignedB
     """Sign rows, and yield in chunks the few that pass a Bloom filter of the sample's band keys."""
     bloom = np.zeros(1 << len(search.keys).bit_length(), np.uint64)
     add_keys(bloom, search.keys)
-    held: list[SignedBatch] = []
-    size = 0
-    for batch in batches:
-        for rows in sign_values(batch["value"], numbers(batch["within"]), search.method):
-            passes = rows_with_any_key(bloom, rows.keys, NO_KEYS) & (rows.features.sizes > 0)
-            held.append(rows.take(np.flatnonzero(passes)))
-            size += held[-1].features.values.nbytes + held[-1].keys.nbytes
-        if size >= CHUNK_BYTES:
-            yield SignedBatch.joined(held)
-            held, size = [], 0
-    if held:
-        yield SignedBatch.joined(held)
+    passing = (
+        rows.take(np.flatnonzero(rows_with_any_key(bloom, rows.keys, NO_KEYS) & (rows.features.sizes > 0)))
+        for batch in batches
+        for rows in sign_values(batch["value"], numbers(batch["within"]), search.method)
+    )
+    chunks = chunked(passing, lambda rows: rows.features.values.nbytes + rows.keys.nbytes, CHUNK_BYTES)
+    return map(SignedBatch.joined, chunks)

@@ -30,9 +30,8 @@ class BloomFilter(NamedTuple):
 
     def test(self) -> Callable[[np.ndarray], np.ndarray]:
         """In a task, make the test of which rows of a matrix hold one of the keys."""
-        words, keys = (
-            np.frombuffer(piece, np.uint64).copy() for piece in self
-        )  # numpy gives its own arrays huge pages
+        # Copies, because numpy gives its own arrays huge pages.
+        words, keys = (np.frombuffer(piece, np.uint64).copy() for piece in self)
         return lambda rows: rows_with_any_key(words, rows, keys)
 
 

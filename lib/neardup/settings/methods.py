@@ -12,7 +12,7 @@ class Shape(Enum):
 
     TEXT = "text"
     FIELDS = "fields"  # one text a column, joined by SEPARATOR; a null is empty
-    PARTS = "parts"  # as FIELDS, each compared by itself. A field may be a chat: see chats.py
+    PARTS = "parts"  # as FIELDS, each compared by itself. A field may be a chat: see methods/text/chats.py
     TAGS = "tags"  # the non-null tags, each followed by SEPARATOR
     BITS = "bits"  # binary, or an int64 as 8 big-endian bytes
     VECTOR = "vector"  # a list of numbers

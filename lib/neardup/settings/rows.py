@@ -33,7 +33,7 @@ class Keeping(Options):
     keep: str | None = None
     """A SQL ordering, such as "updated_at desc": earlier rows are kept. Ties go to the smallest id."""
     keep_readings: tuple[str | None, ...] | Literal["sql"] | None = None
-    """How each term's values are read: see stages/sort_keys.py. A store of format 1 or 2 orders them as SQL does."""
+    """How each term's values are read: see rows/keep/sort_keys.py. A store of format 1 or 2 orders them as SQL does."""
 
 
 class Deciding(Keeping):

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from neardup.chunks import chunked
 from neardup.engine.batches import IS_REAL, Batches, batch_of, with_padding_rows
 from neardup.engine.blocks import SHARD_BITS, block_batch, by_shard, map_shards, shard_of
 from neardup.engine.settings import stage_settings, temporary_settings
@@ -78,26 +79,20 @@ def signatures(rows: DataFrame, method: Method, is_reference: bool) -> DataFrame
 
 
 def _signed_in_bulk(batches: Iterator[pd.DataFrame], method: Method) -> Iterator[tuple[Columns, SignedBatch]]:
-    """Sign batches, and yield them joined, about `WORDS_A_FLUSH` at a time."""
-    about: list[Columns] = []
-    signed: list[SignedBatch] = []
-    count = 0
-    for batch in batches:
+    """Sign batches, and yield them joined, about `WORDS_A_FLUSH` at a time, with the rows' other columns."""
+
+    def signed(batch: pd.DataFrame) -> tuple[Columns, SignedBatch]:
         is_real = batch.pop(IS_REAL).to_numpy()
-        rows = {name: column.to_numpy()[is_real] for name, column in batch.items()}
-        values = arrow_values(rows.pop("value"))
-        about.append(rows)
-        signed += map(SignedBatch.only_sizes, sign_values(values, rows.pop("within"), method, for_search))
-        count += len(values)
-        if count * (signed[0].keys.shape[1] + signed[0].sketch.shape[1] + OTHER_WORDS) >= WORDS_A_FLUSH:
-            yield _joined(about), SignedBatch.joined(signed)
-            about, signed, count = [], [], 0
-    if count:
-        yield _joined(about), SignedBatch.joined(signed)
+        about = {name: column.to_numpy()[is_real] for name, column in batch.items()}
+        pieces = sign_values(arrow_values(about.pop("value")), about.pop("within"), method, for_search)
+        return about, SignedBatch.joined([piece.only_sizes() for piece in pieces])
 
+    def words(batch: tuple[Columns, SignedBatch]) -> int:
+        return batch[1].keys.size + batch[1].sketch.size + OTHER_WORDS * batch[1].features.rows
 
-def _joined(pieces: list[Columns]) -> Columns:
-    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    for chunk in chunked(filter(words, map(signed, batches)), words, WORDS_A_FLUSH):
+        about, pieces = zip(*chunk)
+        yield {name: np.concatenate([each[name] for each in about]) for name in about[0]}, SignedBatch.joined(pieces)
 
 
 def _signed_blocks(about: Columns, signed: SignedBatch, nodes: np.ndarray, is_reference: bool) -> pa.RecordBatch:

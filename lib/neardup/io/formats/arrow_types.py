@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from neardup.chunks import chunked
 from neardup.errors import InputError
 
 _PLAIN = {
@@ -174,12 +175,4 @@ def conformed_table(rows: pa.Table, schema: pa.Schema, file: str) -> pa.Table:
 
 def gathered(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
     """Concatenate consecutive tables until they have `size` bytes."""
-    held, held_bytes = [], 0
-    for table in tables:
-        held.append(table)
-        held_bytes += table.nbytes + 1024
-        if held_bytes >= size:
-            yield pa.concat_tables(held)
-            held, held_bytes = [], 0
-    if held:
-        yield pa.concat_tables(held)
+    return map(pa.concat_tables, chunked(tables, lambda table: table.nbytes + 1024, size))

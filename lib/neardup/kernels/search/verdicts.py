@@ -13,12 +13,12 @@ from neardup.kernels.search.measures import FIRST_DISTANCE, measuring_table
 KEPT = -1
 
 
-class Verdicts(NamedTuple):
+class Keepers(NamedTuple):
     keeper: np.ndarray  # the earliest kept row that a row is linked to, or KEPT
     score: np.ndarray
 
 
-def sweep(original: np.ndarray, links: Links, dense: np.ndarray, rows: ComparableRows, budget: int) -> Verdicts:
+def sweep(original: np.ndarray, links: Links, dense: np.ndarray, rows: ComparableRows, budget: int) -> Keepers:
     """Drop each row for the earliest kept row that it is linked to, and keep it if there is none.
 
     `original` is each row's first copy, and `links` join first copies, the later one as `a`. `dense` are the first
@@ -28,7 +28,7 @@ def sweep(original: np.ndarray, links: Links, dense: np.ndarray, rows: Comparabl
     place_of = np.full(len(original), -1)
     place_of[dense] = np.arange(len(dense))
     buckets = first_equal(rows.keys.reshape(-1)).reshape(rows.keys.shape)
-    verdicts = Verdicts(np.full(len(original), KEPT), np.zeros(len(original)))
+    verdicts = Keepers(np.full(len(original), KEPT), np.zeros(len(original)))
     _sweep(original, ragged_by(links.a, len(original)), links, place_of, dense, buckets, rows, budget, verdicts)
     return verdicts
 
@@ -43,7 +43,7 @@ def _sweep(
     buckets: np.ndarray,
     rows: ComparableRows,
     budget: int,
-    verdicts: Verdicts,
+    verdicts: Keepers,
 ) -> None:
     keeper, scores = verdicts
     bands = buckets.shape[1]

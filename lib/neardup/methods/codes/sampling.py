@@ -7,7 +7,7 @@ A vector's k is binomial. The pool lets 128 bands of 28 hashes cost 1,024 projec
 import math
 from bisect import bisect_left
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,7 @@ from neardup.errors import InputError
 from neardup.kernels.core.ragged import Ragged
 from neardup.kernels.hashing.sampling import fill_keys, fill_masks
 from neardup.methods.banding import Banding, miss_budget
-
-if TYPE_CHECKING:
-    from neardup.settings.comparison import Comparison
+from neardup.settings.comparison import Comparison
 
 SKETCH_WORDS = 8
 
@@ -30,7 +28,7 @@ class BandSettings(NamedTuple):
     banding: Banding | None
 
     @classmethod
-    def of(cls, settings: "Comparison") -> "BandSettings":
+    def of(cls, settings: Comparison) -> "BandSettings":
         banding = Banding(settings.bands, settings.rows_per_band) if settings.bands and settings.rows_per_band else None
         return cls(settings.seed, miss_budget(settings.recall), banding)
 

@@ -18,11 +18,11 @@ from neardup.kernels.text.parts import filled_parts, slots_in_turn
 from neardup.methods.banding import Banding, choose_banding, one_bit_limit, unrelated_similarity
 from neardup.methods.base import Features, Method, Signatures, SketchTest
 from neardup.methods.text.weights import Weights
+from neardup.settings.comparison import Comparison
 from neardup.settings.methods import Shape
 
 if TYPE_CHECKING:
     from neardup.methods.minhash import MinHash
-    from neardup.settings.comparison import Comparison
 
 # Any further parts are signed together with the last. Their union reaches the threshold if each of them does.
 SIGNED_PARTS = 4
@@ -34,7 +34,7 @@ _SKETCH_BITS = 64 * SKETCH_WORDS_A_PART
 class PartByPart(Method):
     sketch_words = SIGNED_PARTS * SKETCH_WORDS_A_PART
 
-    def __init__(self, settings: "Comparison", family: type["MinHash"]) -> None:
+    def __init__(self, settings: Comparison, family: type["MinHash"]) -> None:
         threshold, is_weighted = settings.threshold, settings.weights != "none"
         self.measure = Measure(LEAST_WEIGHTED_JACCARD if is_weighted else LEAST_JACCARD, threshold)
         self.least_size_ratio = 0.0 if is_weighted else threshold

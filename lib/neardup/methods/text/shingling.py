@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +18,8 @@ from neardup.kernels.text.unicode import normalise, without_accents
 from neardup.methods.base import Features
 from neardup.methods.text.chats import CHAT_MARK, MOST_IGNORED_SYSTEM_TOKENS, read_chat
 from neardup.methods.text.weights import Weights
+from neardup.settings.comparison import Comparison
 from neardup.settings.methods import SEPARATOR, Shape
-
-if TYPE_CHECKING:
-    from neardup.settings.comparison import Comparison
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Shingler:
     weights: Weights | None = None
 
     @classmethod
-    def of(cls, settings: "Comparison", shape: Shape) -> "Shingler":
+    def of(cls, settings: Comparison, shape: Shape) -> "Shingler":
         if shape is Shape.VECTOR:
             raise InputError(
                 f"{settings.method} compares text or tags, but was given numbers: for vectors use --method cosine "

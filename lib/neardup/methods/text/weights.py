@@ -5,7 +5,6 @@ import struct
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +12,7 @@ from neardup.errors import InputError
 from neardup.kernels.core.hash_table import HashTable, hash_table
 from neardup.kernels.core.ragged import Ragged
 from neardup.kernels.text.weights import HASH_BITS, WEIGHT_BITS, WEIGHT_SHIFT, weigh
-
-if TYPE_CHECKING:
-    from neardup.settings.comparison import Comparison
+from neardup.settings.comparison import Comparison
 
 WEIGHTS_FILE = "weights.bin"
 MAGIC, FORMAT_VERSION = b"NDWT", 1
@@ -39,7 +36,7 @@ class Weights:
     known: bytes  # sorted little-endian words, each a shingle that carries its weight
 
     @classmethod
-    def fit(cls, settings: "Comparison", rows: int, shingles: np.ndarray, counts: np.ndarray) -> "Weights":
+    def fit(cls, settings: Comparison, rows: int, shingles: np.ndarray, counts: np.ndarray) -> "Weights":
         """Fit weights to how many of `rows` hold each shingle."""
         power, rarest = PRODUCTS_SCALE if settings.preset == "products" else RECORDS_SCALE
         one_in = np.minimum((rows + UNSEEN_ROWS) / np.append(np.maximum(counts, 2), 2), rarest)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from neardup.chunks import chunked
 from neardup.engine.batches import Batches, batch_of, map_batches, numbers
 from neardup.engine.blocks import BLOCKS, blocks_of, map_joined_shards
 from neardup.kernels.core.grouping import is_first, positions_in
@@ -40,24 +40,14 @@ def rows_of(corpus: Corpus, labels: DataFrame, partitions: int) -> DataFrame:
 
 def _label_blocks(batches: Batches) -> Batches:
     """Pack each distinct node with its component, for the shard that holds the node's ids."""
-    held: list[np.ndarray] = []
-
-    def flush() -> pa.RecordBatch:
-        labels = np.concatenate(held)
-        held.clear()
-        labels = labels.take(np.flatnonzero(is_first(labels["node"])))
-        return blocks_of(labels, shard_of_node(labels["node"]))
-
-    count = 0
-    for batch in batches:
-        component, *ends = map(numbers, batch.columns)
-        held += (records(LABEL_RECORD, node=nodes, component=component) for nodes in ends)
-        count += len(component) * len(ends)
-        if count >= LABELS_A_FLUSH:
-            yield flush()
-            count = 0
-    if held:
-        yield flush()
+    pieces = (
+        records(LABEL_RECORD, node=numbers(nodes), component=numbers(batch[0]))
+        for batch in batches
+        for nodes in batch.columns[1:]
+    )
+    for labels in map(np.concatenate, chunked(pieces, len, LABELS_A_FLUSH)):
+        distinct = labels.take(np.flatnonzero(is_first(labels["node"])))
+        yield blocks_of(distinct, shard_of_node(distinct["node"]))
 
 
 def _labelled_ids(id_type: str, chunks: Iterator[list[Ragged]]) -> Batches:

@@ -18,19 +18,19 @@ _INTERNAL = re.compile(r"delta\.(columnMapping\.maxColumnId|rowTracking\.materia
 _NAMES_COLUMNS = re.compile(r"delta\.(constraints\.|dataSkippingStatsColumns)")
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     clause: str
     properties: dict[str, str]
     notes: list[str]
 
 
-def iceberg_layout(rows: DataFrame, partitioning: Sequence[str], _before: object) -> Layout:
+def iceberg_layout(rows: DataFrame, partitioning: Sequence[str], _before: object) -> TableLayout:
     """Lay out an Iceberg table. One that is replaced keeps its properties by itself."""
     has_variants = '"variant"' in rows.schema.json().replace('"name":"variant"', "")
-    return Layout(_clause("PARTITIONED", partitioning), {"format-version": "3"} if has_variants else {}, [])
+    return TableLayout(_clause("PARTITIONED", partitioning), {"format-version": "3"} if has_variants else {}, [])
 
 
-def delta_layout(rows: DataFrame, partitioning: Sequence[str], before: DeltaSnapshot | None) -> Layout:
+def delta_layout(rows: DataFrame, partitioning: Sequence[str], before: DeltaSnapshot | None) -> TableLayout:
     """Lay out a Delta table, which partitions by whole columns only, and on replacing keeps no property by itself."""
     names = [name for term in partitioning for name in rows.columns if quoted(name) == term]
     unnamed = with_unnamed_values(rows, names)
@@ -48,7 +48,7 @@ def delta_layout(rows: DataFrame, partitioning: Sequence[str], before: DeltaSnap
             clause = _clause("CLUSTER", [term for term in clustering if not gone.intersection(names_in(term))])
     if _ODD_NAME.search(rows.schema.json()):
         properties.setdefault("delta.columnMapping.mode", "name")
-    return Layout(clause, properties, notes)
+    return TableLayout(clause, properties, notes)
 
 
 def _clause(word: str, terms: Sequence[str]) -> str:
