@@ -31,12 +31,13 @@ def test_the_toy_method_finds_the_duplicate(frame, monkeypatch):
     monkeypatch.setattr(
         "neardup.pipeline.fitting.build_method", lambda settings, shape, *_: toy["build"](settings, shape)
     )
-    result = neardup.dedup(frame(TEXTS | {10: ""}))
-    assert (result.summary["bands"], result.summary["dropped"]) == (1, 1)
+    texts = {1: "Rivers flow south", 2: "river flows southward river", 3: "river flows north", 4: "", 5: None}
+    [dropped] = neardup.dedup(frame(texts)).clusters.where("not keep").collect()
+    assert (dropped["id"], dropped["duplicate_of"], dropped["similarity"]) == (2, 1, 1)
 
 
 def test_every_file_that_it_names_exists():
-    named = set(re.findall(r"`([\w/]+(?:\.py|/))`", PAGE)) - {"lib/neardup/methods/least.py"}
+    named = set(re.findall(r"`([\w/]+(?:\.py|/))`", PAGE)) - {"lib/neardup/methods/stems.py"}
     assert not {
         name for name in named if not any((root / name).exists() for root in (PROJECT, PROJECT / "lib/neardup"))
     }

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Features(NamedTuple):
-    """What the exact measure compares, as uint64 words. A row with none matches nothing."""
+    """What the exact measure compares, as uint64 words. A set must hold each once. A row with none matches nothing."""
 
     words: Ragged
     # uint64 a row, 0 unless the method sets rows apart (--numbers-must-match, a chat's tool calls). Only
@@ -25,10 +25,10 @@ class Features(NamedTuple):
 
 
 class Signatures(NamedTuple):
-    # uint64, rows x bands. Keys are well mixed and differ between bands, so that a key alone names a bucket.
-    keys: np.ndarray
-    # uint64, rows x sketch_words.
-    sketch: np.ndarray
+    """What is kept of the rows' signatures, as uint64."""
+
+    keys: np.ndarray  # rows x bands. They are well mixed and differ between bands, so a key alone names a bucket
+    sketch: np.ndarray  # rows x sketch_words
 
 
 class SketchTest(NamedTuple):

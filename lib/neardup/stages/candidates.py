@@ -35,7 +35,7 @@ from neardup.stages.vectors.search import buckets_by_codes
 
 _METRICS = {
     "features": "sum(size)",
-    "partners": "sum(partners)",
+    "joined_pairs": "sum(joined_pairs)",
     "hot_members": f"count_if({IS_HOT})",
     "hot_buckets": f"sum(if({IS_HOT}, 1 / bucket_size, 0))",
 }
@@ -60,7 +60,7 @@ def find_candidates(search: Search, sides: Sequence[Corpus]) -> Candidates:
         buckets = (buckets_by_codes if method.coder else buckets_by_keys)(search, sides, partitions)
         members = _merged_and_split(search, buckets, across_sides, partitions)
         found = workspace.save("candidates", members, REPEATING, **_METRICS)
-    pairs, hot_buckets = found.metrics["partners"] // 2, round(found.metrics["hot_buckets"])
+    pairs, hot_buckets = found.metrics["joined_pairs"] // 2, round(found.metrics["hot_buckets"])
     found = regrouped(search, found, across_sides)
     return Candidates(found, across_sides, found.metrics["features"], pairs, hot_buckets)
 
@@ -97,8 +97,9 @@ def _new_buckets(rows: np.ndarray, method: Method, across_sides: bool) -> Ragged
     members = method.comparable(sets_of_sizes(rows["size"]), np.empty((0, 0), np.uint64), rows["sketch"])
     parent = first_equal(names >> NAME_BITS, nodes)
     distinct = np.flatnonzero(parent == np.arange(len(rows)))
-    sides, is_tested = nodes // FIRST_REFERENCE if across_sides else nodes, names << SHORT_DIGEST_BITS != UNTESTED
-    merge_buckets(members, ragged_by(first_equal(names), len(rows)), is_tested, sides, parent)
+    is_tested = names << SHORT_DIGEST_BITS != UNTESTED  # the shift leaves the bucket's own name
+    side_or_node = nodes // FIRST_REFERENCE if across_sides else nodes
+    merge_buckets(members, ragged_by(first_equal(names), len(rows)), is_tested, side_or_node, parent)
     positions, offsets = merged = ragged_by(parent[distinct], len(rows))
     return Ragged(distinct[positions], offsets).take(np.flatnonzero(merged.sizes > 1))
 
@@ -126,5 +127,5 @@ def _as_candidates(rows: np.ndarray, buckets: Ragged, across_sides: bool, larges
     partners = np.where(is_input, size - inputs, inputs) if across_sides else size - 1
     name = digests(Ragged(as_words(columns["node"]), buckets.offsets), True)[0].view(np.int64)
     return batch_of(
-        bucket=name[bucket], **columns, bucket_size=size, partners=np.where(size > largest_joined, 0, partners)
+        bucket=name[bucket], **columns, bucket_size=size, joined_pairs=np.where(size > largest_joined, 0, partners)
     )

@@ -80,7 +80,7 @@ def keep_one_per_cluster(workspace: Workspace, verdicts: Verdicts, corpus: Corpu
         ends = workspace.save("unlinked", unlinked.select(F.explode(F.array("id", "leader"))))
         values = read_again(workspace, corpus.prepared.rows.select("id", "value"), F.col("id"), ends, wide="value")
         both = with_input_columns(unlinked, "leader", values.toDF("leader", "other_value"))
-        scores = with_scores(with_input_columns(both, "id", values), corpus.reader)
+        scores = with_scores(with_input_columns(both, "id", values), corpus.method)
         scores = scores.select("id", F.col("score").alias("measured"))
         rows = workspace.save("leaders", rows.join(scores, "id", "left").withColumns(changed)).frame
     dropped = verdicts.counts["clustered_rows"] - verdicts.counts["clusters"]

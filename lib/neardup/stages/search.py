@@ -26,7 +26,7 @@ class Corpus(NamedTuple):
     """Rows that have been signed: an input, a reference, or rows of a store."""
 
     prepared: Prepared
-    reader: Method  # turns the values into features
+    method: Method  # the search's own, except for a store's rows, whose values are features already
     blocks: DataFrame  # `SIGNED`
     counts: RowCounts
 

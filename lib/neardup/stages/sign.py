@@ -44,19 +44,19 @@ OTHER_WORDS = 8
 _TOTALS = {name: f"sum({name})" for name in RowCounts._fields} | {"input_digest": "bit_xor(input_digest)"}
 
 
-def sign(workspace: Workspace, prepared: Prepared, reader: Method, is_reference: bool = False) -> Corpus:
+def sign(workspace: Workspace, prepared: Prepared, method: Method, is_reference: bool = False) -> Corpus:
     """Sign every row, save the blocks, and check the ids.
 
     Features are as large as the text, so they are not saved: the few rows that need them are read again.
     """
     with workspace.stage("sign"):
-        blocks = signatures(prepared.with_checksums(), reader, is_reference)
+        blocks = signatures(prepared.with_checksums(), method, is_reference)
         saved = workspace.save("reference" if is_reference else "signed", blocks, **_TOTALS)
         counts = RowCounts.of(saved)
         require_no_null_ids(counts.null_ids, prepared)
         if _has_equal_id_hashes(saved.frame, counts.rows):
             require_unique_ids(prepared.rows, prepared)
-    return Corpus(prepared, reader, saved.frame, counts)
+    return Corpus(prepared, method, saved.frame, counts)
 
 
 def signatures(rows: DataFrame, method: Method, is_reference: bool) -> DataFrame:
@@ -102,8 +102,8 @@ def _signed_blocks(about: Columns, signed: SignedBatch, nodes: np.ndarray, is_re
     rest = ~signed.digest_rest if is_reference else signed.digest_rest
     rows = records(ID_RECORD, digest=signed.digest, digest_rest=rest, node=nodes)
     first, rows["node"] = collapse_copies(rows)
-    is_first, rows["has_repeats"] = rows["node"] == nodes, np.bincount(first, minlength=len(first)) > 1
-    firsts, repeats = np.flatnonzero(is_first & (sizes > 0)), np.flatnonzero(~is_first & (sizes > 0))
+    is_original, rows["has_repeats"] = rows["node"] == nodes, np.bincount(first, minlength=len(first)) > 1
+    firsts, repeats = np.flatnonzero(is_original & (sizes > 0)), np.flatnonzero(~is_original & (sizes > 0))
 
     names = {name: rows[name] for name in ("digest", "digest_rest", "node")}
     sketches = records(row_record(signed.sketch.shape[1]), **names, id_hash=id_hashes, size=sizes, sketch=signed.sketch)

@@ -27,8 +27,8 @@ from neardup.stages.search import Corpus, Search, explaining_budget
 from neardup.stages.skew.hot_buckets import HotSearch, refusing_early
 
 # A node with some of its links. Where a hot bucket has too many links to list, its linked rows are *dense*: they get
-# a spanning forest, and keep their `features` for the verdicts to compare again. `checked` adds up to the candidates
-# that were found as they had been signed.
+# a spanning forest, and keep their `features` for the verdicts to compare again. `checked` adds up to the number
+# of candidates that were unchanged when they were read again.
 VERIFIED = "node long, checked long, partners array<long>, scores array<double>, features binary"
 _METRICS = {"checked": "sum(checked)", "links": "sum(size(partners))", "dense_bytes": "sum(length(features))"}
 
@@ -48,7 +48,7 @@ def verify(search: Search, candidates: Candidates, sides: Sequence[Corpus], hot_
         values = [_values_of(search.workspace, candidates, side, number) for number, side in enumerate(sides)]
         if partitions == 1:  # few rows are wanted, but all tasks should share the scan
             values = [rows.repartition(1) for rows in values]
-        checked = _checked(search, pairs, values, [side.reader for side in sides], hot_search, partitions)
+        checked = _checked(search, pairs, values, [side.method for side in sides], hot_search, partitions)
         saved = search.workspace.save("links", checked, REPEATING, **_METRICS)
     if saved.metrics["checked"] < candidates.members.rows:
         raise InputError(INPUT_CHANGED)
@@ -78,7 +78,7 @@ def _checked(
     search: Search,
     pairs: DataFrame,
     values: Sequence[DataFrame],
-    readers: Sequence[Method],
+    methods: Sequence[Method],
     hot_search: HotSearch,
     partitions: int,
 ) -> DataFrame:
@@ -91,7 +91,7 @@ def _checked(
 
     def check(chunks: Chunks) -> Batches:
         for joined, *tables in chunks:
-            found = [_signed_again(*side) for side in zip(tables, names, readers)]
+            found = [_signed_again(*side) for side in zip(tables, names, methods)]
             signed = SignedBatch.joined([signed for signed, _ in found])
             members = pa.concat_tables(table for _, table in found)
             del tables, found
@@ -102,10 +102,10 @@ def _checked(
     return map_groups([pairs, *values], "bucket", [*order, "partner"], partitions, check, VERIFIED, " ".join(names))
 
 
-def _signed_again(table: pa.Table, column: str, reader: Method) -> tuple[SignedBatch, pa.Table]:
+def _signed_again(table: pa.Table, column: str, method: Method) -> tuple[SignedBatch, pa.Table]:
     """Compute the features of the rows that were read again, less any that has changed or only shares an id's hash."""
     values = table[column].combine_chunks()
-    signed = SignedBatch.joined(list(sign_values(values, numbers(table["within"]), reader)))
+    signed = SignedBatch.joined(list(sign_values(values, numbers(table["within"]), method)))
     members = table.select(["bucket", "node", "is_hot"])
     same = np.flatnonzero(signed.digest == numbers(table["digest"]))
     return (signed, members) if len(same) == len(table) else (signed.take(same), members.take(same))

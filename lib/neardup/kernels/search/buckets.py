@@ -1,7 +1,7 @@
 """From band keys to buckets, and from buckets to groups of rows that may be linked.
 
 A *band entry* is one word: 28 bits of a band key, whose top 12 chose its shard, over the row's 36-bit short digest.
-Two keys or two short digests that agree by chance only add candidates, about one for each 30 rows in a billion.
+Two keys or two short digests that agree by chance only add a candidate: some 30 million among a billion rows.
 """
 
 import numpy as np
@@ -84,9 +84,9 @@ def _members(shards: Ragged, across_sides: bool, largest_tested: int) -> np.ndar
 
 @kernel
 def merge_buckets(
-    members: ComparableRows, buckets: Ragged, is_tested: np.ndarray, sides: np.ndarray, parent: np.ndarray
+    members: ComparableRows, buckets: Ragged, is_tested: np.ndarray, labels: np.ndarray, parent: np.ndarray
 ) -> None:
-    """Unite the members of a bucket that are on different `sides` and whose sketches allow a link.
+    """Unite the members of a bucket whose sketches allow a link. Two with equal `labels` cannot be linked.
 
     `parent` starts out joining the members that are one row, and ends up naming each member's group.
     """
@@ -99,7 +99,7 @@ def merge_buckets(
                 continue
             root = root_of(parent, a)
             for b in rows[:later]:
-                if parent[b] != root and sides[a] != sides[b] and may_link(members, a, members, b):
+                if parent[b] != root and labels[a] != labels[b] and may_link(members, a, members, b):
                     unite(parent, a, b)
                     root = root_of(parent, a)
     for member in range(len(parent)):

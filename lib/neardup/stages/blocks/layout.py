@@ -36,9 +36,9 @@ SIGNED = ", ".join(
         *(f"{name} long" for name in RowCounts._fields),  # of all those rows, in one of their shards
     ]
 )
-# A node in a bucket. `partners` counts the pairs that the self-join gives it, and is 0 in a hot bucket.
-CANDIDATES = "bucket long, node long, id_hash long, digest long, size long, bucket_size long, partners long"
-IS_HOT = "partners = 0"
+# A node in a bucket. `joined_pairs` counts those that the self-join gives it. A hot bucket skips the join.
+CANDIDATES = "bucket long, node long, id_hash long, digest long, size long, bucket_size long, joined_pairs long"
+IS_HOT = "joined_pairs = 0"
 
 
 def record_type(*fields: str, sketch_words: int = 0) -> np.dtype:

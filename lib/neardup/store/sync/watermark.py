@@ -68,7 +68,7 @@ def appended_since(
         and target.pinned
         and target.pinned.identity == watermark.target_identity
     ):
-        raise UnprovenError("the last run did not finish, or the store or TARGET was written to since")
+        raise UnprovenError("the last run did not finish, or the store, TARGET or neardup has changed since")
     if not now.reading and (why := why_unrepeatable(store.spark, options, source.rows.columns)):
         raise UnprovenError(f"the SQL in the options {why}")
     if watermark.columns != now.columns:
