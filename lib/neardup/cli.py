@@ -5,7 +5,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
@@ -101,12 +101,6 @@ def _without_secrets(options: Options) -> Iterator[None]:
         raise
 
 
-def _explaining_failed_sql(options: Options) -> AbstractContextManager[None]:
-    from neardup.rows.expressions import explaining_failed_sql  # which loads PySpark
-
-    return explaining_failed_sql(options)
-
-
 def _click_command(name: str, command: Command) -> click.Command:
     arguments = [click.Argument([word.strip("[]")], required="[" not in word) for word in command.arguments.split()]
 
@@ -127,7 +121,7 @@ def _click_command(name: str, command: Command) -> click.Command:
         with (
             _without_secrets(options),
             spark_for(options, paths, lambda: import_module(module), command.needs_spark) as spark,
-            _explaining_failed_sql(options) if spark else nullcontext(),
+            import_module("neardup.rows.expressions").explaining_failed_sql(options) if spark else nullcontext(),
             explaining_full_disk(),
             suppress(BrokenPipeError),  # all is done, and the reader has seen enough of the closing words
         ):

@@ -5,7 +5,7 @@ from neardup.io.progress import Bars, LogLines
 from neardup.io.workspace import Workspace
 
 
-def test_a_terminal_gets_a_bar_with_tasks_and_time_left(spark, capsys, monkeypatch):
+def test_a_terminal_gets_a_bar_with_tasks_and_time_left(spark, capsys, monkeypatch, tmp_path):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr("rich._console", None)
@@ -14,7 +14,7 @@ def test_a_terminal_gets_a_bar_with_tasks_and_time_left(spark, capsys, monkeypat
         time.sleep(0.6)
         yield from batches
 
-    with Bars().stage("sign", spark.sparkContext):
+    with Workspace(spark, str(tmp_path), Bars()).stage("sign"):
         spark.range(6, numPartitions=6).mapInArrow(slowly, "id long").collect()
     shown = re.sub(r"\x1b\[[\d;?]*\w", "", capsys.readouterr().out)
     assert re.search(r"sign .* \d/6 tasks, .* left", shown) and "✓ sign" in shown

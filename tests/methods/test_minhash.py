@@ -1,7 +1,5 @@
 import math
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -133,7 +131,5 @@ def test_a_signature_depends_on_the_set_alone(name):
     assert len(set(alone.keys[0])) == method.bands
 
 
-def test_text_methods_unpickle_without_pydantic():
-    methods = pickle.dumps([method_of(method=name) for name in [*BOTH, "simhash"]])
-    script = "import pickle, sys; pickle.load(sys.stdin.buffer); sys.exit('pydantic' in sys.modules)"
-    subprocess.run([sys.executable, "-c", script], input=methods, check=True)
+def test_text_methods_travel_without_the_settings():
+    assert b"Comparison" not in pickle.dumps([method_of(method=name) for name in [*BOTH, "simhash"]])

@@ -14,7 +14,7 @@ from neardup.io.writers.claim import Claim
 HOLD = """
 import sys
 from neardup.io.writers.claim import Claim
-from neardup.io.fs.base import filesystem_for
+from neardup.io.fs import filesystem_for
 print(Claim(filesystem_for(None, sys.argv[1]), sys.argv[1]).take(), flush=True)
 input()
 """

@@ -18,7 +18,7 @@ RACE = """
 import json, sys, threading
 from concurrent.futures import ThreadPoolExecutor
 from pyspark.sql import SparkSession
-from neardup.io.fs.base import filesystem_for
+from neardup.io.fs import filesystem_for
 
 honouring, ignoring, settings = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
 spark = SparkSession.builder.master("local[1]").config(map=settings | {"spark.ui.enabled": "false"}).getOrCreate()
