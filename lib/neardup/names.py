@@ -16,6 +16,7 @@ GENERATED_ID = f"{OURS}id"
 NUMBER_TYPE = f"{OURS}number_type"
 # In a field's metadata: a reader added the column under a name that users may give, so `*` leaves it out.
 ADDED = f"{OURS}added"
+FieldPath = tuple[str, ...]  # a column's name, and those of the nested fields that lead on from it
 
 
 def quoted(name: str) -> str:

@@ -58,6 +58,13 @@ def temporary_settings(
                 spark.conf.unset(key) if earlier is None else spark.conf.set(key, earlier)
 
 
+def setting_of(spark: SparkSession, key: str) -> str | None:
+    """Read a setting. One that the platform will not tell counts as unset."""
+    with suppress(PySparkException):
+        return spark.conf.get(key, None)
+    return None
+
+
 def set_if_unset(spark: SparkSession, key: str, value: str) -> None:
     with suppress(PySparkException):
         if spark.conf.get(key, None) is None:
@@ -79,9 +86,7 @@ def small_batch_settings(spark: SparkSession) -> dict[str, str]:
 
 def limits_batch_bytes(spark: SparkSession) -> bool:
     """Whether Arrow batches are limited in bytes just now."""
-    with suppress(PySparkException):
-        return can_limit_batch_bytes(spark) and spark.conf.get(BATCH_BYTES, None) == BOUNDED
-    return False
+    return can_limit_batch_bytes(spark) and setting_of(spark, BATCH_BYTES) == BOUNDED
 
 
 @contextmanager

@@ -11,16 +11,13 @@ from pyspark.sql import types as T
 
 from neardup.engine.sizing import Counted, short_side
 from neardup.errors import InputError
-from neardup.names import GENERATED_ID, NAN_SPELLINGS, NUMBER_TYPE, OURS, quoted
+from neardup.names import GENERATED_ID, NAN_SPELLINGS, NUMBER_TYPE, OURS, FieldPath, quoted
 from neardup.rows.expressions import chosen_rows
 from neardup.rows.prepare import Prepared, id_of
 from neardup.settings.rows import Merging, Rows
 
 DROPPED, DIGEST = f"{OURS}dropped", f"{OURS}digest"
 _ID, _DETAILS, _COPIES, _DONATED = (f"{OURS}{name}" for name in ("key", "details", "copies", "donated"))
-
-Path = tuple[str, ...]
-"""A column's name, and those of the nested fields that lead on from it."""
 
 
 class Rewrite(NamedTuple):
@@ -33,7 +30,7 @@ class Rewrite(NamedTuple):
 class Marked(NamedTuple):
     rows: DataFrame  # the chosen rows, with DROPPED and DIGEST
     old: dict[str, Column]  # the input's columns, as they were before a --select hid any
-    new: dict[Path, Column]  # null where the old value stands
+    new: dict[FieldPath, Column]  # null where the old value stands
 
     def as_kept(self) -> list[Column]:
         columns = dict(self.old)
@@ -74,7 +71,7 @@ class KeptRows:
         rows = chosen.join(short_side(gone, self.dropped.rows), _ID, "left").withColumn(
             DROPPED, F.col(DROPPED).isNotNull()
         )
-        new: dict[Path, Column] = {}
+        new: dict[FieldPath, Column] = {}
         if self.rewrite:
             name, details, count, new_value = self.rewrite
             details = details.select(F.col("id").alias(_ID), F.struct(*details.drop("id").columns).alias(_DETAILS))
@@ -149,7 +146,7 @@ def _is_blank(column: Column, kind: T.DataType) -> Column:
     return column.isNull()
 
 
-def path_of(schema: T.StructType, name: str) -> Path:
+def path_of(schema: T.StructType, name: str) -> FieldPath:
     """Spell a name as the schema does. The path is empty unless the name leads through structs to a field."""
     path: list[str] = []
     kind: T.DataType = schema

@@ -20,6 +20,7 @@ from tests.processes import NEARDUP, conf_flags, finished, starter
 pytestmark = [pytest.mark.lake, pytest.mark.connect]
 HAS_DELTA = bool(delta_package(pyspark.__version__[:3]))
 SERVERLESS_SETTINGS = ("spark.sql.session.timeZone", "spark.sql.shuffle.partitions", "spark.sql.ansi.enabled")
+ICEBERG_CATALOG = "spark.sql.catalog.ice"  # whoever sets a catalog up can read its setting
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +75,7 @@ def serverless(server, volume, monkeypatch):
 
         def refusing(self, *arguments, **options):
             is_ours = sys._getframe(1).f_globals["__name__"].startswith("neardup")
-            if is_ours and not (arguments and arguments[0] in SERVERLESS_SETTINGS):
+            if is_ours and not (arguments and arguments[0] in (*SERVERLESS_SETTINGS, ICEBERG_CATALOG)):
                 raise AnalysisException(f"[NOT_SUPPORTED_WITH_SERVERLESS] {name} {arguments}")
             return allowed(self, *arguments, **options)
 
@@ -110,10 +111,8 @@ def test_the_functions_work_in_a_session_that_refuses_the_cache_and_settings(ser
 @pytest.mark.skipif(not HAS_DELTA, reason="this environment has no table format")
 def test_sync_follows_appends_changes_and_new_columns(serverless, tables_folder, tmp_path):
     kind = "iceberg" if pyspark.__version__[:3] in ICEBERG_SPARKS else "delta"
-    names = [
-        f"ice.db.{role}" if kind == "iceberg" else f"delta.`{tables_folder}/{role}`" for role in ("source", "target")
-    ]
-    source, target = (f"table:{name}" if kind == "iceberg" else name.split("`")[1] for name in names)
+    names = ["ice.db.source", "ice.db.target"] if kind == "iceberg" else [f"delta.`{tables_folder}/source`", "target"]
+    source, target = (name.split("`")[1] if "`" in name else f"table:{name}" for name in names)
 
     def after(statement):
         serverless.sql(statement.replace("SOURCE", names[0])).collect()

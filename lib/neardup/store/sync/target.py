@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import NullType
 
+from neardup.engine.settings import setting_of
 from neardup.errors import InputError
 from neardup.io.fs import filesystem_for
 from neardup.io.lake.delta import DeltaSnapshot, name_of_folder
@@ -72,7 +73,7 @@ class Target:
                 "left alone. Name a new table or folder."
             )
         if self.pinned and self.pinned.properties.get("write.wap.enabled", "").lower() == "true":
-            for setting in filter(lambda key: self.spark.conf.get(key, None), ("spark.wap.id", "spark.wap.branch")):
+            for setting in filter(lambda key: setting_of(self.spark, key), ("spark.wap.id", "spark.wap.branch")):
                 raise InputError(
                     f"TARGET {self.location} has write.wap.enabled, so under {setting} a write would only be staged. "
                     f"Run `sync` without {setting}."
@@ -156,7 +157,7 @@ class Target:
         if self.is_folder:
             return "delta"
         catalogs = (self.name.split(".")[0].strip("`"), self.spark.catalog.currentCatalog())
-        classes = (self.spark.conf.get(f"spark.sql.catalog.{name}", None) for name in catalogs)
+        classes = (setting_of(self.spark, f"spark.sql.catalog.{name}") for name in catalogs)
         return "iceberg" if "iceberg" in next(filter(None, classes), "").lower() else "delta"
 
     @contextmanager

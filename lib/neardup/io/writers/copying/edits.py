@@ -12,16 +12,15 @@ from neardup.io.formats.json.records import Literal
 from neardup.io.formats.streams import TextParser
 from neardup.io.readers.positions import ROW
 from neardup.io.readers.transport import Arrival
-
-Path = tuple[str, ...]
+from neardup.names import FieldPath
 
 
 class EditLayout(NamedTuple):
     """The columns of an edit, which is a row with ROW, `dropped`, `copies`, and new values or else nulls."""
 
-    paths: Sequence[Path]  # the input's columns that the new values v0, v1 and so on are for
+    paths: Sequence[FieldPath]  # the input's columns that the new values v0, v1 and so on are for
     copies_column: str | None  # takes `copies`, and 1 in any row without an edit
-    packed: Mapping[Path, pa.DataType | None]  # those whose values come `packed`, with their type; None for JSON
+    packed: Mapping[FieldPath, pa.DataType | None]  # those whose values come `packed`, with their type; None for JSON
 
     @property
     def added_columns(self) -> dict[str, pa.DataType]:
@@ -73,7 +72,7 @@ class Editor:
     def may_change(self, column: str) -> bool:
         return any(path[0].lower() == column.lower() for path in self.layout.paths)
 
-    def _advance(self, count: int) -> tuple[np.ndarray, list[tuple[Path, pa.Array]]]:
+    def _advance(self, count: int) -> tuple[np.ndarray, list[tuple[FieldPath, pa.Array]]]:
         """Take the edits to the next rows. Return which rows are kept, and each column that has a new value."""
         keeps, copies, new = np.ones(count, bool), np.ones(count, np.int64), []
         if found := self._cursor.advance(count):
@@ -115,7 +114,7 @@ class Editor:
                     records[place] = parser.with_values(records[place], values)
         return (records if isinstance(records, pa.Array) else pa.array(records, pa.large_string())).filter(keeps)
 
-    def _in_python(self, path: Path, values: pa.Array) -> list[Any]:
+    def _in_python(self, path: FieldPath, values: pa.Array) -> list[Any]:
         if path in self.layout.packed and self.layout.packed[path] is None:
             return [text and Literal(text.decode()) for text in values.to_pylist()]
         return values.to_pylist()
