@@ -36,8 +36,9 @@ test-oldest: .venv-oldest/.ready
 # Delta and Iceberg on Spark 3.5 and on the newest Spark that each supports, S3, HDFS, YARN, and Connect 4.0.
 test-lake: $(LAKE_TESTS)
 
+# The scripted histories run on the newest Sparks alone, which keeps CI within an hour.
 test-lake-oldest: .venv/.jars
-	.venv-oldest/bin/python $(LAKE) "delta or iceberg"
+	.venv-oldest/bin/python $(LAKE) "delta or iceberg" --ignore tests/lake/test_histories.py
 
 test-lake-connect: .venv-connect/.ready
 	.venv-connect/bin/python $(LAKE) connect
