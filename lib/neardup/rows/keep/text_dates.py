@@ -76,7 +76,7 @@ def _in_iso_form(fields: Column) -> Column:
         return F.when(field != "", field).otherwise(default)
 
     century = F.when(F.length(year) == 4, "").when(year < str(_CENTURY_TURN), "20").otherwise("19")
-    named_month = F.array_position(F.array(*map(F.lit, _MONTHS)), F.substring(month, 1, 3))
+    named_month = F.call_function("array_position", F.array(*map(F.lit, _MONTHS)), F.substring(month, 1, 3))
     hours = or_else(hour, "0").cast("int")
     hours = F.when(half == "", hours).when(hours <= 12, hours % 12 + F.when(half == "p", 12).otherwise(0))
     zones = F.create_map(*(F.lit(part) for named in _ZONES.items() for part in named))
