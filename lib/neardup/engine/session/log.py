@@ -38,6 +38,8 @@ def spark_log(options: Connecting) -> Iterator[IO[str]]:
         except (InputError, Failure):
             raise
         except Exception as error:
+            if "\nKeyboardInterrupt\n" in traceback.format_exc():  # tidying up met the JVM that Ctrl-C had ended
+                raise KeyboardInterrupt from None
             log.seek(0)
             text = hide(options.unrecorded().values(), log.read() + traceback.format_exc())
             if "No space left on device" in text:
