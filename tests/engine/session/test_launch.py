@@ -12,6 +12,18 @@ from neardup.settings.running import Connecting
 from tests.files import write_rows
 
 
+@pytest.fixture
+def use_as_java(monkeypatch, tmp_path):
+    def use(script):
+        program = tmp_path / "bin/java"
+        program.parent.mkdir()
+        program.write_text(script)
+        program.chmod(0o755)
+        monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+
+    return use
+
+
 def test_missing_java_gets_a_remedy(monkeypatch, tmp_path):
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
     with pytest.raises(InputError, match=r"none in JAVA_HOME .* Install Java 17"):
@@ -26,23 +38,15 @@ def test_missing_java_gets_a_remedy(monkeypatch, tmp_path):
         ("4.1.0", "Unrecognized option: -Xfast", "does not start: Unrecognized option: -Xfast"),
     ],
 )
-def test_unsupported_java_gets_a_remedy(monkeypatch, tmp_path, spark_version, said, cause):
-    program = tmp_path / "bin/java"
-    program.parent.mkdir()
-    program.write_text(f"#!/bin/sh\necho '{said}' >&2\n")
-    program.chmod(0o755)
-    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+def test_unsupported_java_gets_a_remedy(use_as_java, spark_version, said, cause):
+    use_as_java(f"#!/bin/sh\necho '{said}' >&2\n")
     with pytest.raises(InputError, match=f"{cause}. Install Java 17"):
         require_java(spark_version)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
-def test_java_that_cannot_start_under_a_limit_on_memory_gets_a_message_about_memory(monkeypatch, tmp_path):
-    program = tmp_path / "bin/java"
-    program.parent.mkdir()
-    program.write_text(f'#!/bin/sh\nulimit -v 1000000\ncd "{tmp_path}"\nexec "{shutil.which("java")}" "$@"\n')
-    program.chmod(0o755)
-    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+def test_java_that_cannot_start_under_a_limit_on_memory_gets_a_message_about_memory(use_as_java, tmp_path):
+    use_as_java(f'#!/bin/sh\nulimit -v 1000000\ncd "{tmp_path}"\nexec "{shutil.which("java")}" "$@"\n')
     with pytest.raises(InputError, match=r"cannot get the memory .* `ulimit -v`"):
         require_java("4.1.0")
 
